@@ -1,0 +1,53 @@
+"""Command-line flags made from a pydantic model, so that each setting is declared once."""
+
+import argparse
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+POSITIONAL = "positional"
+"""Annotate a field with this to take it without a flag: `Annotated[list[Path], POSITIONAL]`."""
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel]) -> None:
+    """Only what the user typed is parsed, as text. The model converts it and has the defaults."""
+    for name, field in model.model_fields.items():
+        kind = _without_none(field.annotation)
+        spec: dict[str, Any] = {"default": argparse.SUPPRESS, "help": _help(field)}
+        if get_origin(kind) is Literal:
+            spec["metavar"] = "{" + ",".join(map(str, get_args(kind))) + "}"
+        several = get_origin(kind) in (list, tuple)
+        if POSITIONAL in field.metadata:
+            spec.setdefault("metavar", name.upper().removesuffix("S"))
+            if several:
+                spec["nargs"] = "+" if field.is_required() else "*"
+            elif not field.is_required():
+                spec["nargs"] = "?"
+            parser.add_argument(name, **spec)
+            continue
+        if kind is bool:
+            plain = field.default is False
+            spec["action"] = "store_true" if plain else argparse.BooleanOptionalAction
+        elif several:
+            spec["action"] = "append"
+        name = field.alias or name
+        parser.add_argument(flag(name), dest=name, required=field.is_required(), **spec)
+
+
+def _without_none(annotation: Any) -> Any:
+    if get_origin(annotation) in (Union, UnionType):
+        return next(kind for kind in get_args(annotation) if kind is not NoneType)
+    return annotation
+
+
+def _help(field: FieldInfo) -> str:
+    text = field.description or ""
+    if not field.is_required() and field.default is not False and field.default not in (None, ()):
+        text += f" Default: {field.default}."
+    return text.replace("%", "%%")

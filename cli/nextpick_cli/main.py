@@ -1,0 +1,75 @@
+"""The entry point. Only the chosen command is imported, so that each starts quickly."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from nextpick.errors import NextpickError
+
+COMMANDS = {
+    "demo": "Train on a generated sample shop and serve it.",
+    "inspect": "Say how a log is read.",
+    "train": "Fit a model to a log and publish it.",
+    "evaluate": "Compare our models with the baselines on a log.",
+    "serve": "Serve the current model over HTTP.",
+    "export": "Write every user's or item's list to a file.",
+    "events": "Write the store's event log to a file.",
+    "models": "List, roll back or prune model versions.",
+}
+TRAINING_PACKAGES = {"torch", "scipy", "fastexcel"}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        _run(list(sys.argv[1:] if argv is None else argv))
+    except NextpickError as error:
+        return _fail(str(error))
+    except ModuleNotFoundError as error:
+        if error.name not in TRAINING_PACKAGES:
+            raise
+        return _fail(f'This command needs {error.name}. Install it with: pip install ".[train]"')
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _run(argv: list[str]) -> None:
+    if not argv or argv[0] not in COMMANDS:
+        _overview().parse_args(argv[:1] or ["--help"])
+    from pydantic import ValidationError
+
+    from nextpick_cli.flags import add_flags, flag
+
+    command = import_module(f"nextpick_cli.commands.{argv[0]}")
+    parser = argparse.ArgumentParser(f"nextpick {argv[0]}", description=command.Options.__doc__)
+    add_flags(parser, command.Options)
+    try:
+        options = command.Options(**vars(parser.parse_intermixed_args(argv[1:])))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = f"{flag(str(problem['loc'][0]))}: " if problem["loc"] else ""
+        raise NextpickError(where + problem["msg"].removeprefix("Value error, ")) from None
+    command.run(options)
+
+
+def _overview() -> argparse.ArgumentParser:
+    from importlib.metadata import version
+
+    parser = argparse.ArgumentParser(
+        "nextpick",
+        description="Recommendations from a raw click or order log.",
+        epilog="Start with `nextpick demo`. Each command has its own --help.",
+    )
+    parser.add_argument("--version", action="version", version=version("nextpick"))
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+def _fail(message: str) -> int:
+    print(f"error: {message}", file=sys.stderr)
+    return 1

@@ -1,0 +1,16 @@
+"""Errors that a user can act on. Each message names the cause and what to do next."""
+
+
+class NextpickError(Exception):
+    """A problem with the input or the set-up, as opposed to a bug."""
+
+
+class BundleError(NextpickError):
+    """A model bundle is missing, damaged or too new."""
+
+
+class UnknownItemError(NextpickError):
+    """The catalogue has no such item."""
+
+    def __init__(self, item: str) -> None:
+        super().__init__(f"The catalogue has no item {item!r}.")

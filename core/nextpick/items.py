@@ -1,0 +1,58 @@
+"""An item's description, and the facets that filters and search find it by."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+Item: TypeAlias = Mapping[str, Any]
+"""`title` (text), `categories` (a list of text), `available` (bool), `price` (a number), `image`
+(a URL) and any other attributes, each a JSON scalar or a list of them. All are optional."""
+
+DEFAULTS: Item = {"title": None, "categories": [], "available": True}
+UNFILTERED = frozenset({"title", "categories", "available", "image"})
+
+
+class ItemChange(NamedTuple):
+    """All that the shop has changed of one item."""
+
+    fields: Item
+    """A value of None removes the field."""
+    replace: bool = False
+    """Whether the bundle's own fields are dropped."""
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())
+
+
+def category_facet(category: str) -> str:
+    return f"c:{category}"
+
+
+def attribute_facet(pair: str) -> str:
+    """The facet of a `name:value` pair."""
+    return f"a:{pair}"
+
+
+def word_facet(word: str) -> str:
+    return f"w:{word}"
+
+
+def content(item: Item) -> list[str]:
+    """The facets that say what an item is: its categories and the words of its title."""
+    found = [category_facet(category) for category in item.get("categories") or ()]
+    found += [word_facet(word) for word in words(item.get("title") or "")]
+    return list(dict.fromkeys(found))
+
+
+def facets(item: Item) -> list[str]:
+    """Every facet of an item, once."""
+    return list(dict.fromkeys([*content(item), *_attributes(item)]))
+
+
+def _attributes(item: Item) -> Iterator[str]:
+    for name, values in item.items():
+        if name not in UNFILTERED:
+            for value in values if isinstance(values, list) else [values]:
+                text = str(value).lower() if isinstance(value, bool) else str(value)
+                yield attribute_facet(f"{name}:{text}")

@@ -1,0 +1,71 @@
+"""The questions that a `Recommender` answers, and its answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NotRequired, TypeAlias
+
+from typing_extensions import TypedDict
+
+from nextpick.events import Event
+from nextpick.options import ListOptions, RecommendOptions
+
+Source = Literal["personal", "similar", "bought-together", "trending"]
+
+
+@dataclass(slots=True)
+class Personal:
+    """What should this person see next?"""
+
+    options: RecommendOptions
+    user: str | None = None
+    """Whose training history and vector to use, if the bundle has them."""
+    events: Sequence[Event] = ()
+    """Live events, oldest first. Those that the bundle already holds count once."""
+    session: Sequence[str] = ()
+    """Items picked just now, oldest first."""
+    seen: Sequence[str] = ()
+    """Further items that count as picked, without shaping the list."""
+
+
+@dataclass(slots=True)
+class Similar:
+    """What is like this item?"""
+
+    options: ListOptions
+    item: str
+
+
+@dataclass(slots=True)
+class Together:
+    """What goes with this cart?"""
+
+    options: ListOptions
+    items: Sequence[str]
+
+
+Query: TypeAlias = Personal | Similar | Together
+
+
+class Reason(TypedDict):
+    """A history or cart item, and how far the score would fall without it."""
+
+    item: str
+    title: str | None
+    contribution: float
+
+
+class Pick(TypedDict):
+    """One item of a list."""
+
+    item: str
+    score: float
+    title: str | None
+    reasons: NotRequired[list[Reason]]
+
+
+@dataclass(slots=True)
+class Ranking:
+    """A list, best first, and what made it."""
+
+    items: list[Pick]
+    source: Source

@@ -1,0 +1,47 @@
+"""What the ranker needs of a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from nextpick.arrays import Arrays, Floats, Ints
+from nextpick.history import History
+
+
+class Scorer(ABC):
+    """A trained model's formula in NumPy: score = match(query, item) + lift(history, item).
+
+    A scorer is nothing but its named arrays, which is how a bundle stores it. `items`, of shape
+    [items, D], is what an index searches by inner product with the first D numbers of a query.
+    """
+
+    kind: ClassVar[str]
+    """The scorer's name in a bundle's manifest."""
+    searchable: bool = True
+    """Whether that inner product is close enough to `match` to find candidates with."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        self.arrays = arrays
+        self.items: Floats = arrays["items"]
+
+    @abstractmethod
+    def encode(self, history: History, repeats: bool) -> Floats:
+        """The float32 query vector of a history. An event of weight 0 must not shape it."""
+
+    def match(self, queries: Floats, rows: Ints | slice) -> Floats:
+        """Scores of the items in `rows` for each query: a new [queries, rows] array."""
+        return queries @ self.items[rows].T
+
+    def match_one(self, query: Floats, rows: Ints) -> Floats:
+        """`match` for one query. An item's score must not depend on the other `rows`."""
+        scores: Floats = np.vecdot(self.items.take(rows, axis=0), query)
+        return scores
+
+    def lift(self, history: History, repeats: bool) -> tuple[Ints | slice, Floats] | None:
+        """What the model adds to `match` for some distinct rows, if it has such a term."""
+        return None
+
+    def encode_all(self, histories: Sequence[History], repeats: bool) -> Floats:
+        return np.stack([self.encode(history, repeats) for history in histories])

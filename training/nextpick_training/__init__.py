@@ -1,0 +1,1 @@
+"""Read logs, fit models, evaluate them and export bundles."""
