@@ -28,3 +28,42 @@ def part(prefix: str, arrays: Arrays) -> Arrays:
 def offsets(lengths: Ints) -> Ints:
     """Where each of the runs with these lengths starts, and where the last one ends."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def distinct(rows: Ints) -> Ints:
+    """`np.unique`, several times faster on short arrays."""
+    rows = np.sort(rows)
+    first = np.ones(len(rows), np.bool_)
+    first[1:] = rows[1:] != rows[:-1]
+    return rows[first]
+
+
+def locate(ascending: Ints, wanted: Ints) -> tuple[Ints, Mask]:
+    """The places in `ascending` of those of `wanted` that it holds, and which those are."""
+    if not len(ascending):
+        return NO_ROWS, np.zeros(len(wanted), np.bool_)
+    places = ascending.searchsorted(wanted)
+    found = ascending.take(places, mode="clip") == wanted
+    return places[found], found
+
+
+def contenders(scores: Floats, count: int) -> Ints:
+    """The places of the `count` highest finite scores and of any that tie, in place order."""
+    floor = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
+    return (scores >= floor if floor > -np.inf else scores > floor).nonzero()[0]
+
+
+def best_first(scores: Floats, count: int) -> Ints:
+    """The places of the `count` highest scores. Of equal scores, the first comes first."""
+    if len(scores) < 4 * count + 64:
+        return (-scores).argsort(kind="stable")[:count]
+    places = contenders(scores, count)
+    return places[(-scores[places]).argsort(kind="stable")[:count]]
+
+
+def earlier_equals(values: Ints) -> Ints:
+    """For each entry, how many before it have the same value."""
+    order = values.argsort(kind="stable")
+    counts = np.empty(len(values), np.int64)
+    counts[order] = np.arange(len(values)) - values[order].searchsorted(values[order])
+    return counts

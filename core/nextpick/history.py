@@ -26,6 +26,8 @@ class History(NamedTuple):
 
     def joined(self, later: "History") -> "History":
         """Add fresh events, each placed by its time. Those already here count once."""
+        if not len(later.items):
+            return self
         if not len(self.items):
             return later._replace(user=self.user)
         overlap = self.times.searchsorted(later.times[0] - 1e-3)

@@ -1,1 +1,9 @@
-"""Scorers."""
+"""Every model's formula for serving, by the name that a manifest gives it."""
+
+from nextpick.scorers.base import Scorer
+from nextpick.scorers.simple import Cosine, Fixed
+
+SCORERS: dict[str, type[Scorer]] = {
+    Cosine.kind: Cosine,
+    Fixed.kind: Fixed,
+}

@@ -27,8 +27,11 @@ class Scorer(ABC):
         self.items: Floats = arrays["items"]
 
     @abstractmethod
-    def encode(self, history: History, repeats: bool) -> Floats:
-        """The float32 query vector of a history. An event of weight 0 must not shape it."""
+    def encode_all(self, asks: Sequence[tuple[History, bool]]) -> Floats:
+        """A float32 query for each history and its `repeats` flag: [asks, D or more].
+
+        An event of weight 0 must not shape it, and nor may the rest of the batch.
+        """
 
     def match(self, queries: Floats, rows: Ints | slice) -> Floats:
         """Scores of the items in `rows` for each query: a new [queries, rows] array."""
@@ -40,8 +43,5 @@ class Scorer(ABC):
         return scores
 
     def lift(self, history: History, repeats: bool) -> tuple[Ints | slice, Floats] | None:
-        """What the model adds to `match` for some distinct rows, if it has such a term."""
+        """What the model adds to `match` for some ascending rows, or all, if it has such a term."""
         return None
-
-    def encode_all(self, histories: Sequence[History], repeats: bool) -> Floats:
-        return np.stack([self.encode(history, repeats) for history in histories])

@@ -1,0 +1,116 @@
+"""Builds a saved bundle's FAISS indexes, and tunes each against exact search.
+
+Publishing runs this as `python -m nextpick.indexing FOLDER`.
+"""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import faiss
+import numpy as np
+
+from nextpick.arrays import Floats, Ints, part
+from nextpick.bundle import Bundle, write_manifest
+from nextpick.history import Histories, History
+from nextpick.index import FaissIndex, save_index
+from nextpick.manifest import IndexCard
+from nextpick.pool import NARROW, Pool
+from nextpick.ranking import Ask, Ranker
+from nextpick.scorers.base import Scorer
+
+EXACT_UP_TO = 12_000
+"""Up to this many items, exact search is about as fast as an approximate one."""
+TARGET_RECALL = 0.99
+TRIALS = 300
+
+
+def build_indexes(folder: Path) -> None:
+    bundle = Bundle.open(folder)
+    histories = Histories(part("histories", bundle.arrays))
+    for name in sorted(bundle.manifest.scorers.keys() - {"trending"}):
+        scorer = bundle.scorer(name)
+        size, width = scorer.items.shape
+        if size > EXACT_UP_TO and scorer.searchable:
+            asks = _sample_asks(histories, size, single=name != "personal")
+            index, projection, card = _approximate(scorer, asks)
+        elif name == "similar" and size > NARROW:
+            index, projection = faiss.IndexFlatIP(width), np.eye(width, dtype=np.float32)
+            index.add(scorer.items)
+            card = IndexCard(factory="Flat", fetch=2, recall=1.0)
+        else:
+            continue
+        save_index(folder, name, index, projection)
+        bundle.manifest.card.indexes[name] = card
+    write_manifest(folder, bundle.manifest)
+
+
+def agreement(lists: list[Ints], exact: list[Ints]) -> float:
+    """The share of the exact lists' items that `lists` hold."""
+    shared = sum(len(np.intersect1d(*pair)) for pair in zip(lists, exact, strict=True))
+    return shared / max(sum(map(len, exact)), 1)
+
+
+def _sample_asks(histories: Histories, size: int, single: bool) -> list[Ask]:
+    """Real histories, whole or cut short as a new visitor's, or else single items."""
+    random, pool = np.random.default_rng(0), Pool(np.ones(size, np.bool_))
+    users = np.flatnonzero(np.diff(histories.starts))
+    asks = []
+    for trial in range(10 * TRIALS):
+        history = (
+            histories[random.choice(users)]
+            if len(users)
+            else History.of(random.integers(size, size=1))
+        )
+        if single or trial % 4 == 0:
+            history = History.of(random.choice(history.items, 1))
+        asks.append(Ask(history, pool, 10, history.items))
+    return asks
+
+
+def _approximate(scorer: Scorer, asks: list[Ask]) -> tuple[Any, Floats, IndexCard]:
+    size, width = scorer.items.shape
+    queries = scorer.encode_all([(ask.history, False) for ask in asks])[:, :width]
+    forward, projection = _balanced_space(queries)
+    vectors = (scorer.items - scorer.items.mean(axis=0)) @ forward
+    lists = 2 ** round(np.log2(np.sqrt(size)))
+    factory = f"IVF{lists},PQ{vectors.shape[1] // 2}x4fs"
+    index = faiss.index_factory(vectors.shape[1], factory, faiss.METRIC_INNER_PRODUCT)
+    index.train(vectors[np.random.default_rng(0).permutation(size)[: 100 * lists]])
+    index.add(vectors)
+
+    trials = asks[:TRIALS]
+    exact = [rows for rows, _ in Ranker(scorer).rank(trials)]
+    for probes, fetch in _efforts(lists):
+        card = IndexCard(factory=factory, probes=probes, fetch=fetch, recall=0)
+        served = Ranker(scorer, FaissIndex(index, projection, card)).rank(trials)
+        card.recall = round(agreement([rows for rows, _ in served], exact), 4)
+        if card.recall >= TARGET_RECALL:
+            break
+    return index, projection, card
+
+
+def _efforts(lists: int) -> Iterator[tuple[int, int]]:
+    """Pairs of probes and fetch, cheapest first."""
+    for step in range(14):
+        yield min(round(6 * 1.6**step), lists), round(4 * 1.25**step)
+
+
+def _balanced_space(queries: Floats) -> tuple[Floats, Floats]:
+    """Maps for items and for queries that keep their inner products.
+
+    Quantising an item costs accuracy only along the directions that queries use, so items are
+    stretched along those. A rotation then spreads them evenly over the quantiser's sub-spaces.
+    """
+    width = queries.shape[1]
+    power, axes = np.linalg.eigh(queries.T.astype(np.float64) @ queries / len(queries))
+    stretch = np.sqrt(power.clip(0) + 0.01 * power.mean() + 1e-12)
+    padded = -(-width // 4) * 4
+    rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(padded, padded)))[0][:width]
+    forward, projection = (axes * stretch) @ rotation, (axes / stretch) @ rotation
+    return forward.astype(np.float32), projection.astype(np.float32)
+
+
+if __name__ == "__main__":
+    build_indexes(Path(sys.argv[1]))

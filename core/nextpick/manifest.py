@@ -1,0 +1,47 @@
+"""A bundle's table of contents and model card."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+FORMAT = 1
+
+
+class IndexCard(BaseModel):
+    """How one scorer's candidates are found."""
+
+    factory: str = Field(description="The FAISS index, as a factory string.")
+    probes: int = Field(default=1, description="How many of its lists a search visits.")
+    fetch: int = Field(description="How many candidates it fetches for each item to list.")
+    recall: float = Field(description="The measured share of the exact top 10 that is served.")
+
+
+class ModelCard(BaseModel):
+    """What a model is, what it was trained on and how well it did."""
+
+    version: str = Field(default="", description="Given when the bundle is published.")
+    created: datetime
+    model: str
+    users: int
+    items: int
+    events: int
+    dated: bool = Field(default=False, description="Whether the log's times were dates.")
+    top_rating: float | None = Field(default=None, description="Set if the log held ratings.")
+    synthetic: bool = Field(default=False, description="Whether the log is the sample shop's.")
+    settings: dict[str, Any] = {}
+    reading: dict[str, Any] = Field(default={}, description="How the log was read.")
+    evaluation: dict[str, Any] | None = Field(
+        default=None, description="Held-out quality beside the baselines, if there was enough data."
+    )
+    curve: list[dict[str, Any]] = Field(default=[], description="Loss and validation by epoch.")
+    indexes: dict[str, IndexCard] = {}
+
+
+class Manifest(BaseModel):
+    """The contents of `manifest.json`."""
+
+    format: int = FORMAT
+    card: ModelCard
+    scorers: dict[str, str] = Field(description="The kind of scorer behind each kind of list.")
+    checksums: dict[str, str] = Field(default={}, description="The CRC-32 of every other file.")

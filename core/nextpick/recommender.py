@@ -1,0 +1,207 @@
+"""Lists by id: the Python API, and what the service calls."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from threading import Lock
+from typing import Any, assert_never
+
+import numpy as np
+
+from nextpick.arrays import NO_ROWS, Ints, part
+from nextpick.bundle import MANIFEST, Bundle, load_bundle
+from nextpick.catalogue import Catalogue
+from nextpick.errors import UnknownItemError
+from nextpick.events import Event
+from nextpick.filters import Filters, within_cap
+from nextpick.history import NO_HISTORY, Histories, History
+from nextpick.items import ItemChange
+from nextpick.options import ListOptions, RecommendOptions
+from nextpick.queries import Personal, Pick, Query, Ranking, Similar, Source, Together
+from nextpick.ranking import STAGES, Ask, Ranked, Ranker
+from nextpick.reasons import reasons
+from nextpick.scorers.simple import FixedIndex
+from nextpick.strings import Keys
+from nextpick.versions import Versions
+
+EARLIEST_LIVE_TIME = 1e9
+"""In a log without dates, smaller times are positions and larger ones came from the store."""
+
+
+def load(path: str | Path = "models") -> "Recommender":
+    """Open the current version in a models folder, or one bundle's own folder."""
+    path = Path(path)
+    folder = path if (path / MANIFEST).exists() else Versions(path).current_folder()
+    return Recommender(load_bundle(folder))
+
+
+class Recommender:
+    """Answers queries from one bundle. Threads may share it."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.card = bundle.manifest.card
+        self.users = Keys(part("users", bundle.arrays))
+        self.catalogue = Catalogue(part("catalogue", bundle.arrays))
+        self._histories = Histories(part("histories", bundle.arrays))
+        self._filters = Filters(self.catalogue)
+        self._catalogue_lock = Lock()
+        rankers = {
+            name: Ranker(bundle.scorer(name), bundle.indexes.get(name))
+            for name in bundle.manifest.scorers
+        }
+        rankers["trending"].index = FixedIndex(rankers["trending"].scorer)
+        self._rankers: dict[Source, Ranker] = {
+            "personal": rankers["personal"],
+            "similar": rankers["similar"],
+            "bought-together": rankers.get("together", rankers["personal"]),
+            "trending": rankers["trending"],
+        }
+
+    def recommend(
+        self, user: str | int | None = None, history: Sequence[str | int] = (), **options: Any
+    ) -> Ranking:
+        """What a user, or a visitor who just picked `history` (oldest first), should see next."""
+        user = None if user is None else str(user)
+        return self.answer([Personal(RecommendOptions(**options), user, session=_ids(history))])[0]
+
+    def similar(self, item: str | int, **options: Any) -> Ranking:
+        """Items like this one."""
+        return self.answer([Similar(ListOptions(**options), str(item))])[0]
+
+    def bought_together(self, items: str | int | Sequence[str | int], **options: Any) -> Ranking:
+        """Items that go with one item, which must exist, or with a cart."""
+        if isinstance(items, str | int):
+            self.require(str(items))
+        return self.answer([Together(ListOptions(**options), _ids(items))])[0]
+
+    def answer(self, queries: Sequence[Query]) -> list[Ranking]:
+        """Answer many queries at once, which is faster than one by one."""
+        with self._catalogue_lock:
+            asks = [self._ask(query) for query in queries]
+        by_source = defaultdict(list)
+        for place, (source, _) in enumerate(asks):
+            by_source[source].append(place)
+        ranked: dict[int, Ranked] = {}
+        for source, places in by_source.items():
+            lists = self._rankers[source].rank([asks[place][1] for place in places])
+            ranked.update(zip(places, lists, strict=True))
+        return [self._page(query.options, *asks[i], ranked[i]) for i, query in enumerate(queries)]
+
+    def is_heavy(self, query: Query) -> bool:
+        """Whether a query may take milliseconds, so that a server should answer it aside."""
+        options = query.options
+        deep = options.offset + options.n > STAGES[1]
+        return deep or options.reasons or options.max_per_category is not None
+
+    def require(self, item: str) -> int:
+        """The row of an item that must exist."""
+        if (row := self.catalogue.row(item)) < 0:
+            raise UnknownItemError(item)
+        return row
+
+    def trained_events(self, user: str) -> list[Event]:
+        """What the bundle holds of a user, oldest first. An event without a date has time NaN."""
+        history = self._trained_history(user)
+        dated = self.card.dated | (history.times >= EARLIEST_LIVE_TIME)
+        ids = map(self.catalogue.id, history.items.tolist())
+        times = np.where(dated, history.times, math.nan)
+        return list(map(Event, ids, times.tolist(), history.weights.tolist()))
+
+    def update_items(self, changes: Mapping[str, ItemChange]) -> None:
+        """Add items or change them, for all later queries."""
+        with self._catalogue_lock:
+            self.catalogue.update(changes)
+
+    def _ask(self, query: Query) -> tuple[Source, Ask]:
+        source: Source
+        options, repeats = query.options, False
+        match query:
+            case Personal():
+                source, repeats = "personal", query.options.repeats
+                history, hidden = self._personal_history(query)
+                hidden = NO_ROWS if repeats else hidden
+            case Together():
+                source, hidden = "bought-together", self._rows(dict.fromkeys(query.items))
+                history = self._as_trained(History.of(hidden))
+            case Similar():
+                source, hidden = "similar", np.array([self.require(query.item)])
+                history = self._as_trained(History.of(hidden))
+                if not self._rankers[source].scorer.items[history.items].any():
+                    history = NO_HISTORY
+            case _:
+                assert_never(query)
+        if options.exclude:
+            hidden = np.concatenate([hidden, self._filters.excluded(options)])
+        ask = Ask(history, self._filters.pool(options), options.offset + options.n, hidden, repeats)
+        return source if np.count_nonzero(history.weights) else "trending", ask
+
+    def _personal_history(self, query: Personal) -> tuple[History, Ints]:
+        """The history that shapes the list, and every row that the user has picked."""
+        history = self._trained_history(query.user)
+        if not (query.events or query.session or query.seen):
+            return history, history.items
+        events = list(query.events)
+        if query.session:
+            now = max(
+                [self.card.created.timestamp(), *history.times[-1:], *(e.time for e in events[-1:])]
+            )
+            events += [Event(item, now + 0.01) for item in query.session]
+        rows = np.array([self.catalogue.row(event.item) for event in events], np.int32)
+        times = np.array([event.time for event in events], np.float64)
+        live = History(rows, times, np.array([event.weight for event in events], np.float32))
+        picked = np.concatenate([history.items, rows[rows >= 0], self._rows(query.seen)])
+        return history.joined(self._as_trained(live)), picked
+
+    def _trained_history(self, user: str | None) -> History:
+        row = -1 if user is None else self.users.find(user)
+        return self._histories[row] if row >= 0 else NO_HISTORY
+
+    def _as_trained(self, live: History) -> History:
+        """Replace added items by their twins, and drop those that the model cannot place."""
+        rows, trained = live.items, self.catalogue.trained
+        if len(self.catalogue.twins):
+            rows = np.where(
+                rows < trained, rows, self.catalogue.twins.take(rows - trained, mode="clip")
+            )
+        keep = rows >= 0
+        rows = rows[keep]
+        return History(rows, live.times[keep], live.weights[keep], fresh=len(rows))
+
+    def _rows(self, items: Iterable[str]) -> Ints:
+        return np.array([row for row in map(self.catalogue.row, items) if row >= 0], np.int32)
+
+    def _page(self, options: ListOptions, source: Source, ask: Ask, ranked: Ranked) -> Ranking:
+        ranker, catalogue = self._rankers[source], self.catalogue
+        if options.max_per_category:
+            ranked = self._varied(ranker, ask, ranked, options.max_per_category)
+        rows, scores = ranked[0][options.offset :], ranked[1][options.offset :]
+        picks: list[Pick] = [
+            {"item": catalogue.id(row), "score": score, "title": catalogue.title(row)}
+            for row, score in zip(
+                rows.tolist(), scores.astype(float).round(5).tolist(), strict=True
+            )
+        ]
+        if options.reasons:
+            for pick, found in zip(picks, reasons(ranker, ask, rows), strict=True):
+                pick["reasons"] = [
+                    {"item": catalogue.id(row), "title": catalogue.title(row), "contribution": drop}
+                    for row, drop in found
+                ]
+        return Ranking(picks, source)
+
+    def _varied(self, ranker: Ranker, ask: Ask, ranked: Ranked, cap: int) -> Ranked:
+        """Rank ever deeper, until enough items are within their category's cap."""
+        deeper = ask
+        while True:
+            rows, scores = ranked
+            keep = within_cap(self.catalogue.shelves[rows], cap).nonzero()[0][: ask.depth]
+            if len(keep) == ask.depth or len(rows) < deeper.depth:
+                return rows[keep], scores[keep]
+            deeper = replace(deeper, depth=deeper.depth * 10)
+            (ranked,) = ranker.rank([deeper])
+
+
+def _ids(items: str | int | Sequence[str | int]) -> list[str]:
+    return [str(items)] if isinstance(items, str | int) else [str(item) for item in items]

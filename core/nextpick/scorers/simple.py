@@ -1,0 +1,55 @@
+"""Scorers with no network behind them."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints, best_first
+from nextpick.history import History
+from nextpick.pool import Region
+from nextpick.scorers.base import Scorer
+
+
+class Cosine(Scorer):
+    """score = cos(w_i, w_j), where j is the history's last item. `items` has unit or zero rows."""
+
+    kind = "cosine"
+
+    @classmethod
+    def of(cls, vectors: Floats) -> "Cosine":
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        return cls({"items": (vectors / lengths.clip(1e-12)).astype(np.float32)})
+
+    def encode_all(self, asks: Sequence[tuple[History, bool]]) -> Floats:
+        return self.items[[history.items[-1] for history, _ in asks]]
+
+
+class Fixed(Scorer):
+    """The same scores for everyone, such as trend: `items` is [items, 1]."""
+
+    kind = "fixed"
+
+    @classmethod
+    def of(cls, scores: Floats) -> "Fixed":
+        return cls({"items": scores.astype(np.float32)[:, None]})
+
+    def encode_all(self, asks: Sequence[tuple[History, bool]]) -> Floats:
+        return np.ones((len(asks), 1), np.float32)
+
+
+class FixedIndex:
+    """Fixed scores need no search: the best of a region are worked out once."""
+
+    fetch = 4
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._scores = scorer.items[:, 0]
+        self._best = lru_cache(24)(self._find_best)
+
+    def search(self, queries: Floats, count: int, region: Region, effort: int) -> Ints:
+        return np.tile(self._best(count, region), (len(queries), 1))
+
+    def _find_best(self, count: int, region: Region) -> Ints:
+        rows = np.flatnonzero(region.mask)
+        return rows[best_first(self._scores[rows], count)]

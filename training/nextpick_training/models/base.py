@@ -1,0 +1,28 @@
+"""What the pipeline needs of a model."""
+
+from abc import ABC, abstractmethod
+
+from nextpick.scorers.base import Scorer
+from nextpick_training.interactions import Interactions
+from nextpick_training.settings import Settings
+from nextpick_training.split import Split
+from nextpick_training.trainer import Trainer
+
+
+class Model(ABC):
+    """A recipe in two steps: `fit` once, then `refit` once."""
+
+    def __init__(self, settings: Settings, trainer: Trainer) -> None:
+        self.settings = settings
+        self.trainer = trainer
+
+    @abstractmethod
+    def fit(self, split: Split) -> Scorer:
+        """Learn from the past, and return the scorer of personal lists.
+
+        The future, which may hold no targets, sets only the stopping point and the blend.
+        """
+
+    @abstractmethod
+    def refit(self, log: Interactions) -> dict[str, Scorer]:
+        """Learn from a whole log too: the "personal", "similar" and any "together" scorer."""
