@@ -1,0 +1,140 @@
+"""The public data sets under NEXTPICK_DATA, each cut as docs/evaluation.md describes."""
+
+import gzip
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from nextpick.arrays import Ints
+from nextpick.errors import NextpickError
+from nextpick_training.evaluation.questions import Questions, about_carts, about_users
+from nextpick_training.interactions import Interactions
+from nextpick_training.reading import ReadOptions, read_log
+from nextpick_training.split import DAY, Split, by_date
+
+
+def data_file(name: str) -> Path:
+    path = Path(os.environ.get("NEXTPICK_DATA", "")) / name
+    if not path.exists():
+        raise NextpickError(f"Set NEXTPICK_DATA to the folder that holds {name}.")
+    return path
+
+
+@cache
+def retail() -> Interactions:
+    """The uncleaned Online Retail file, as `nextpick train` reads it."""
+    return read_log([data_file("online-retail/online_retail.csv.gz")])[0]
+
+
+def customers_only(log: Interactions) -> Interactions:
+    """Lines with a customer and a positive quantity, each counting as one click."""
+    log = log.where((log.user >= 0) & (log.weight > 0))
+    return replace(log, weight=np.ones_like(log.weight))
+
+
+@cache
+def retail_future(guests: bool = True) -> Split:
+    """The last 14 days' purchases by customers. With `guests`, the past is the raw file's.
+
+    Items that first appear after the cut lose their titles. Ask the questions of the split
+    without guests, so that every model chooses among the same items.
+    """
+    split = by_date(retail(), float(retail().time.max() - 14 * DAY))
+    known = np.bincount(split.past.item, minlength=split.past.n_items) > 0
+    catalogue = [item if known[row] else {} for row, item in enumerate(split.past.catalogue)]
+    past = replace(split.past if guests else customers_only(split.past), catalogue=catalogue)
+    return replace(split, past=past, future=customers_only(split.future))
+
+
+def retail_carts(size: int, seed: int = 0) -> Questions:
+    """Carts from the orders that `retail_future` holds out."""
+    return about_carts(retail_future(guests=False), size, seed=seed)
+
+
+@cache
+def retail_paper(seed: int = 0) -> tuple[Split, Split]:
+    """The NPE paper's random 70/10/20 split of the customers with ten or more distinct items.
+
+    Returns the validation split (70 then 10) and the test split (80 then 20).
+    """
+    liked = customers_only(retail()).liked
+    users = np.flatnonzero(np.diff(liked.indptr) >= 10)
+    items = np.unique(liked[users].indices)
+    pairs = liked[users][:, items].sorted_indices().tocoo()
+    names = replace(
+        retail(),
+        user_ids=[retail().user_ids[user] for user in users],
+        item_ids=[retail().item_ids[item] for item in items],
+        catalogue=[retail().catalogue[item] for item in items],
+        clock="none",
+    )
+    log = _clicks(names, pairs.row, pairs.col)
+    place = np.random.default_rng(seed).permutation(len(log)) / len(log)
+    test = Split.of(log, place >= 0.8, "random")
+    return Split.of(test.past, place[place < 0.8] >= 0.7, "random"), test
+
+
+@cache
+def movielens() -> Split:
+    """The NCF paper's ML-1M split: every rating is a click, and each user's last is held out."""
+    past, _ = read_log([data_file("ml-1m-ncf/ml-1m.train.rating.gz")])
+    past = replace(past, weight=np.ones_like(past.weight), rating=None, top_rating=None)
+    pairs = [(user, item) for user, item, *_ in _lines("ml-1m-ncf/ml-1m.test.rating.gz")]
+    return replace(_followed_by(past, pairs), method="last")
+
+
+def movielens_sampled() -> Questions:
+    """Each user's held-out item among the paper's 99 negatives: all else is hidden."""
+    split = movielens()
+    questions, rows = about_users(split), _rows(split.past.item_ids)
+    offered = {}
+    for pair, *negatives in _lines("ml-1m-ncf/ml-1m.test.negative.gz"):
+        user, item = pair.strip("()").split(",")
+        offered[user] = [rows[name] for name in (item, *negatives) if name in rows]
+    everything = np.arange(split.past.n_items, dtype=np.int16)
+    users = (split.past.user_ids[history.user] for history in questions.histories)
+    return replace(questions, hidden=[np.delete(everything, offered[user]) for user in users])
+
+
+@cache
+def gowalla() -> Split:
+    """The LightGCN split, with its training and validation files as the past."""
+    files = [data_file(f"gowalla/{part}.txt.gz") for part in ("train", "valid")]
+    past, _ = read_log(files, ReadOptions(layout="users"))
+    past = replace(past, clock="none", time=np.zeros(len(past)))
+    pairs = [(user, item) for user, *items in _lines("gowalla/test.txt.gz") for item in items]
+    return _followed_by(past, pairs)
+
+
+def _lines(name: str) -> list[list[str]]:
+    with gzip.open(data_file(name), "rt", encoding="ascii") as file:
+        return [line.split() for line in file]
+
+
+def _rows(ids: Sequence[str]) -> dict[str, int]:
+    return {name: row for row, name in enumerate(ids)}
+
+
+def _followed_by(past: Interactions, pairs: Sequence[tuple[str, str]]) -> Split:
+    """A split whose future is these (user, item) ids. Items new to it get rows at the end."""
+    new = sorted({item for _, item in pairs} - set(past.item_ids))
+    catalogue = [*past.catalogue, *({} for _ in new)]
+    past = replace(past, item_ids=[*past.item_ids, *new], catalogue=catalogue)
+    users, items = _rows(past.user_ids), _rows(past.item_ids)
+    user, item = np.array(sorted((users[user], items[item]) for user, item in pairs)).T
+    return Split(past, _clicks(past, user, item), "random")
+
+
+def _clicks(like: Interactions, user: Ints, item: Ints) -> Interactions:
+    return replace(
+        like,
+        user=user.astype(np.int32),
+        item=item.astype(np.int32),
+        time=np.zeros(len(user)),
+        order=np.full(len(user), -1, np.int32),
+        weight=np.ones(len(user), np.float32),
+    )

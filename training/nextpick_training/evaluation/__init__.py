@@ -1,0 +1,1 @@
+"""How good a model's lists are on held-out events, beside the baselines."""

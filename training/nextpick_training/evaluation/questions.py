@@ -1,0 +1,75 @@
+"""What a model is asked, and the right answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from nextpick.arrays import NO_ROWS, Ints
+from nextpick.history import History
+from nextpick.pool import Pool
+from nextpick.ranking import Ask, Ranker
+from nextpick.scorers.base import Scorer
+from nextpick_training.interactions import Interactions
+from nextpick_training.split import Split
+
+
+@dataclass(frozen=True)
+class Questions:
+    """One question for each user or cart."""
+
+    histories: Sequence[History]
+    hidden: Sequence[Ints]
+    targets: sparse.csr_array
+    """[questions, items] bool, with no empty row. A target outside `pool` is always missed."""
+    pool: Pool
+    repeats: bool = False
+
+    def __len__(self) -> int:
+        return len(self.histories)
+
+    def lists(self, scorer: Scorer, depth: int) -> Ints:
+        """[questions, depth] items from the serving ranker, padded with -1."""
+        pairs = zip(self.histories, self.hidden, strict=True)
+        asks = [Ask(history, self.pool, depth, hidden, self.repeats) for history, hidden in pairs]
+        lists = np.full((len(asks), depth), -1, np.int32)
+        for row, (items, _) in zip(lists, Ranker(scorer).rank(asks), strict=True):
+            row[: len(items)] = items
+        return lists
+
+
+def about_users(split: Split, repeats: bool = False, max_users: int | None = None) -> Questions:
+    """What will each user pick next? Past `max_users`, always the same sample of them."""
+    targets = split.targets(repeats)
+    users = _sample(np.flatnonzero(np.diff(targets.indptr)), max_users)
+    histories = [split.past.histories[user] for user in users.tolist()]
+    hidden = [NO_ROWS if repeats else history.items for history in histories]
+    return Questions(histories, hidden, targets[users], _known(split.past), repeats)
+
+
+def about_carts(split: Split, size: int, max_carts: int | None = None, seed: int = 0) -> Questions:
+    """Given `size` known items of a later order, and at most half of them, what is the rest?"""
+    future, pool = split.future, _known(split.past)
+    keep = (future.order >= 0) & (future.weight > 0) & pool.mask[future.item]
+    cells = np.ones(keep.sum(), np.bool_), (future.order[keep], future.item[keep])
+    orders = sparse.csr_array(cells, shape=(future.order.max(initial=0) + 1, future.n_items))
+    rest = orders[_sample(np.flatnonzero(np.diff(orders.indptr) >= 2), max_carts)]
+    random, carts = np.random.default_rng(seed), []
+    for start, end in zip(rest.indptr[:-1], rest.indptr[1:], strict=True):
+        given = start + random.choice(end - start, min(size, (end - start) // 2), replace=False)
+        carts.append(rest.indices[given].astype(np.int32))
+        rest.data[given] = False
+    rest.eliminate_zeros()
+    return Questions([History.of(cart) for cart in carts], carts, rest, pool)
+
+
+def _known(past: Interactions) -> Pool:
+    """An item with no past event has a row only because of what came later."""
+    return Pool(np.bincount(past.item, minlength=past.n_items) > 0)
+
+
+def _sample(rows: Ints, most: int | None) -> Ints:
+    if most is None or len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
