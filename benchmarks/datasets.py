@@ -3,14 +3,16 @@
 import gzip
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from nextpick.arrays import Ints
+from nextpick.arrays import NO_ROWS, Ints, best_first
 from nextpick.errors import NextpickError
+from nextpick.ranking import Ask, Ranker
+from nextpick.scorers.base import Scorer
 from nextpick_training.evaluation.questions import Questions, about_carts, about_users
 from nextpick_training.interactions import Interactions
 from nextpick_training.reading import ReadOptions, read_log
@@ -59,7 +61,7 @@ def retail_carts(size: int, seed: int = 0) -> Questions:
 def retail_paper(seed: int = 0) -> tuple[Split, Split]:
     """The NPE paper's random 70/10/20 split of the customers with ten or more distinct items.
 
-    Returns the validation split (70 then 10) and the test split (80 then 20).
+    Returns the validation split and the test split. Both have the 70 as their past.
     """
     liked = customers_only(retail()).liked
     users = np.flatnonzero(np.diff(liked.indptr) >= 10)
@@ -67,15 +69,23 @@ def retail_paper(seed: int = 0) -> tuple[Split, Split]:
     pairs = liked[users][:, items].sorted_indices().tocoo()
     names = replace(
         retail(),
-        user_ids=[retail().user_ids[user] for user in users],
+        user_ids=[retail().user_ids[user] for user in users.tolist()],
         item_ids=[retail().item_ids[item] for item in items],
         catalogue=[retail().catalogue[item] for item in items],
         clock="none",
     )
     log = _clicks(names, pairs.row, pairs.col)
     place = np.random.default_rng(seed).permutation(len(log)) / len(log)
-    test = Split.of(log, place >= 0.8, "random")
-    return Split.of(test.past, place[place < 0.8] >= 0.7, "random"), test
+    past, validation, test = (log.where(np.digitize(place, (0.7, 0.8)) == k) for k in range(3))
+    return Split(past, validation, "random"), Split(past, test, "random")
+
+
+def retail_paper_questions(seed: int = 0) -> Questions:
+    """The test part's questions. A user's validation items are hidden, but no model sees them."""
+    validation, test = retail_paper(seed)
+    questions, later = about_users(test), validation.future.histories
+    hidden = [np.concatenate([past.items, later[past.user].items]) for past in questions.histories]
+    return replace(questions, hidden=hidden)
 
 
 @cache
@@ -87,17 +97,31 @@ def movielens() -> Split:
     return replace(_followed_by(past, pairs), method="last")
 
 
+@dataclass(frozen=True)
+class Sampled(Questions):
+    """Each list is drawn from a few offered items. The target comes last, so it loses any tie."""
+
+    offered: Sequence[Ints] = ()
+
+    def lists(self, scorer: Scorer, depth: int) -> Ints:
+        ranker, lists = Ranker(scorer), np.full((len(self), depth), -1, np.int32)
+        for row, history, offered in zip(lists, self.histories, self.offered, strict=True):
+            items = offered[self.pool.mask[offered]]
+            [scores] = ranker.score([Ask(history, self.pool, depth, NO_ROWS)], items)
+            row[:] = items[best_first(scores, depth)]
+        return lists
+
+
 def movielens_sampled() -> Questions:
-    """Each user's held-out item among the paper's 99 negatives: all else is hidden."""
+    """Each user's held-out item among the NCF paper's 99 negatives."""
     split = movielens()
-    questions, rows = about_users(split), _rows(split.past.item_ids)
-    offered = {}
+    asked, rows = about_users(split), _rows(split.past.item_ids)
+    by_user = {}
     for pair, *negatives in _lines("ml-1m-ncf/ml-1m.test.negative.gz"):
         user, item = pair.strip("()").split(",")
-        offered[user] = [rows[name] for name in (item, *negatives) if name in rows]
-    everything = np.arange(split.past.n_items, dtype=np.int16)
-    users = (split.past.user_ids[history.user] for history in questions.histories)
-    return replace(questions, hidden=[np.delete(everything, offered[user]) for user in users])
+        by_user[user] = np.array([rows[name] for name in (*negatives, item)], np.int32)
+    offered = [by_user[split.past.user_ids[history.user]] for history in asked.histories]
+    return Sampled(asked.histories, asked.hidden, asked.targets, asked.pool, offered=offered)
 
 
 @cache

@@ -31,7 +31,13 @@ def decay(log: Interactions, half_life: float) -> Floats:
     """[events]: 1 at the end of the log, and half as much for each `half_life` before that."""
     if log.clock != "dates" or not len(log):
         return np.ones(len(log))
-    return np.exp2((log.time - end_of(log)).clip(max=0) / half_life)
+    return halved(end_of(log) - log.time, half_life)
+
+
+def halved(ages: Floats, half_life: float) -> Floats:
+    """A negative age counts as none."""
+    shares: Floats = np.exp2(-ages.clip(0) / half_life)
+    return shares
 
 
 def end_of(log: Interactions) -> float:

@@ -41,7 +41,7 @@ class Marks:
         return shares
 
     def hit_rate(self, k: int) -> Floats:
-        return self.hits[:, :k].max(axis=1).astype(np.float64)
+        return np.ceil(self.recall(k))
 
     def ndcg(self, k: int) -> Floats:
         gains = 1 / np.log2(np.arange(k) + 2)

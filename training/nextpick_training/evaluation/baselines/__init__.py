@@ -1,0 +1,72 @@
+"""The simple models that ours must beat, and the settings that each may choose from."""
+
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+from itertools import product
+from typing import NamedTuple
+
+from nextpick.scorers.base import Scorer
+from nextpick.scorers.simple import Fixed
+from nextpick_training.evaluation.baselines import libraries, linear
+from nextpick_training.evaluation.report import Chosen
+from nextpick_training.interactions import Clock, Interactions
+from nextpick_training.trending import trending
+
+CHEAP_PAIRS = 150_000_000
+
+
+class Baseline(NamedTuple):
+    name: str
+    fit: Callable[..., Scorer]
+    """Takes a log, and one of `grid` as keywords."""
+    grid: Sequence[Chosen] = ({},)
+    """The first is used where there is nothing to validate on."""
+    library: str | None = None
+
+    @property
+    def installed(self) -> bool:
+        return self.library is None or find_spec(self.library) is not None
+
+
+def popularity(log: Interactions) -> Fixed:
+    """score = how many users liked the item."""
+    return Fixed.of(log.liked.sum(axis=0))
+
+
+def _grid(**choices: Sequence[float]) -> list[Chosen]:
+    return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+
+
+def _cheap_knn(log: Interactions, neighbours: int, shrink: float) -> Scorer:
+    return linear.item_knn(log, neighbours, shrink, CHEAP_PAIRS)
+
+
+UNPERSONAL = (Baseline("popularity", popularity), Baseline("trending", trending))
+CHEAP = (*UNPERSONAL, Baseline("item kNN", _cheap_knn, _grid(neighbours=[100], shrink=[10])))
+
+
+def for_users(clock: Clock) -> list[Baseline]:
+    als = _grid(factors=(64, 16, 192), l2=(30, 100), confidence=(4, 12))
+    bpr = _grid(factors=(128, 32), l2=(0.01, 0.03), learning_rate=[0.05])
+    timed = _grid(l2=[200], half_life_events=(3, 1, 10, 50))
+    if clock == "dates":
+        timed = _grid(l2=(200, 50), half_life_days=(150, 30, 5)) + timed
+    return [
+        *UNPERSONAL,
+        Baseline("item kNN", linear.item_knn, _grid(neighbours=(100, 20, 500), shrink=(10, 100))),
+        Baseline("EASE", linear.ease, _grid(l2=(200, 10, 50, 500, 2000))),
+        *([] if clock == "none" else [Baseline("timed EASE", linear.timed_ease, timed)]),
+        Baseline("ALS", libraries.als, als, "implicit"),
+        Baseline("BPR", libraries.bpr, bpr, "implicit"),
+        Baseline("SLIM", libraries.slim, _grid(l1=[1], l2=(200, 20, 1000)), "sklearn"),
+    ]
+
+
+def for_carts(clock: Clock) -> list[Baseline]:
+    days = (60, 15) if clock == "dates" else (60,)
+    pairs = _grid(half_life_days=days, damping=(0, 0.25, 0.5))
+    return [
+        *UNPERSONAL,
+        Baseline("co-occurrence", linear.co_occurrence, pairs),
+        Baseline("order EASE", linear.order_ease, _grid(half_life_days=days, l2=(30, 5, 150))),
+    ]

@@ -1,0 +1,121 @@
+"""Baselines that score by an item-item matrix B: score = x B, where x holds the history."""
+
+import numpy as np
+from scipy import linalg, sparse
+
+from nextpick.arrays import Floats, Ints, distinct, locate
+from nextpick.history import History
+from nextpick.scorers.simple import Fixed
+from nextpick_training.evaluation.baselines.matrices import (
+    dense_gram,
+    nearest,
+    recent_likes,
+    recent_orders,
+    within_pairs,
+)
+from nextpick_training.interactions import Interactions
+from nextpick_training.split import DAY
+from nextpick_training.trending import decay, end_of, halved, suitable_half_life
+
+TIE_BREAK = 1e-6
+MOST_PAIRS = 2_000_000_000
+OWN_WEIGHT = 0.2
+OWN_HALF_LIFE = 0.6
+"""In timed EASE, a user's own counts fade in this share of the matrix's half-life."""
+
+
+class Linear(Fixed):
+    """B is `matrix`, dense or sparse, over the items in `kept`. Popularity settles ties."""
+
+    def __init__(
+        self, log: Interactions, matrix: Floats, kept: Ints, note: str | None = None
+    ) -> None:
+        users = log.liked.sum(axis=0)
+        super().__init__({"items": (TIE_BREAK * users / max(users.max(), 1))[:, None]})
+        self.matrix, self.kept, self.note = matrix, kept, note
+
+    def lift(self, history: History, repeats: bool) -> tuple[slice, Floats]:
+        liked = history.weights > 0
+        items = distinct(history.items[liked])
+        amounts = np.zeros(len(items), np.float32)
+        np.maximum.at(amounts, items.searchsorted(history.items[liked]), self.fade(history)[liked])
+        places, found = locate(self.kept, items)
+        scores = np.zeros(len(self.items), np.float32)
+        scores[self.kept] = amounts[found] @ self.matrix[places]
+        return slice(None), scores
+
+    def fade(self, history: History) -> Floats:
+        """[events]: what each is worth. An item counts as much as its best event."""
+        return np.ones(len(history.items), np.float32)
+
+
+class RecentEase(Linear):
+    """Plain EASE, asked with a history that halves with every few events back."""
+
+    def __init__(self, log: Interactions, l2: float, half_life_events: float) -> None:
+        super().__init__(log, *_solve_ease(log.liked, l2))
+        self.half_life = half_life_events
+
+    def fade(self, history: History) -> Floats:
+        return halved(np.arange(len(history.items), dtype=float)[::-1], self.half_life)
+
+
+class DatedEase(Linear):
+    """score = (x B + 0.2 own counts) sqrt((recent count + 1) / (users + 10)), all of them decayed.
+
+    B is EASE on the decay of each (user, item) pair's latest event, and x is that user's row.
+    """
+
+    def __init__(self, log: Interactions, l2: float, half_life_days: float) -> None:
+        self.half_life, self.now = half_life_days * DAY, end_of(log)
+        super().__init__(log, *_solve_ease(recent_likes(log, self.half_life), l2))
+        recent = decay(log, suitable_half_life(log)) * (log.user >= 0) * (log.weight > 0)
+        counts = np.bincount(log.item, recent, log.n_items)
+        self.trend = np.sqrt((counts + 1) / (log.liked.sum(axis=0) + 10), dtype=np.float32)
+
+    def fade(self, history: History) -> Floats:
+        return halved(self.now - history.times, self.half_life)
+
+    def lift(self, history: History, repeats: bool) -> tuple[slice, Floats]:
+        rows, scores = super().lift(history, repeats)
+        own = self.fade(history) ** (1 / OWN_HALF_LIFE) * (history.weights > 0)
+        np.add.at(scores, history.items, OWN_WEIGHT * own)
+        return rows, scores * self.trend
+
+
+def item_knn(log: Interactions, neighbours: int, shrink: float, pairs: int = MOST_PAIRS) -> Linear:
+    """B holds each item's nearest others, by the cosine of their users."""
+    rows, note = within_pairs(log.liked, pairs)
+    return Linear(log, nearest(rows, neighbours, shrink), np.arange(log.n_items), note)
+
+
+def ease(log: Interactions, l2: float) -> Linear:
+    return Linear(log, *_solve_ease(log.liked, l2))
+
+
+def timed_ease(log: Interactions, **settings: float) -> Linear:
+    """Time is counted in days or in events, as the settings say."""
+    return (DatedEase if "half_life_days" in settings else RecentEase)(log, **settings)
+
+
+def order_ease(log: Interactions, l2: float, half_life_days: float) -> Linear:
+    return Linear(log, *_solve_ease(recent_orders(log, half_life_days * DAY), l2))
+
+
+def co_occurrence(log: Interactions, half_life_days: float, damping: float) -> Linear:
+    """B_ij = G_ij / (G_ii G_jj^damping), where G counts the recent orders that hold both items."""
+    gram, kept, note = dense_gram(recent_orders(log, half_life_days * DAY))
+    alone = gram.diagonal() + 1e-6
+    gram /= alone[:, None]
+    gram /= alone**damping
+    return Linear(log, gram, kept, note)
+
+
+def _solve_ease(rows: sparse.csr_array, l2: float) -> tuple[Floats, Ints, str | None]:
+    """Steck's EASE: with P = (X'X + l2 I)^-1, B_ij = -P_ij / P_jj and B_jj = 0."""
+    gram, kept, note = dense_gram(rows)
+    np.fill_diagonal(gram, gram.diagonal() + l2)
+    matrix = linalg.inv(gram.T, overwrite_a=True, check_finite=False, assume_a="pos").T
+    matrix /= -matrix.diagonal()
+    np.fill_diagonal(matrix, 0)
+    return matrix, kept, note

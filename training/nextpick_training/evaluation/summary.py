@@ -1,0 +1,121 @@
+"""From marked lists to an evaluation's figures."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+import numpy as np
+from scipy.special import stdtrit
+
+from nextpick.arrays import Floats, Mask, best_first
+from nextpick_training.evaluation.quality import Marks
+from nextpick_training.evaluation.questions import Questions
+from nextpick_training.evaluation.report import (
+    CUTOFFS,
+    DEPTH,
+    Chosen,
+    Estimate,
+    Group,
+    HeldOut,
+    Result,
+    Task,
+    TaskName,
+)
+from nextpick_training.interactions import Interactions
+from nextpick_training.split import Split
+
+TITLES: Mapping[TaskName, str] = {
+    "new": "Items new to the user",
+    "repeats": "With repeats allowed",
+    "carts": "The rest of an order",
+}
+GROUPS = {"1-9": (1, 9), "10-20": (10, 20), "21+": (21, np.inf)}
+SHOWN = 10
+"""Coverage and popularity bias are those of a list this long."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One model's marked lists for one task."""
+
+    model: str
+    marks: Marks
+    baseline: bool = False
+    settings: Chosen = field(default_factory=dict)
+    note: str | None = None
+
+
+def estimate(values: Floats, lowest: float = 0.0) -> Estimate:
+    """Student's interval for the mean of values that lie between `lowest` and 1."""
+    count, mean = len(values), values.mean()
+    reach = stdtrit(count - 1, 0.975) * values.std(ddof=1) / count**0.5 if count > 1 else np.inf
+    low, high = max(mean - reach, lowest), min(mean + reach, 1)
+    return Estimate(mean=round(mean, 5), low=round(low, 5), high=round(high, 5))
+
+
+def activity_groups(questions: Questions) -> dict[str, Mask]:
+    """The NPE paper's groups of users, by the distinct items in their past. None is empty."""
+    items = np.array([len(np.unique(history.items)) for history in questions.histories])
+    groups = {name: (low <= items) & (items <= high) for name, (low, high) in GROUPS.items()}
+    return {name: members for name, members in groups.items() if members.any()}
+
+
+def summarise(
+    name: TaskName, questions: Questions, entries: Sequence[Entry], past: Interactions
+) -> Task:
+    eligible = len(questions.pool.rows)
+    popular = best_first(past.liked.sum(axis=0), max(eligible // 10, 1))
+    groups = {} if name == "carts" else activity_groups(questions)
+    trending = next((entry.marks for entry in entries if entry.model == "trending"), None)
+
+    def result(entry: Entry) -> Result:
+        marks = entry.marks
+        top = marks.lists[:, :SHOWN]
+        shown = top[top >= 0]
+        return Result(
+            model=entry.model,
+            baseline=entry.baseline,
+            recall={k: estimate(marks.recall(k)) for k in CUTOFFS},
+            ndcg={k: estimate(marks.ndcg(k)) for k in CUTOFFS},
+            hit_rate={k: estimate(marks.hit_rate(k)) for k in CUTOFFS},
+            groups=[_group(label, members, marks) for label, members in groups.items()],
+            coverage=len(np.unique(shown)) / eligible,
+            popularity_bias=np.isin(shown, popular).sum() / max(len(shown), 1),
+            over_trending=trending and estimate(marks.ndcg(DEPTH) - trending.ndcg(DEPTH), -1),
+            settings=entry.settings,
+            note=entry.note,
+        )
+
+    return Task(
+        name=name,
+        title=TITLES[name],
+        lists=len(questions),
+        popularity_bias=np.isin(questions.targets.indices, popular).mean(),
+        results=[result(entry) for entry in entries],
+    )
+
+
+def describe(split: Split) -> HeldOut:
+    cut = None if split.cut is None else datetime.fromtimestamp(split.cut, UTC)
+    if cut:
+        description = f"everything after {cut:%Y-%m-%d %H:%M} UTC"
+    elif split.method == "last":
+        description = "each user's last visit"
+    else:
+        description = "a random part of the log"
+    return HeldOut(
+        method=split.method,
+        description=description,
+        cut=cut,
+        past_events=len(split.past),
+        future_events=len(split.future),
+    )
+
+
+def _group(name: str, members: Mask, marks: Marks) -> Group:
+    return Group(
+        name=name,
+        users=members.sum(),
+        recall=estimate(marks.recall(DEPTH)[members]),
+        ndcg=estimate(marks.ndcg(DEPTH)[members]),
+    )
