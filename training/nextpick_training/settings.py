@@ -1,8 +1,8 @@
 """The settings of a training run. Each is declared here, and reaches its flag and the manifest."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 
 class Settings(BaseModel):
@@ -27,3 +27,38 @@ class Settings(BaseModel):
         default=None, ge=2, le=1024, description="The length of an item's vector."
     )
     batch_size: int | None = Field(default=None, ge=1, description="Examples in each step.")
+    negatives: int | None = Field(
+        default=None,
+        ge=1,
+        le=100,
+        description="The papers' models: unpicked items drawn for each picked one, by default 4.",
+    )
+    activation: Literal["none", "tanh", "relu"] | None = Field(
+        default=None, description="The paper's NPE: what each vector passes through."
+    )
+    dropout: float | None = Field(
+        default=None, ge=0, lt=1, description="The paper's NPE: the share of units dropped."
+    )
+    loss: Literal["cross-entropy", "squared"] | None = Field(
+        default=None,
+        description="NeuMF, GMF, MLP and MF: `squared` fits ratings. The default ranks better.",
+    )
+    pretrain: bool | None = Field(
+        default=None, description="NeuMF: start from a trained GMF and MLP, as `paper` does."
+    )
+
+    @model_validator(mode="after")
+    def _refuse_what_would_be_ignored(self) -> Self:
+        ncf = self.model != "npe"
+        paper_npe = (not ncf and self.preset == "paper", "--model npe --preset paper")
+        needs = {
+            "negatives": (ncf or self.preset == "paper", "--preset paper or another --model"),
+            "activation": paper_npe,
+            "dropout": paper_npe,
+            "loss": (ncf, "--model neumf, gmf, mlp or mf"),
+            "pretrain": (self.model == "neumf", "--model neumf"),
+        }
+        for name, (applies, flags) in needs.items():
+            if getattr(self, name) is not None and not applies:
+                raise ValueError(f"--{name} needs {flags}")
+        return self

@@ -5,17 +5,28 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import nn
 
 from nextpick.errors import NextpickError
+from nextpick_training.checkpoints import Checkpoints, State
+from nextpick_training.device import OUT_OF_MEMORY, choose_device, has_bfloat16
+from nextpick_training.distributed import LOST_PROCESS, Team
+from nextpick_training.optimiser import Adam
+from nextpick_training.progress import StageProgress
 from nextpick_training.settings import Settings
 
 
 class Network(nn.Module, ABC):
-    """A model in torch, with its training data on the device. `forward(batch)` is the loss."""
+    """A model in torch, with its training data on the device. `forward(batch)` is the loss.
+
+    Keep the data in buffers that are not persistent: they move with the network, and stay out
+    of its checkpoints. Every parameter must take part in every loss.
+    """
 
     @abstractmethod
     def steps(self) -> int:
@@ -37,15 +48,48 @@ class Schedule:
     validate_every: int = 1
     anneal: bool = False
     """Whether the learning rate falls linearly to nothing over the epochs."""
+    mixed_precision: bool = False
+    """Whether to multiply matrices in bfloat16, where the hardware can."""
+
+    def rate(self, epochs_done: float) -> float:
+        return self.learning_rate * (1 - epochs_done / self.epochs if self.anneal else 1)
+
+    def validates(self, epoch: int) -> bool:
+        return epoch % self.validate_every == 0 or epoch == self.epochs
+
+    def ends(self, epoch: int, best_epoch: int) -> bool:
+        return epoch == self.epochs or epoch - best_epoch >= self.patience * self.validate_every
 
 
 class Trainer:
-    def __init__(self, settings: Settings) -> None:
-        self.device = torch.device("cpu")
+    """Runs a model's stages, one `fit` each, inside a `with` block.
+
+    A run with the same settings and `checkpoints` folder carries on where the last one stopped.
+    """
+
+    def __init__(self, settings: Settings, checkpoints: Path | None = None) -> None:
+        self.device = choose_device(settings.device)
         self.seed = settings.seed
         self.curve: list[dict[str, Any]] = []
-        torch.manual_seed(settings.seed)
-        torch.set_flush_denormal(True)
+        self._team = Team(self.device)
+        self.leader = self._team.rank == 0
+        """Under torchrun, only this process reports, keeps checkpoints and may publish."""
+        self._checkpoints = Checkpoints(checkpoints if self.leader else None)
+        self._stages = 0
+        torch.manual_seed(self._seed())
+
+    def __enter__(self) -> Self:
+        torch.set_flush_denormal(True)  # Decayed weights make denormals, which are slow.
+        self._team.join()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        torch.set_flush_denormal(False)
+        self._team.leave()
+        if isinstance(error, torch.OutOfMemoryError):
+            raise NextpickError(OUT_OF_MEMORY) from error
+        if self._team.lost_a_process(error):
+            raise NextpickError(LOST_PROCESS) from error
 
     def fit(
         self,
@@ -54,38 +98,82 @@ class Trainer:
         schedule: Schedule,
         validate: Callable[[], float] | None = None,
     ) -> int:
-        """Train, leave the network at the epoch where `validate` was highest, and return that."""
+        """Train, leave the network at the epoch where `validate` was highest, and return that.
+
+        `validate` must change nothing, since a resumed run does not repeat its calls.
+        """
+        self._stages += 1
+        state = self._team.agree(self._checkpoints.load(self._stages))
         network.to(self.device)
-        random = torch.Generator(self.device).manual_seed(self.seed + len(self.curve))
-        optimiser = torch.optim.AdamW(
-            network.parameters(),
-            schedule.learning_rate,
-            weight_decay=schedule.weight_decay,
-            fused=True,
-        )
-        best, best_epoch, kept = -math.inf, schedule.epochs, None
-        for epoch in range(1, schedule.epochs + 1):
-            network.train()
-            total = torch.zeros((), device=self.device)
-            for step, batch in enumerate(network.batches(random)):
-                if schedule.anneal:
-                    done = (epoch - 1 + step / network.steps()) / schedule.epochs
-                    optimiser.param_groups[0]["lr"] = schedule.learning_rate * (1 - done)
-                loss = network(batch)
-                optimiser.zero_grad()
-                loss.backward()
-                optimiser.step()
-                total += loss.detach()
-            network.eval()
-            if not math.isfinite(mean := total.item() / network.steps()):
-                raise NextpickError("Training diverged, so nothing was published.")
-            due = epoch % schedule.validate_every == 0 or epoch == schedule.epochs
-            score = validate() if validate and due else None
-            self.curve.append({"stage": stage, "epoch": epoch, "loss": mean, "validation": score})
-            if score is not None and score > best:
-                best, best_epoch, kept = score, epoch, copy.deepcopy(network.state_dict())
-            elif kept and epoch - best_epoch >= schedule.patience * schedule.validate_every:
-                break
-        if kept:
-            network.load_state_dict(kept)
-        return best_epoch
+        if state.weights:
+            network.load_state_dict(state.weights)
+        with StageProgress(stage, schedule.epochs, len(state.curve), self.leader) as progress:
+            if not state.finished:
+                self._train(stage, network, schedule, validate, state, progress)
+            progress.finish(state.curve[state.best_epoch - 1], len(state.curve))
+        network.eval()
+        self.curve += state.curve
+        torch.manual_seed(self._seed())
+        return state.best_epoch
+
+    def _train(
+        self,
+        stage: str,
+        network: Network,
+        schedule: Schedule,
+        validate: Callable[[], float] | None,
+        state: State,
+        progress: StageProgress,
+    ) -> None:
+        optimiser = Adam(network.parameters(), schedule.weight_decay)
+        optimiser.restore(state.moments)
+        state.weights, state.moments = network.state_dict(), optimiser.state
+        shared = self._team.wrap(network)
+        while not state.finished:
+            epoch = len(state.curve) + 1
+            loss = self._epoch(epoch, network, shared, optimiser, schedule, progress)
+            score = float(validate()) if validate and schedule.validates(epoch) else None
+            point = {"stage": stage, "epoch": epoch, "loss": loss, "validation": score}
+            state.curve.append(self._team.agree(point))
+            progress.show(point)
+            if score is not None and state.best_epoch == epoch:
+                state.best_weights = copy.deepcopy(state.weights)
+            if schedule.ends(epoch, state.best_epoch):
+                network.load_state_dict(state.best_weights or state.weights)
+                state.finished, state.moments, state.best_weights = True, [], {}
+            self._checkpoints.offer(self._stages, state)
+
+    def _epoch(
+        self,
+        epoch: int,
+        network: Network,
+        shared: nn.Module,
+        optimiser: Adam,
+        schedule: Schedule,
+        progress: StageProgress,
+    ) -> float:
+        """One pass. Returns the mean loss, which is all that the host waits for."""
+        team = self._team
+        torch.manual_seed(self._seed(epoch, 1 + team.rank))
+        random = torch.Generator(self.device).manual_seed(self._seed(epoch))
+        steps = math.ceil(network.steps() / team.size)
+        mixed = schedule.mixed_precision and has_bfloat16(self.device)
+        total = torch.zeros((), device=self.device)
+        network.train()
+        for step, batch in enumerate(team.share(network.batches(random))):
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
+                loss = shared(batch)
+            loss.backward()
+            # A team takes fewer steps, each on more examples, so each can be longer.
+            optimiser.step(schedule.rate(epoch - 1 + step / steps) * math.sqrt(team.size))
+            total += loss.detach()
+            progress.advance(1 / steps)
+        network.eval()
+        finite = torch.stack([total, *(weight.sum() for weight in optimiser.weights)]).isfinite()
+        if not finite.all():
+            raise NextpickError("Training diverged, so nothing was published. Try another --seed.")
+        return total.item() / steps
+
+    def _seed(self, epoch: int = 0, stream: int = 0) -> int:
+        sequence = np.random.SeedSequence([self.seed, self._stages, epoch, stream])
+        return int(sequence.generate_state(1)[0])

@@ -1,9 +1,13 @@
 """Every model's formula for serving, by the name that a manifest gives it."""
 
 from nextpick.scorers.base import Scorer
+from nextpick.scorers.ncf import NcfScorer
+from nextpick.scorers.npe import NpeScorer
 from nextpick.scorers.simple import Cosine, Fixed
 
 SCORERS: dict[str, type[Scorer]] = {
     Cosine.kind: Cosine,
     Fixed.kind: Fixed,
+    NcfScorer.kind: NcfScorer,
+    NpeScorer.kind: NpeScorer,
 }

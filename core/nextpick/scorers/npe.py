@@ -1,0 +1,46 @@
+"""The paper's NPE: score = w_i . (h_u + f(sum of v_j over the n liked items / n^power)) + b_i."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from nextpick.arrays import Arrays, Floats, distinct
+from nextpick.history import History
+from nextpick.scorers.base import Scorer
+
+ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
+    "none": np.positive,
+    "tanh": np.tanh,
+    "relu": lambda x: x.clip(0),
+}
+
+
+class NpeScorer(Scorer):
+    """`items` holds [w_i, b_i], and `contexts` v_j. `users` holds h_u, and last a stranger's."""
+
+    kind = "npe"
+
+    def __init__(self, arrays: Arrays) -> None:
+        super().__init__(arrays)
+        self._users, self._contexts = arrays["users"], arrays["contexts"]
+        self._activation = list(ACTIVATIONS.values())[arrays["activation"].item()]
+        self._power = arrays["power"].item()
+
+    @classmethod
+    def of(
+        cls, users: Floats, items: Floats, contexts: Floats, activation: str, power: float
+    ) -> "NpeScorer":
+        shape = {
+            "activation": np.array([list(ACTIVATIONS).index(activation)]),
+            "power": np.array([power]),
+        }
+        return cls({"users": users, "items": items, "contexts": contexts, **shape})
+
+    def encode_all(self, asks: Sequence[tuple[History, bool]]) -> Floats:
+        queries = np.ones((len(asks), self.items.shape[1]), np.float32)
+        for query, (history, _) in zip(queries, asks, strict=True):
+            liked = distinct(history.items[history.weights > 0])
+            context = self._contexts.take(liked, axis=0).sum(axis=0)
+            context /= max(len(liked), 1) ** self._power
+            query[:-1] = self._users[history.user] + self._activation(context)
+        return queries

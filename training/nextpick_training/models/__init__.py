@@ -1,0 +1,21 @@
+"""Every model, by its settings."""
+
+from nextpick_training.models.base import Model
+from nextpick_training.models.gmf import GmfModel
+from nextpick_training.models.mlp import MlpModel
+from nextpick_training.models.neumf import NeumfModel
+from nextpick_training.models.npe import NpeModel
+from nextpick_training.settings import Settings
+from nextpick_training.trainer import Trainer
+
+PAPER_MODELS: dict[str, type[Model]] = {
+    "npe": NpeModel,
+    "neumf": NeumfModel,
+    "gmf": GmfModel,
+    "mlp": MlpModel,
+    "mf": GmfModel,
+}
+
+
+def create_model(settings: Settings, trainer: Trainer) -> Model:
+    return PAPER_MODELS[settings.model](settings, trainer)
