@@ -1,0 +1,30 @@
+"""`nextpick events`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from nextpick_cli.flags import POSITIONAL
+from nextpick_service.settings import StoreSettings
+
+
+class Options(StoreSettings):
+    """Write the store's event log to a file that `train` reads.
+
+    A file from an earlier run is added to: it keeps its events, except those of erased users.
+    """
+
+    file: Annotated[Path, POSITIONAL] = Field(
+        default=Path("events.csv"), description="A .csv or .parquet file."
+    )
+    trim: bool = Field(default=False, description="Then remove from the log what the file holds.")
+
+
+def run(options: Options) -> None:
+    from nextpick_service.archive import archive_events
+
+    archived = archive_events(options.store, options.file, trim=options.trim)
+    print(f"{options.file} holds {archived.events:,} events.")
+    if options.trim:
+        print(f"Removed {archived.trimmed:,} entries from the store's log.")

@@ -1,0 +1,65 @@
+"""Who may call a route: whoever has the key or, if there are no keys, this machine's own user."""
+
+from collections.abc import Mapping
+from enum import Enum
+from functools import lru_cache
+from hmac import compare_digest
+
+from nextpick_service.errors import Refusal
+from nextpick_service.settings import Settings, is_loopback
+
+
+class Access(Enum):
+    OPEN = "open"
+    API = "api"
+    ADMIN = "admin"
+
+
+class Guard:
+    def __init__(self, settings: Settings) -> None:
+        self._api_key, self._admin_key = (
+            key.get_secret_value().encode() if key else b""
+            for key in (settings.api_key, settings.admin_key)
+        )
+
+    def check(self, access: Access, headers: Mapping[bytes, bytes]) -> None:
+        if access is Access.OPEN:
+            return
+        if self._api_key or self._admin_key:
+            self._check_key(access, headers)
+        elif not _is_local(
+            headers.get(b"host", b"localhost"),
+            headers.get(b"origin"),
+            headers.get(b"sec-fetch-site"),
+        ):
+            raise Refusal(
+                403,
+                "With no key set, only requests to localhost from outside a browser, or from the "
+                "service's own pages, are answered. Set NEXTPICK_API_KEY and NEXTPICK_ADMIN_KEY.",
+            )
+
+    def _check_key(self, access: Access, headers: Mapping[bytes, bytes]) -> None:
+        scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
+        key = token.strip() if scheme.lower() == b"bearer" else headers.get(b"x-api-key")
+        if key and compare_digest(key, self._admin_key):
+            return
+        if not (key and compare_digest(key, self._api_key)):
+            raise Refusal(
+                401,
+                "The key is missing or wrong. Send it as `Authorization: Bearer KEY`.",
+                (b"www-authenticate", b"Bearer"),
+            )
+        if access is Access.ADMIN:
+            raise Refusal(403, "This route needs the admin key, NEXTPICK_ADMIN_KEY.")
+
+
+@lru_cache(64)
+def _is_local(host: bytes, origin: bytes | None, site: bytes | None) -> bool:
+    """The host stops a page whose own name resolves to loopback. The other two stop the rest."""
+    name, colon, port = host.decode("latin-1").rpartition(":")
+    name = name if colon and port.isdigit() else name + colon + port
+    return (
+        is_loopback(name.strip("[]"))
+        and origin in (None, b"http://" + host)
+        and site in (None, b"same-origin", b"none")
+    )

@@ -1,0 +1,118 @@
+"""Starting and stopping the service: the checks before it, its socket and its workers."""
+
+import asyncio
+import os
+import signal
+import socket
+import sys
+from collections.abc import Callable
+from functools import partial
+from tempfile import TemporaryDirectory
+
+from uvicorn import Config, Server
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.supervisors import Multiprocess
+
+from nextpick.errors import NextpickError
+from nextpick_service import logs
+from nextpick_service.settings import Settings
+from nextpick_service.stores import open_store
+
+DRAIN_SECONDS = 8
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+NOT_STARTED = "The service did not start, for the reason logged above."
+
+
+def announce(url: str) -> None:
+    print(f"Serving at {url} (the API is at {url}/docs). Press Ctrl+C to stop.", flush=True)
+
+
+def serve(settings: Settings, on_ready: Callable[[str], None] = announce) -> None:
+    """Serve until SIGINT or SIGTERM. `on_ready` gets the URL once every worker is ready."""
+    # NumPy reads these when it is imported, so all that needs it is imported from here on.
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    from nextpick.versions import Versions
+
+    Versions(settings.models).current_folder()
+    with _listen(settings.host, settings.port) as listener:
+        asyncio.run(_check_store(settings.store))
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        run = _run_worker if settings.workers == 1 else _run_workers
+        run(_config(settings), listener, partial(on_ready, url))
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        why = str(error.strerror).partition(" (")[0]
+        raise NextpickError(
+            f"Cannot listen on {host}, port {port}: {why}. Choose another --port or --host."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+async def _check_store(address: str) -> None:
+    async with open_store(address, create=True) as store:
+        await store.exchange([])
+
+
+def _config(settings: Settings) -> Config:
+    return Config(
+        partial(_application, settings),
+        factory=True,
+        workers=settings.workers,
+        lifespan="on",
+        ws="none",
+        log_config=logs.CONFIG,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+        timeout_worker_healthcheck=30,
+    )
+
+
+def _application(settings: Settings) -> object:
+    from nextpick_service.gateway import Gateway
+
+    sys.setswitchinterval(0.0005)  # A heavy query's thread must yield to the event loop soon.
+    return Gateway(settings)
+
+
+def _run_worker(config: Config, listener: socket.socket, on_ready: Callable[[], None]) -> None:
+    class Worker(Server):
+        async def main_loop(self) -> None:
+            on_ready()
+            await super().main_loop()
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # uvicorn raises it again, once drained.
+    try:
+        Worker(config).run([listener])
+    except SystemExit as stop:
+        if stop.code == STARTUP_FAILURE:
+            raise NextpickError(NOT_STARTED) from None
+
+
+def _run_workers(config: Config, listener: socket.socket, on_ready: Callable[[], None]) -> None:
+    class Workers(Multiprocess):
+        ready = False
+
+        def keep_subprocess_alive(self) -> None:
+            super().keep_subprocess_alive()
+            if not (self.ready or self.should_exit.is_set()):
+                self.ready = all(process.is_ready() for process in self.processes)
+                if self.ready:
+                    on_ready()
+
+    with TemporaryDirectory(prefix="nextpick-metrics-") as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        workers = Workers(config, [listener])
+        workers.run()
+    if any(process.exitcode == STARTUP_FAILURE for process in workers.processes):
+        raise NextpickError(NOT_STARTED)

@@ -1,0 +1,70 @@
+"""The service's settings. Each is a flag of `nextpick serve`, and a NEXTPICK_* variable."""
+
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, SecretStr, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+DEFAULT_STORE = "nextpick.db"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class StoreSettings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="NEXTPICK_", env_ignore_empty=True, hide_input_in_errors=True
+    )
+
+    store: str = Field(
+        default=DEFAULT_STORE,
+        min_length=1,
+        repr=False,
+        description="Where live events are kept: a Redis URL or an SQLite file.",
+    )
+
+
+class Settings(StoreSettings):
+    models: Path = Field(default=Path("models"), description="The folder that `train` wrote to.")
+    host: str = Field(
+        default="127.0.0.1", description="The address to listen on. Beyond loopback, set a key."
+    )
+    port: int = Field(default=8000, ge=0, le=65535, description="The port, or 0 for a free one.")
+    workers: int = Field(default=1, ge=1, le=256, description="Processes. Each uses one core.")
+    api_key: SecretStr | None = Field(
+        default=None,
+        min_length=1,
+        description="The key for asking and for sending events. Prefer NEXTPICK_API_KEY.",
+    )
+    admin_key: SecretStr | None = Field(
+        default=None,
+        min_length=1,
+        description="The key for every route, administration included. Prefer NEXTPICK_ADMIN_KEY.",
+    )
+    max_pending: int = Field(
+        default=1024, ge=1, description="Requests that a worker takes on at once. More get 503."
+    )
+    max_log_events: int = Field(
+        default=5_000_000, ge=1, description="Events that the log holds before it refuses more."
+    )
+    idle_days: float = Field(
+        default=30, gt=0, le=36500, description="Days that a user's live events outlast their last."
+    )
+    access_log: bool = Field(default=False, description="Log every request, not only failures.")
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        if not (self.api_key or self.admin_key or is_loopback(self.host)):
+            raise ValueError(
+                f"Listening on {self.host} needs a key. Set NEXTPICK_API_KEY and "
+                "NEXTPICK_ADMIN_KEY, each to the output of `openssl rand -hex 24`."
+            )
+        if self.api_key and self.api_key == self.admin_key:
+            raise ValueError("NEXTPICK_API_KEY and NEXTPICK_ADMIN_KEY must differ.")
+        return self

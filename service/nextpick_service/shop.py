@@ -1,0 +1,193 @@
+"""What the routes do: one worker's model and store, and the rules that join them."""
+
+import asyncio
+import math
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from nextpick.catalogue import Catalogue
+from nextpick.items import ItemChange
+from nextpick.options import ListOptions, RecommendOptions
+from nextpick.queries import Query, Similar, Together
+from nextpick.recommender import Recommender
+from nextpick_service import journal, metrics, trails
+from nextpick_service.batches import Batches
+from nextpick_service.live import Changes, LiveModel
+from nextpick_service.schemas import Listing, NewEvent, Page, PastEvent, Receipt, UserHistory
+from nextpick_service.settings import Settings
+from nextpick_service.stores.base import Append, Store, StoreError
+from nextpick_service.swaps import Swaps
+from nextpick_service.trips import POLL, Trips
+
+
+class Shop:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        store.max_log_entries = settings.max_log_events
+        store.idle_seconds = settings.idle_days * 86400
+        self.store = store
+        self.swaps = Swaps(settings.models)
+        self.changes = Changes(store)
+        self.model = LiveModel(self.swaps.first(), self.changes)
+        self.trips = Trips(store, self.changes)
+        self._batches = Batches()
+        self._has_siblings = settings.workers > 1
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        await self.changes.refresh()
+        jobs = self.trips.run(), self.trips.poll(), self.swaps.follow(self.model)
+        tasks = [asyncio.create_task(job) for job in jobs]
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    async def recommend(
+        self, options: RecommendOptions, user: str | None, session: Sequence[str] = ()
+    ) -> Listing:
+        trail = await self.trips.read(user)
+        return await self._list(self.model.personal(options, user, trail or b"", session), trail)
+
+    async def similar(self, options: ListOptions, item: str) -> Listing:
+        reply = await self.trips.read()
+        self.model.recommender.require(item)
+        return await self._list(Similar(options, item), reply)
+
+    async def together(self, options: ListOptions, items: Sequence[str] | str) -> Listing:
+        """One item must exist. A cart's unknown items are passed over."""
+        reply = await self.trips.read()
+        if isinstance(items, str):
+            self.model.recommender.require(items)
+            items = [items]
+        return await self._list(Together(options, items), reply)
+
+    async def record(self, events: Sequence[NewEvent]) -> Receipt:
+        arrival = journal.now()
+        appends = [
+            journal.event_append(event, arrival)
+            for event in events
+            if not (event.time and self.changes.erases(event.user, event.time.timestamp()))
+        ]
+        accepted = sum(map(bool, await self._append(appends)))
+        metrics.EVENTS.inc(accepted)
+        return {"accepted": accepted, "skipped": len(events) - accepted}
+
+    async def history(self, user: str, page: Page) -> UserHistory:
+        trail = await self.trips.read(user)
+        recommender = self.model.recommender
+        steps, seen = trails.unpack(trail or b"")
+        live = self.model.events(steps)
+        trained = []
+        if self.model.trained_user(user):
+            trained = await asyncio.to_thread(recommender.trained_events, user)
+        known = {(event.item, round(event.time, 3)) for event in trained}
+        events = [(event, False) for event in trained]
+        events += [(event, True) for event in live if (event.item, event.time) not in known]
+        events.sort(key=lambda pair: -math.inf if math.isnan(pair[0].time) else pair[0].time)
+        shown: list[PastEvent] = [
+            {
+                "item": item,
+                "title": _title(recommender.catalogue, item),
+                "time": None if math.isnan(when) else journal.iso(when),
+                "weight": round(weight, 3),
+                "live": is_live,
+            }
+            for (item, when, weight), is_live in events[::-1][page.offset : page.offset + page.n]
+        ]
+        return {
+            "user": user,
+            "events": shown,
+            "total": len(events),
+            "seen": list(dict.fromkeys(seen)),
+            "degraded": trail is None,
+        }
+
+    async def merge(self, visitor: str, user: str) -> int:
+        """If this stops halfway, a retry finishes it, and each event still counts once."""
+        merge = journal.Merge(user, visitor, journal.now())
+        (trail,) = (await self.store.exchange([visitor])).trails
+        await self._append([journal.merge_append(merge, trail)])
+        await self.store.rewrite(visitor, trail, b"")
+        return len(trails.unpack(trail).steps)
+
+    async def erase(self, user: str) -> None:
+        until = journal.now()
+        await self.changes.erase(user, until)
+        while not await self.store.rewrite(
+            user, (await self.store.exchange([user])).trails[0], b""
+        ):
+            continue
+        await self._erase_from_log(user, math.inf)
+        await self._let_siblings_learn()
+
+    async def current(self) -> Recommender:
+        """The model, with every change that has been acknowledged."""
+        await self.trips.read()
+        return self.model.recommender
+
+    async def describe(self, item: str) -> dict[str, Any]:
+        recommender = await self.current()
+        return recommender.catalogue.describe(recommender.require(item))
+
+    async def change_items(self, edits: Sequence[tuple[str, ItemChange]]) -> None:
+        await self.changes.change_items(edits)
+        if any(edit.fields.get("available") is False for _, edit in edits):
+            await self._let_siblings_learn()
+
+    async def scrape(self) -> bytes:
+        age = datetime.now(UTC) - self.model.recommender.card.created
+        metrics.MODEL_AGE.set(age.total_seconds())
+        metrics.MODEL_REFUSED.set(self.swaps.refusal is not None)
+        metrics.STORE_UP.set(up := await self.trips.read() is not None)
+        if up:
+            with suppress(StoreError):
+                metrics.LOG_EVENTS.set(await self.store.log_size())
+        return metrics.exposition()
+
+    async def _list(self, query: Query, reply: bytes | None) -> Listing:
+        recommender = self.model.recommender
+        ranking = await self._batches.answer(recommender, query)
+        if reply is None:
+            metrics.DEGRADED.inc()
+        return {
+            "items": ranking.items,
+            "source": ranking.source,
+            "model": recommender.card.version,
+            "degraded": reply is None,
+        }
+
+    async def _append(self, appends: Sequence[Append]) -> list[int]:
+        sizes = await self.trips.write(appends)
+        grown = {
+            append.user
+            for append, size in zip(appends, sizes, strict=True)
+            if trails.needs_compacting(size, len(append.trail))
+        }
+        for user in grown:
+            with suppress(StoreError):  # The events are safe, and a later write compacts.
+                if trail := await self.trips.read(user):
+                    await self.store.rewrite(user, trail, trails.compact(trail))
+        return sizes
+
+    async def _erase_from_log(self, user: str, until: float) -> None:
+        """The visitors who were merged into a user are erased with them."""
+        async for page in self.store.log(user):
+            doomed = {e: said for e in page if (said := journal.decode(e)).time <= until}
+            for said in doomed.values():
+                if isinstance(said, journal.Merge) and said.time < until:
+                    await self.changes.erase(said.visitor, said.time)
+                    await self._erase_from_log(said.visitor, said.time)
+            await self.store.drop(list(doomed))
+
+    async def _let_siblings_learn(self) -> None:
+        """So that idle workers honour a withdrawal or an erasure even if the store dies next."""
+        if self._has_siblings:
+            await asyncio.sleep(1.5 * POLL)
+
+
+def _title(catalogue: Catalogue, item: str) -> str | None:
+    return catalogue.title(row) if (row := catalogue.row(item)) >= 0 else None
