@@ -13,6 +13,7 @@ from nextpick.arrays import NO_ROWS, Ints, best_first
 from nextpick.errors import NextpickError
 from nextpick.ranking import Ask, Ranker
 from nextpick.scorers.base import Scorer
+from nextpick_training.evaluation.fitting import sealed
 from nextpick_training.evaluation.questions import Questions, about_carts, about_users
 from nextpick_training.interactions import Interactions
 from nextpick_training.reading import ReadOptions, read_log
@@ -45,10 +46,8 @@ def retail_future(guests: bool = True) -> Split:
     Items that first appear after the cut lose their titles. Ask the questions of the split
     without guests, so that every model chooses among the same items.
     """
-    split = by_date(retail(), float(retail().time.max() - 14 * DAY))
-    known = np.bincount(split.past.item, minlength=split.past.n_items) > 0
-    catalogue = [item if known[row] else {} for row, item in enumerate(split.past.catalogue)]
-    past = replace(split.past if guests else customers_only(split.past), catalogue=catalogue)
+    split = sealed(by_date(retail(), float(retail().time.max() - 14 * DAY)))
+    past = split.past if guests else customers_only(split.past)
     return replace(split, past=past, future=customers_only(split.future))
 
 

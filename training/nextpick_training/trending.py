@@ -16,13 +16,13 @@ FLOOR = 0.01
 """Added to each count, so that an item with no events has a finite score."""
 
 
-def trending(log: Interactions, half_life: float | None = None) -> Fixed:
+def trending(log: Interactions, half_life_days: float | None = None) -> Fixed:
     """score = log(the item's weighted events, each halved for every half-life of its age).
 
-    Without dates, events do not age. `half_life` is in seconds and by default suits the log.
+    Without dates, events do not age. By default the half-life is one that suits the log.
     """
-    weights = log.weight * decay(log, half_life or suitable_half_life(log))
-    counts = np.bincount(log.item, weights, log.n_items)
+    half_life = half_life_days * DAY if half_life_days else suitable_half_life(log)
+    counts = np.bincount(log.item, log.weight * decay(log, half_life), log.n_items)
     ever = np.bincount(log.item, log.weight, log.n_items)
     return Fixed.of(np.log(counts + FLOOR * (1 + ever / max(ever.max(), 1))))
 

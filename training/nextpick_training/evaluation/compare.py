@@ -5,16 +5,21 @@ from typing import TypeVar
 
 import numpy as np
 
+from nextpick.errors import NextpickError
 from nextpick.scorers.base import Scorer
 from nextpick_training.evaluation import baselines
 from nextpick_training.evaluation.baselines import Baseline
+from nextpick_training.evaluation.baselines.linear import Linear
+from nextpick_training.evaluation.fitting import fit_as_train, sealed
 from nextpick_training.evaluation.quality import mark, mean_ndcg
 from nextpick_training.evaluation.questions import Questions, about_carts, about_users
 from nextpick_training.evaluation.report import Chosen, Evaluation, TaskName
 from nextpick_training.evaluation.summary import Entry, describe, summarise
 from nextpick_training.interactions import Interactions
-from nextpick_training.split import Split
+from nextpick_training.settings import Settings
+from nextpick_training.split import Split, hold_out
 
+MOST_LISTS = 20_000
 CART_SIZE = 5
 REPEAT_SHARE = 0.01
 """A log has repeats when at least this share of its targets are."""
@@ -32,38 +37,59 @@ def evaluate_beside_cheap_baselines(name: str, scorer: Scorer, split: Split) -> 
         return None
     entries = {task: [Entry(name, mark(scorer, questions))] for task, questions in tasks.items()}
     for baseline in baselines.CHEAP:
-        for task, entry in enter(baseline, dict.fromkeys(tasks, baseline.grid[0]), split, tasks):
+        for task, entry in enter(baseline, {}, split.past, tasks):
             entries[task].append(entry)
     summaries = [summarise(task, tasks[task], entries[task], split.past) for task in tasks]
     return Evaluation(split=describe(split), tasks=summaries)
 
 
+def evaluate_log(
+    log: Interactions,
+    models: Sequence[Settings],
+    searching: bool = True,
+    progress: Progress = lambda _: None,
+) -> Evaluation:
+    """Hold out a part of the log, fit our models and every baseline on the rest, and compare."""
+    seed = models[0].seed
+    outer = sealed(hold_out(log, seed))
+    if not len(outer.users(repeats=True)):
+        raise NextpickError(
+            "There is nothing to evaluate on: no user has both earlier and held-out events. "
+            "Give a log in which users come back, or check its user column with `nextpick inspect`."
+        )
+    ours: dict[str, dict[str, Scorer]] = {}
+    for settings in models:
+        progress(settings.model)
+        ours[settings.model] = fit_as_train(settings, outer.past)
+    return evaluate(ours, outer, hold_out(outer.past, seed) if searching else None, progress)
+
+
 def evaluate(
     models: Mapping[str, Mapping[str, Scorer]],
     outer: Split,
-    inner: Split,
-    max_lists: int | None = None,
+    inner: Split | None,
     progress: Progress = lambda _: None,
 ) -> Evaluation:
     """Compare the scorers of `models`, fitted on `outer.past`, with every baseline.
 
-    Baselines choose their settings on `inner`, which is a split of `outer.past`.
+    Baselines choose their settings on `inner`, a split of `outer.past`, if there is one.
     """
     clock, summaries, missing = outer.past.clock, [], []
     for kind, ask, rivals in (
         ("personal", user_tasks, baselines.for_users(clock)),
         ("together", cart_tasks, baselines.for_carts(clock)),
     ):
-        if not (tasks := ask(outer, max_lists)):
+        if not (tasks := ask(outer, MOST_LISTS)):
             continue
         ours = {name: scorers.get(kind, scorers["personal"]) for name, scorers in models.items()}
         entries = {t: [Entry(name, mark(ours[name], tasks[t])) for name in ours] for t in tasks}
-        practice = ask(inner, _quick_sample(inner.past))
+        practice = ask(inner, _quick_sample(inner.past)) if inner else {}
         missing += [baseline.name for baseline in rivals if not baseline.installed]
         for baseline in (baseline for baseline in rivals if baseline.installed):
-            progress(baseline.name)
-            chosen = dict.fromkeys(tasks, baseline.grid[0]) | search(baseline, inner, practice)
-            for task, entry in enter(baseline, chosen, outer, tasks):
+            if baseline.grid[1:]:
+                progress(baseline.name)
+            chosen = search(baseline, inner.past, practice) if inner else {}
+            for task, entry in enter(baseline, chosen, outer.past, tasks):
                 entries[task].append(entry)
         summaries += [summarise(task, tasks[task], entries[task], outer.past) for task in tasks]
     return Evaluation(split=describe(outer), tasks=summaries, notes=_notes(outer.past, missing))
@@ -84,24 +110,29 @@ def cart_tasks(split: Split, max_carts: int | None) -> dict[TaskName, Questions]
     return {"carts": carts} if len(carts) else {}
 
 
-def search(baseline: Baseline, inner: Split, tasks: Mapping[Key, Questions]) -> dict[Key, Chosen]:
+def search(
+    baseline: Baseline, past: Interactions, tasks: Mapping[Key, Questions]
+) -> dict[Key, Chosen]:
     """For each task, the settings with the best nDCG@20. Each is fitted once for all tasks."""
     if len(baseline.grid) == 1 or not tasks:
-        return dict.fromkeys(tasks, baseline.grid[0])
-    scorers = (baseline.fit(inner.past, **settings) for settings in baseline.grid)
+        return {}
+    scorers = (baseline.fit(past, **settings) for settings in baseline.grid)
     scores = [[mean_ndcg(scorer, asked) for asked in tasks.values()] for scorer in scorers]
     best = np.argmax(scores, axis=0)
     return {task: baseline.grid[place] for task, place in zip(tasks, best, strict=True)}
 
 
 def enter(
-    baseline: Baseline, chosen: Mapping[Key, Chosen], split: Split, tasks: Mapping[Key, Questions]
+    baseline: Baseline,
+    chosen: Mapping[Key, Chosen],
+    past: Interactions,
+    tasks: Mapping[Key, Questions],
 ) -> Iterator[tuple[Key, Entry]]:
-    """Fit a baseline on the past with each task's chosen settings, and mark its lists."""
+    """Fit a baseline with each task's chosen settings, or its usual ones, and mark its lists."""
     for settings in baseline.grid:
-        if wanting := [task for task in tasks if chosen[task] == settings]:
-            scorer = baseline.fit(split.past, **settings)
-            note = getattr(scorer, "note", None)
+        if wanting := [task for task in tasks if chosen.get(task, baseline.grid[0]) == settings]:
+            scorer = baseline.fit(past, **settings)
+            note = scorer.note if isinstance(scorer, Linear) else None
             for task in wanting:
                 yield task, Entry(baseline.name, mark(scorer, tasks[task]), True, settings, note)
 

@@ -45,12 +45,12 @@ def about_users(split: Split, repeats: bool = False, max_users: int | None = Non
     users = _sample(np.flatnonzero(np.diff(targets.indptr)), max_users)
     histories = [split.past.histories[user] for user in users.tolist()]
     hidden = [NO_ROWS if repeats else history.items for history in histories]
-    return Questions(histories, hidden, targets[users], _known(split.past), repeats)
+    return Questions(histories, hidden, targets[users], known_items(split.past), repeats)
 
 
 def about_carts(split: Split, size: int, max_carts: int | None = None, seed: int = 0) -> Questions:
     """Given `size` known items of a later order, and at most half of them, what is the rest?"""
-    future, pool = split.future, _known(split.past)
+    future, pool = split.future, known_items(split.past)
     keep = (future.order >= 0) & (future.weight > 0) & pool.mask[future.item]
     cells = np.ones(keep.sum(), np.bool_), (future.order[keep], future.item[keep])
     orders = sparse.csr_array(cells, shape=(future.order.max(initial=0) + 1, future.n_items))
@@ -64,7 +64,7 @@ def about_carts(split: Split, size: int, max_carts: int | None = None, seed: int
     return Questions([History.of(cart) for cart in carts], carts, rest, pool)
 
 
-def _known(past: Interactions) -> Pool:
+def known_items(past: Interactions) -> Pool:
     """An item with no past event has a row only because of what came later."""
     return Pool(np.bincount(past.item, minlength=past.n_items) > 0)
 

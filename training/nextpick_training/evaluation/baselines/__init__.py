@@ -41,24 +41,37 @@ def _cheap_knn(log: Interactions, neighbours: int, shrink: float) -> Scorer:
     return linear.item_knn(log, neighbours, shrink, CHEAP_PAIRS)
 
 
-UNPERSONAL = (Baseline("popularity", popularity), Baseline("trending", trending))
-CHEAP = (*UNPERSONAL, Baseline("item kNN", _cheap_knn, _grid(neighbours=[100], shrink=[10])))
+def _unpersonal(clock: Clock) -> list[Baseline]:
+    half_lives = _grid(half_life_days=(1, 3, 30, 365) if clock == "dates" else ())
+    return [Baseline("popularity", popularity), Baseline("trending", trending, [{}, *half_lives])]
+
+
+CHEAP = (
+    *_unpersonal("none"),
+    Baseline("item kNN", _cheap_knn, _grid(neighbours=[100], shrink=[10])),
+)
 
 
 def for_users(clock: Clock) -> list[Baseline]:
-    als = _grid(factors=(64, 16, 192), l2=(30, 100), confidence=(4, 12))
-    bpr = _grid(factors=(128, 32), l2=(0.01, 0.03), learning_rate=[0.05])
+    als: list[Chosen] = [
+        {"factors": factors, "l2": l2, "confidence": confidence}
+        for factors in (64, 16, 256)
+        for l2, confidence in ((30, 4), (5, 2), (80, 4), (80, 20))
+    ]
+    bpr = _grid(factors=(128, 32), l2=(0.01, 0.002), learning_rate=[0.02])
     timed = _grid(l2=[200], half_life_events=(3, 1, 10, 50))
     if clock == "dates":
         timed = _grid(l2=(200, 50), half_life_days=(150, 30, 5)) + timed
     return [
-        *UNPERSONAL,
-        Baseline("item kNN", linear.item_knn, _grid(neighbours=(100, 20, 500), shrink=(10, 100))),
+        *_unpersonal(clock),
+        Baseline(
+            "item kNN", linear.item_knn, _grid(neighbours=(100, 5, 20, 500), shrink=(10, 100))
+        ),
         Baseline("EASE", linear.ease, _grid(l2=(200, 10, 50, 500, 2000))),
         *([] if clock == "none" else [Baseline("timed EASE", linear.timed_ease, timed)]),
         Baseline("ALS", libraries.als, als, "implicit"),
         Baseline("BPR", libraries.bpr, bpr, "implicit"),
-        Baseline("SLIM", libraries.slim, _grid(l1=[1], l2=(200, 20, 1000)), "sklearn"),
+        Baseline("SLIM", libraries.slim, _grid(l1=[1], l2=(200, 5, 40, 1000)), "sklearn"),
     ]
 
 
@@ -66,7 +79,7 @@ def for_carts(clock: Clock) -> list[Baseline]:
     days = (60, 15) if clock == "dates" else (60,)
     pairs = _grid(half_life_days=days, damping=(0, 0.25, 0.5))
     return [
-        *UNPERSONAL,
+        *_unpersonal(clock),
         Baseline("co-occurrence", linear.co_occurrence, pairs),
         Baseline("order EASE", linear.order_ease, _grid(half_life_days=days, l2=(30, 5, 150))),
     ]

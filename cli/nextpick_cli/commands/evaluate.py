@@ -1,0 +1,76 @@
+"""`nextpick evaluate`."""
+
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+from pydantic import Field, ValidationError
+from rich.console import Console
+
+from nextpick.errors import NextpickError
+from nextpick_cli.flags import POSITIONAL
+from nextpick_training.evaluation.compare import evaluate_log
+from nextpick_training.evaluation.printing import print_evaluation
+from nextpick_training.evaluation.report import Evaluation
+from nextpick_training.reading import ReadOptions, print_reading, read_log
+from nextpick_training.settings import Settings
+
+ModelName: Any = Settings.model_fields["model"].annotation
+USUAL_MODELS = ("npe", "neumf")
+
+
+class Options(ReadOptions, Settings):
+    """Hold out the end of a log, and compare our models with tuned baselines on it."""
+
+    logs: Annotated[list[Path], POSITIONAL] = Field(description="Log files, or folders of them.")
+    model: tuple[ModelName, ...] = Field(  # type: ignore[assignment]
+        default=(),
+        description=f"A model to compare: {', '.join(get_args(ModelName))}. Repeat it for several. "
+        f"Default: {' and '.join(USUAL_MODELS)}.",
+    )
+    no_search: bool = Field(
+        default=False, description="Give each baseline its usual settings. Quicker, but less fair."
+    )
+    as_json: bool | Path = Field(
+        default=False, alias="json", description="Print JSON, or write it to FILE."
+    )
+
+
+def run(options: Options) -> None:
+    if isinstance(options.as_json, Path):
+        _check_destination(options.as_json)
+    messages = Console(stderr=True)
+    log, reading = read_log(options.logs, options)
+    print_reading(reading, messages)
+    shared = options.model_dump(include=set(Settings.model_fields) - {"model"})
+    models = [
+        Settings(model=name, **shared) for name in dict.fromkeys(options.model or USUAL_MODELS)
+    ]
+    evaluation = evaluate_log(
+        log, models, not options.no_search, lambda name: messages.print(f"Fitting {name}")
+    )
+    if options.as_json is True:
+        print(evaluation.model_dump_json(indent=2))
+        return
+    print_evaluation(evaluation)
+    if options.as_json:
+        options.as_json.write_text(evaluation.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def _check_destination(path: Path) -> None:
+    """In `--json a.csv b.csv` the first log is taken for FILE, and must not be lost."""
+    if not path.parent.is_dir():
+        raise NextpickError(f"--json: there is no folder {path.parent}. Create it first.")
+    if path.exists() and not _replaceable(path):
+        raise NextpickError(
+            f"--json would replace {path}, which is not an evaluation. "
+            "Name another file, or put --json after the logs."
+        )
+
+
+def _replaceable(path: Path) -> bool:
+    with path.open("rb") as file:
+        text = file.read(1 << 22)
+    try:
+        return not text or bool(Evaluation.model_validate_json(text))
+    except ValidationError:
+        return False
