@@ -1,117 +1,170 @@
-"""Read logs into one table."""
+"""Read logs, the store's events and an item file into one table, and say how."""
 
-import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import MappingProxyType
 
 import duckdb
 import numpy as np
 
-from nextpick.events import event_weight
-from nextpick_training.interactions import Interactions
+from nextpick.arrays import Mask
+from nextpick.errors import NextpickError
+from nextpick.events import RATING_TYPES, event_weight
+from nextpick_training.interactions import Clock, Interactions
+from nextpick_training.reading import names
+from nextpick_training.reading.arrange import number_baskets, outranked, renumber, sort_order
+from nextpick_training.reading.columns import choose_columns
+from nextpick_training.reading.descriptions import Descriptions, Votes, read_item_table
+from nextpick_training.reading.formats import explained, list_files, open_tables
 from nextpick_training.reading.options import ReadOptions
-from nextpick_training.reading.report import Choice, FileReading, Reading
+from nextpick_training.reading.report import FileReading, Reading, summarise
+from nextpick_training.reading.rows import Codebook, Events, RowReader
+from nextpick_training.reading.table import File
+from nextpick_training.reading.tally import Tally
+from nextpick_training.reading.times import date_orders
 
-NAMES = {
-    "user": "user userid customer customerid column0",
-    "item": "item itemid stockcode movieid column1",
-    "time": "time timestamp invoicedate date column3",
-    "order": "order orderid invoiceno",
-    "type": "type",
-    "value": "value quantity rating column2",
-    "title": "title description",
-    "categories": "categories category genres",
-    "price": "price unitprice",
-}
-
-
-def _select(db, path, layout="events"):
-    if layout == "users":
-        source = f"""(select w[1] as user, unnest(w[2:]) item from (select string_split(trim(l), ' ')
-            w from read_csv('{path}', columns={{l: 'text'}}, header=false, delim='|')))"""
-    elif path.suffix == ".parquet":
-        source = f"'{path}'"
-    else:
-        source = f"read_csv('{path}', all_varchar=true)"
-    header = {re.sub("[^a-z0-9]", "", c.lower()): c for c in db.sql(f"from {source}").columns}
-    found = {r: header[n] for r, names in NAMES.items() for n in names.split() if n in header}
-    cells = [
-        f"""nullif(nullif(trim("{found[r]}"::text), 'NA'), '') as "{r}" """
-        if r in found
-        else f'null::text as "{r}"'
-        for r in NAMES
-    ]
-    return f"select {', '.join(cells)} from {source}", found
+DEFAULTS = ReadOptions()
+COPY = "copy of a stored event"
 
 
 def read_log(
     paths: Sequence[Path],
-    options: ReadOptions = ReadOptions(),  # noqa: B008
+    options: ReadOptions = DEFAULTS,
     *,
     events: Path | None = None,
-    erased: Mapping[str, float] = {},
+    erased: Mapping[str, float] = MappingProxyType({}),
 ) -> tuple[Interactions, Reading]:
-    db = duckdb.connect()
-    db.execute("set enable_progress_bar=false; set TimeZone=UTC")
-    paths = [*paths, *([events] if events else [])]
-    parts = [_select(db, Path(path), options.layout) for path in paths]
-    found = parts[0][1]
-    db.execute(f"""create table raw as select * replace (value::double as value, coalesce(
-        try_cast(time as double), epoch(try_cast(time as timestamptz)), 0) as time)
-        from ({" union all ".join(sql for sql, _ in parts)})""")
-    rows = db.sql("select count(*) from raw").fetchall()[0][0]
-    db.execute('delete from raw where value < 0 or (user is null and "order" is null)')
-    for user, time in erased.items():
-        db.execute("delete from raw where user = ? and time <= ?", [user, time])
-    for name in ("user", "item", "order"):
-        db.execute(f"""create table {name}s as select id, (row_number() over (order by id) - 1)::int
-            as code from (select distinct "{name}" id from raw where id is not null) order by id""")
-    c = db.sql("""select coalesce(u.code, -1) u, i.code i, time, coalesce(o.code, -1) o,
-        coalesce(value, 'nan') v, coalesce(type, '') k from raw left join users u on u.id = user
-        join items i on i.id = item left join orders o on o.id = "order"
-        order by u, time, o, raw.rowid""").fetchnumpy()
-    rated = found.get("value", "").lower() in ("rating", "column2")
-    top = float(np.nanmax(c["v"])) if rated else None
-    pairs = list(zip(c["k"], [None if v != v else v for v in c["v"].tolist()], strict=True))
-    weights = {pair: event_weight(*pair, top) for pair in set(pairs)}
-    catalogue = {item: {} for (item,) in db.sql("select id from items").fetchall()}
-    n_items = len(catalogue)
-    sources = ["raw", *([f"({_select(db, options.items)[0]})"] if options.items else [])]
-    for source in sources:
-        for item, title, categories, price in db.sql(f"""select item, mode(title), string_split(
-            mode(categories), '|'), mode(price::double) from {source} group by 1 order by 1
-            """).fetchall():
-            fields = {"title": title, "categories": categories, "price": price}
-            catalogue.setdefault(item, {}).update({k: v for k, v in fields.items() if v})
-    clock = "none" if "time" not in found else "dates" if c["time"].max() > 1e8 else "sequence"
-    log = Interactions(
-        user=c["u"],
-        item=c["i"],
-        time=c["time"],
-        order=c["o"],
-        weight=np.array([weights[pair] for pair in pairs], np.float32),
-        clock=clock,
-        user_ids=[user for (user,) in db.sql("select id from users").fetchall()],
-        item_ids=list(catalogue),
-        catalogue=list(catalogue.values()),
-        rating=c["v"].astype(np.float32) if rated else None,
-        top_rating=top,
+    """Read files and folders, and the store's `events` as `nextpick events` writes them.
+
+    `erased` gives the time at which a user was erased. Only their later store events are kept.
+    """
+    files = list_files([*map(Path, paths), *([events] if events else [])], options.items)
+    if not files:
+        raise NextpickError("There is no log to read. Name a file or a folder.")
+    with TemporaryDirectory(prefix="nextpick-") as scratch, _connect(scratch) as db:
+        reader = _LogReader(db, Path(scratch), options)
+        return reader.finish(reader.read_events(files, erased))
+
+
+def _connect(scratch: str) -> duckdb.DuckDBPyConnection:
+    db = duckdb.connect(config={"temp_directory": scratch, "autoinstall_known_extensions": False})
+    return db.execute(
+        "SET TimeZone = UTC; SET Calendar = gregorian; SET enable_progress_bar = false"
     )
-    first, last = (
-        datetime.fromtimestamp(t, UTC).isoformat() if clock == "dates" else None
-        for t in (log.time.min(), log.time.max())
-    )
-    columns = {role: Choice(column=name, why="by its name") for role, name in found.items()}
-    return log, Reading(
-        events=len(log),
-        users=log.n_users,
-        items=n_items,
-        orders=int(log.order.max()) + 1,
-        guest_events=int((log.user < 0).sum()),
-        clock=clock,
-        first=first,
-        last=last,
-        skipped={"cancelled": rows - len(log)},
-        files=[FileReading(name=Path(paths[0]).name, rows=rows, columns=columns)],
-    )
+
+
+class _LogReader:
+    def __init__(self, db: duckdb.DuckDBPyConnection, scratch: Path, options: ReadOptions) -> None:
+        self.db, self.scratch, self.options = db, scratch, options
+        self.book, self.votes = Codebook(), Votes()
+        self.skipped: Counter[str] = Counter()
+        self.files: list[FileReading] = []
+        self.clocks: dict[Clock, str] = {}
+        """The clocks of the logs other than the store's, each with a file that has it."""
+
+    def read_events(self, paths: Sequence[Path], erased: Mapping[str, float]) -> Events:
+        tallies = [tally for path in paths for tally in self._load(path)]
+        timed = [tally.table for tally in tallies if "time" in tally.columns]
+        orders = date_orders(timed, self.options.date_order)
+        parts = []
+        for tally in tallies:
+            table, columns = tally.table, tally.columns
+            with explained(table.file.name):
+                reader = RowReader(columns, tally, self.book, self.options)
+                part, clock = reader.read(orders.get(table.loaded, ""))
+                self.files.append(tally.report(self.options.max_rejected))
+                self.votes.add(columns, self.options)
+            self.db.execute(f"DROP TABLE {table.loaded}")
+            self.skipped += tally.skipped
+            if len(part.item) and not columns.ours:
+                self.clocks[clock] = table.file.name
+            parts.append(part)
+        if len(self.clocks) > 1:
+            kinds = ", ".join(f"{name} has {clock}" for clock, name in self.clocks.items())
+            raise NextpickError(
+                f"The files tell time differently: {kinds}. Give them the same kind of time "
+                "column, or pass --time-col none."
+            )
+        return self._join(parts, erased)
+
+    def _load(self, path: Path) -> list[Tally]:
+        flags = self.options.column_flags()
+        known = names.vocabulary(names.LOG, *(export.names for export in names.EXPORTS))
+        known |= {names.plain(name) for name in flags.values() if not name.isdecimal()} - {"none"}
+        with explained(path.name):
+            tables = open_tables(File(path.name, path, self.db, self.scratch, known), self.options)
+            chosen = [choose_columns(table, flags) for table in tables]
+            return [Tally(columns, columns.table.load(columns.sql())) for columns in chosen]
+
+    def _join(self, parts: list[Events], erased: Mapping[str, float]) -> Events:
+        """All files' events, without erased users or further copies of the store's events."""
+        events = Events(*map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
+        if (stored := events.key >= 0).any():
+            # A sign-in gives an event another user in later files; a retry gives it another time.
+            file = np.repeat(np.arange(len(parts)), [len(part.key) for part in parts])
+            moved = outranked(stored, file, events.key, events.item, events.time)
+            events = self._keep(events, ~moved, COPY)
+        if erased:
+            users = self.book.ids.get("user", {})
+            until = np.full(len(users) + 1, np.nan)
+            for user in erased.keys() & users.keys():
+                until[users[user]] = erased[user]
+            until = until[events.user]
+            later = (events.key >= 0) & (events.time > until)
+            events = self._keep(events, np.isnan(until) | later, "erased user")
+        if (stored := events.key >= 0).any():
+            retried = outranked(
+                stored, -np.arange(len(stored)), events.key, events.item, events.user
+            )
+            events = self._keep(events, ~retried, COPY)
+        return events
+
+    def _keep(self, events: Events, keep: Mask, reason: str) -> Events:
+        self.skipped[reason] += len(keep) - int(np.count_nonzero(keep))
+        return events.where(keep)
+
+    def finish(self, events: Events) -> tuple[Interactions, Reading]:
+        skipped = dict((+self.skipped).most_common())
+        if not len(events.item):
+            causes = "".join(f"; skipped {count:,}: {reason}" for reason, count in skipped.items())
+            raise NextpickError(
+                f"{self.files[0].name} holds no events{causes}. A log needs rows with an item and "
+                "a user or an order."
+            )
+        user, user_ids = renumber(events.user, list(self.book.ids.get("user", ())))
+        item, item_ids = renumber(events.item, list(self.book.ids["item"]))
+        order = number_baskets(events.order, user)
+        places = sort_order(user, events.time, order)
+        described, unlogged, item_file = self._describe(item_ids)
+        signal, top = events.signal[places], self.book.top_rating
+        weights = [event_weight(kind, value, top) for kind, value in self.book.signals]
+        ratings = [v if k in RATING_TYPES or not k else None for k, v in self.book.signals]
+        log = Interactions(
+            user=user[places],
+            item=item[places],
+            time=events.time[places],
+            order=order[places],
+            weight=np.array(weights, np.float32)[signal],
+            clock=next(iter(self.clocks), "dates"),
+            user_ids=user_ids,
+            item_ids=item_ids + unlogged,
+            catalogue=[described.get(i, {}) for i in item_ids + unlogged],
+            rating=np.array(ratings, np.float32)[signal] if top else None,
+            top_rating=top,
+        )
+        return log, summarise(log, skipped, self.files, item_file, len(unlogged))
+
+    def _describe(self, logged: list[str]) -> tuple[Descriptions, list[str], FileReading | None]:
+        """Every description, the items that only the item file has, and how that was read."""
+        described, path = self.votes.winners(), self.options.items
+        if path is None:
+            return described, [], None
+        file = File(path.name, path, self.db, self.scratch, names.vocabulary(names.ITEM_FILE))
+        with explained(path.name):
+            table = open_tables(file, ReadOptions(encoding=self.options.encoding))[0]
+            listed, reading = read_item_table(table, set(logged), self.options)
+        for item, fields in listed.items():
+            described[item] = described.get(item, {}) | fields
+        return described, sorted(listed.keys() - logged), reading

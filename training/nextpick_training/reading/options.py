@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 
 def _column(what: str) -> Any:
@@ -31,3 +31,30 @@ class ReadOptions(BaseModel):
     date_order: Literal["day-first", "month-first"] | None = Field(
         default=None, description="How to read 01/02/2024, when no date in the file settles it."
     )
+    decimal: Literal["point", "comma"] | None = Field(
+        default=None, description="The decimal mark, when no number in the column settles it."
+    )
+    value_kind: Literal["rating", "amount"] | None = Field(
+        default=None, description="What the value column holds, when its name does not say."
+    )
+    header: bool | None = Field(default=None, description="Whether a log starts with column names.")
+    encoding: str | None = Field(
+        default=None, description="The text encoding, if not UTF-8, UTF-16 or Windows-1252."
+    )
+    max_rejected: float = Field(
+        default=0.05, ge=0, le=1, description="The share of a file's rows that may be unreadable."
+    )
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, name: str | None) -> str | None:
+        try:
+            "text".encode(name or "utf-8")
+        except LookupError:
+            raise ValueError("no such encoding; write one such as utf-8 or cp1251") from None
+        return name
+
+    def column_flags(self) -> dict[str, str]:
+        """The columns that the user named, by role."""
+        given = self.model_dump(include=set(ReadOptions.model_fields), exclude_none=True)
+        return {key.removesuffix("_col"): given[key] for key in given if key.endswith("_col")}

@@ -1,11 +1,14 @@
 """How a log was read. The service shows this publicly, so it holds no paths and no cells."""
 
+from datetime import UTC, datetime, timedelta
+from typing import SupportsFloat
+
 from pydantic import BaseModel
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from nextpick_training.interactions import Clock
+from nextpick_training.interactions import Clock, Interactions
 
 
 class Choice(BaseModel):
@@ -18,6 +21,9 @@ class FileReading(BaseModel):
     rows: int
     columns: dict[str, Choice]
     """By role: user, item, time and so on."""
+    unused_columns: list[str] = []
+    title_lines: int = 0
+    """Lines above the header, which are not among `rows`."""
     rejected: dict[str, list[int]] = {}
     """The first few lines that could not be read, by reason."""
 
@@ -40,6 +46,35 @@ class Reading(BaseModel):
     item_file: FileReading | None = None
     titled_items: int = 0
     items_without_events: int = 0
+
+
+def summarise(
+    log: Interactions,
+    skipped: dict[str, int],
+    files: list[FileReading],
+    item_file: FileReading | None,
+    items_without_events: int,
+) -> Reading:
+    dated = log.clock == "dates"
+    return Reading(
+        events=len(log),
+        users=log.n_users,
+        items=log.n_items - items_without_events,
+        orders=int(log.order.max()) + 1,
+        guest_events=int((log.user < 0).sum()),
+        clock=log.clock,
+        first=_iso(log.time.min()) if dated else None,
+        last=_iso(log.time.max()) if dated else None,
+        skipped=skipped,
+        files=files,
+        item_file=item_file,
+        titled_items=sum("title" in item for item in log.catalogue),
+        items_without_events=items_without_events,
+    )
+
+
+def _iso(seconds: SupportsFloat) -> str:
+    return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=float(seconds))).isoformat()
 
 
 def print_reading(reading: Reading, console: Console | None = None) -> None:
@@ -70,8 +105,11 @@ def _lines(reading: Reading) -> list[tuple[str, str]]:
 
 
 def _file_lines(label: str, file: FileReading) -> list[tuple[str, str]]:
-    lines = [(label, f"{file.name}, {file.rows:,} rows")]
+    title = f", below {file.title_lines} of title" if file.title_lines else ""
+    lines = [(label, f"{file.name}, {file.rows:,} rows{title}")]
     lines += [(f"  {role}", f"{c.column} ({c.why})") for role, c in file.columns.items()]
+    if file.unused_columns:
+        lines.append(("  not used", ", ".join(file.unused_columns)))
     for reason, numbers in file.rejected.items():
         lines.append(("  rejected", f"{reason}: line {', '.join(map(str, numbers))}"))
     return lines

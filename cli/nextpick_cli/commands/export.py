@@ -1,0 +1,96 @@
+"""`nextpick export`."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from nextpick.errors import NextpickError
+from nextpick.options import MAX_LIST_LENGTH, Id, RecommendOptions, Several
+from nextpick.queries import Personal, Query, Similar, Together
+from nextpick.recommender import Recommender, load
+from nextpick.tables import write_table
+from nextpick_cli.flags import POSITIONAL
+from nextpick_service.offline import apply_item_changes, personal_queries
+from nextpick_service.settings import DEFAULT_STORE, StoreSettings
+
+BATCH = 256
+LIST_COLUMNS = {"rank": int, "item": str, "score": float, "title": str, "source": str}
+
+Batch = tuple[list[str], list[Query] | list[Personal]]
+"""The users or items whose lists are wanted, and the query for each."""
+
+
+class Options(StoreSettings):
+    """Write every user's or item's list to a file, one row for each listed item.
+
+    The lists obey the store's erasures, live clicks and catalogue changes. The default store is
+    used if it exists.
+    """
+
+    file: Annotated[Path, POSITIONAL] = Field(
+        default=Path("lists.csv"), description="A .csv or .parquet file."
+    )
+    models: Path = Field(default=Path("models"), description="The folder that `train` wrote to.")
+    lists: Literal["users", "similar", "bought-together"] = Field(
+        default="users", description="Each user's recommendations, or one kind of each item's list."
+    )
+    n: int = Field(default=10, ge=1, le=MAX_LIST_LENGTH, description="Items in each list.")
+    category: Several[Id] = Field(default=(), description="Only items in one of these categories.")
+    repeats: bool = Field(default=False, description="Include items that the user already picked.")
+
+
+def run(options: Options) -> None:
+    recommender, store = load(options.models), _store(options)
+    wanted = RecommendOptions(n=options.n, category=options.category, repeats=options.repeats)
+    batches: Iterable[Batch]
+    if options.lists != "users":
+        batches = _item_queries(recommender, store, wanted, options.lists)
+    elif store:
+        batches = personal_queries(store, recommender, wanted)
+    else:
+        batches = (
+            (users, [Personal(wanted, user) for user in users])
+            for users in _batches(recommender.users)
+        )
+    columns = {"user" if options.lists == "users" else "for_item": str} | LIST_COLUMNS
+    count = write_table(options.file, columns, _rows(recommender, batches))
+    basis = "the model and the store" if store else "the model alone, as there is no store"
+    print(f"Wrote {count:,} rows to {options.file}, from {basis}.")
+
+
+def _store(options: Options) -> str | None:
+    """A misspelt file must not pass for an empty store: erased users would be listed."""
+    if "://" in options.store or Path(options.store).exists():
+        return options.store
+    if options.store == DEFAULT_STORE:
+        return None
+    raise NextpickError(f"There is no store at {options.store}. Give the one that `serve` uses.")
+
+
+def _item_queries(
+    recommender: Recommender, store: str | None, wanted: RecommendOptions, kind: str
+) -> Iterator[Batch]:
+    if store:
+        apply_item_changes(store, recommender)
+    catalogue = recommender.catalogue
+    for items in _batches(map(catalogue.id, range(len(catalogue)))):
+        yield (
+            items,
+            [Similar(wanted, i) if kind == "similar" else Together(wanted, [i]) for i in items],
+        )
+
+
+def _batches(ids: Iterable[str]) -> Iterator[list[str]]:
+    remaining = iter(ids)
+    while batch := list(islice(remaining, BATCH)):
+        yield batch
+
+
+def _rows(recommender: Recommender, batches: Iterable[Batch]) -> Iterator[tuple[Any, ...]]:
+    for owners, queries in batches:
+        for owner, ranking in zip(owners, recommender.answer(queries), strict=True):
+            for rank, pick in enumerate(ranking.items, start=1):
+                yield owner, rank, pick["item"], pick["score"], pick["title"], ranking.source

@@ -1,0 +1,141 @@
+"""Titles, categories, prices and other attributes, from the log and from the item file."""
+
+import json
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from nextpick.errors import NextpickError
+from nextpick.options import MAX_ID_LENGTH
+from nextpick_training.reading import names
+from nextpick_training.reading.cells import clean_ids, clean_text, number_parser
+from nextpick_training.reading.columns import Columns
+from nextpick_training.reading.options import ReadOptions
+from nextpick_training.reading.report import FileReading
+from nextpick_training.reading.table import Coded, Table
+from nextpick_training.reading.tally import Tally
+
+Descriptions = dict[str, dict[str, Any]]
+
+IN_LOGS = ("title", "categories", "price")
+GENRES = names.MOVIELENS_GENRES.split()
+U_ITEM_WIDTH = 5 + len(GENRES)
+UNAVAILABLE = frozenset(
+    {"0", "00", "false", "f", "no", "n", "outofstock", "soldout", "unavailable"}
+)
+
+
+class Votes:
+    """What the rows of the logs call each item. The commonest value wins."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[tuple[str, str, Any]] = Counter()
+
+    def add(self, columns: Columns, options: ReadOptions) -> None:
+        for role in filter(columns.__contains__, IN_LOGS):
+            found = columns.table.select(f"item, {role}, count(*)", "GROUP BY ALL").fetchall()
+            items = clean_ids([item for item, _, _ in found])
+            values = _values(columns, role, {cell for _, cell, _ in found}, options)
+            for item, (_, cell, count) in zip(items, found, strict=True):
+                if values[cell]:
+                    self._counts[item, role, values[cell]] += count
+
+    def winners(self) -> Descriptions:
+        described: Descriptions = defaultdict(dict)
+        for item, role, value in sorted(self._counts, key=lambda key: (self._counts[key], key)):
+            described[item][role] = _plain_json(value)
+        return described
+
+
+def read_item_table(
+    table: Table, logged: Collection[str], options: ReadOptions
+) -> tuple[Descriptions, FileReading]:
+    """Describe the items of an item file. Of two rows for one item, the later wins."""
+    if not table.header:
+        raise NextpickError(f"{table.file.name} is empty. Export it again, or leave out --items.")
+    count = table.load({f"c{place}": f"c{place}" for place in range(len(table.header))})
+    cells = [table.coded(f"c{place}") for place in range(len(table.header))]
+    columns = _choose(table, cells, logged)
+    ids = cells[columns.places["item"]]
+    ids = Coded(ids.codes, clean_ids(ids.labels))
+    tally = Tally(columns, count)
+    tally.skip(~np.any([column.where(clean_text) for column in cells], axis=0), "blank row")
+    tally.reject(ids.where(lambda i: not i), "no item")
+    tally.reject(ids.where(lambda i: len(i) > MAX_ID_LENGTH), "too long an id")
+    items = [ids.labels[code] for code in ids.codes[tally.kept].tolist()]
+    described: Descriptions = {item: {} for item in items}
+    for role, place in columns.places.items():
+        if role != "item":
+            values = _values(columns, role, cells[place].labels, options)
+            for item, code in zip(items, cells[place].codes[tally.kept].tolist(), strict=True):
+                if (value := values[cells[place].labels[code]]) not in (None, "", ()):
+                    described[item][role] = _plain_json(value)
+    if not table.named and len(cells) == U_ITEM_WIDTH:
+        flags = np.stack([column.where("1".__eq__) for column in cells[-len(GENRES) :]], axis=1)
+        for item, row in zip(items, flags[tally.kept], strict=True):
+            described[item]["categories"] = [GENRES[place] for place in row.nonzero()[0]]
+    return described, tally.report(options.max_rejected)
+
+
+def _choose(table: Table, cells: list[Coded], logged: Collection[str]) -> Columns:
+    """The id column is the one that shares most with the log. Spare columns are attributes."""
+    columns = Columns(table)
+    candidates = (columns.find(names.ITEM_FILE["item"]) or columns.free()) if table.named else [0]
+    shared = {p: sum(i in logged for i in clean_ids(cells[p].labels)) for p in candidates}
+    place = max(shared, key=shared.__getitem__)
+    if not shared[place]:
+        raise NextpickError(
+            f"{table.file.name} has none of the log's items, such as {min(logged)!r}. "
+            "Give it a column named item that holds the same ids as the log."
+        )
+    columns.take("item", place, f"it has {shared[place]:,} of the log's items")
+    if not table.named:
+        roles = ("title",) if len(cells) == U_ITEM_WIDTH else ("title", "categories")
+        for role, place in zip(roles, columns.free(), strict=False):
+            columns.take(role, place, "by its place")
+        return columns
+    for role, wanted in names.ITEM_FILE.items():
+        if role not in columns and (found := columns.find(wanted)):
+            columns.take(role, found[0], "by its name")
+    for place in columns.free():
+        name = "_".join(re.findall(r"\w+", names.untyped(table.header[place]).casefold()))
+        short = max(map(len, cells[place].labels), default=0) <= MAX_ID_LENGTH
+        if short and name not in columns and not re.fullmatch(r"|index|unnamed_\d+", name):
+            columns.take(name, place, "an attribute")
+    return columns
+
+
+def _values(
+    columns: Columns, role: str, cells: Collection[str], options: ReadOptions
+) -> dict[str, Any]:
+    """What each cell of a column means. Lists are tuples here, so that they can be counted."""
+    if role == "price":
+        parse = number_parser(columns.table, cells, options)
+        prices = {cell: parse(cell) for cell in cells}
+        return {cell: None if p is None or math.isnan(p) else p for cell, p in prices.items()}
+    texts = {cell: " ".join(clean_text(cell).split()) for cell in cells}
+    if role == "available":
+        return {c: names.plain(t) not in UNAVAILABLE if t else None for c, t in texts.items()}
+    if role == "categories":
+        spaced = columns.choices[role].column.lower().endswith("token_seq")
+        return {cell: _categories(text, spaced) for cell, text in texts.items()}
+    return texts
+
+
+def _categories(text: str, spaced: bool) -> tuple[str, ...]:
+    """A JSON list, or names between bars, semicolons, commas or `>`."""
+    parts = text.split() if spaced else re.split("[|;>]" if re.search("[|;>]", text) else ",", text)
+    if text.startswith("["):
+        with suppress(ValueError):
+            parts = [str(part) for part in json.loads(text) if part is not None]
+    found = (part.strip()[:MAX_ID_LENGTH] for part in parts)
+    return tuple(dict.fromkeys(part for part in found if part not in ("", "(no genres listed)")))
+
+
+def _plain_json(value: Any) -> Any:
+    return list(value) if isinstance(value, tuple) else value

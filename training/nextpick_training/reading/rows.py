@@ -1,0 +1,199 @@
+"""One table's rows as events. A row that is left out is counted under its first reason."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nextpick.arrays import Floats, Ints, Mask
+from nextpick.events import RATING_TYPES, event_weight
+from nextpick.options import MAX_ID_LENGTH
+from nextpick_training.interactions import Clock
+from nextpick_training.reading import names
+from nextpick_training.reading.cells import (
+    ROUNDED_ID,
+    clean_ids,
+    clean_text,
+    number_parser,
+    unguarded,
+)
+from nextpick_training.reading.columns import Columns
+from nextpick_training.reading.options import ReadOptions
+from nextpick_training.reading.table import Coded
+from nextpick_training.reading.tally import Tally
+from nextpick_training.reading.times import read_times
+
+RATING_SCALES = (1.0, 5.0, 10.0, 20.0, 100.0)
+
+_CANCELLED = re.compile("(wc)?(cancel|refund|return(ed)?$|void|fail|trash)")
+
+Signal = tuple[str, float | None]
+"""An event's type and value, which together give its weight."""
+
+
+class Events(NamedTuple):
+    """Columns of equal length. Ids are numbers from `Codebook`, or -1 for none."""
+
+    user: Ints
+    item: Ints
+    order: Ints
+    signal: Ints
+    time: Floats
+    key: Ints
+    """What tells one of the store's events from its copies. -1 in any other log."""
+
+    def where(self, keep: Mask) -> "Events":
+        return self if keep.all() else Events(*(column[keep] for column in self))
+
+
+@dataclass
+class Codebook:
+    """Numbers for ids and signals, shared by all files."""
+
+    ids: dict[str, dict[str, int]] = field(default_factory=dict)
+    signals: dict[Signal, int] = field(default_factory=dict)
+    top_rating: float | None = None
+
+    def number(self, role: str, ids: Iterable[str]) -> list[int]:
+        known = self.ids.setdefault(role, {})
+        return [known.setdefault(i, len(known)) if i else -1 for i in ids]
+
+
+class RowReader:
+    """Reads a loaded table."""
+
+    def __init__(self, columns: Columns, tally: Tally, book: Codebook, options: ReadOptions):
+        self.columns, self.table = columns, columns.table
+        self.tally, self.book, self.options = tally, book, options
+
+    def read(self, date_order: str) -> tuple[Events, Clock]:
+        tally = self.tally
+        user, item, order, key = map(self._ids, ("user", "item", "order", "id"))
+        timed = read_times(self.table, date_order) if "time" in self.columns else None
+        time, clock = timed or (np.zeros(tally.rows), "none")
+        self._skip_pasted_headers(user if "user" in self.columns else order, item)
+        if self.table.separator:
+            tally.skip((item < 0) & (user < 0) & (order < 0), "blank row")
+        tally.reject(item < 0, "no item")
+        if "order" in self.columns and not self.columns.ours:
+            _inherit(user, user < 0, order)
+            _inherit(time, np.isnan(time), order)
+        tally.skip((user < 0) & (order < 0), "no user or order")
+        tally.reject(np.isnan(time), "no readable time")
+        self._skip_cancelled(order)
+        return Events(user, item, order, self._signals(), time, key).where(tally.kept), clock
+
+    def _coded(self, role: str) -> Coded:
+        if role in self.columns:
+            return self.table.coded(role)
+        return Coded(np.zeros(self.tally.rows, np.int8), [""])
+
+    def _ids(self, role: str) -> Ints:
+        if role not in self.columns:
+            return np.full(self.tally.rows, -1, np.int32)
+        column = self.table.coded(role)
+        if self.columns.ours:
+            ids = list(map(unguarded, column.labels)) if self.table.separator else column.labels
+        else:
+            ids = clean_ids(column.labels)
+            self._check_ids(role, Coded(column.codes, ids))
+        if role == "user" and self.columns.shop:
+            ids = ["" if i == "0" else i for i in ids]
+        return column.spread(self.book.number(role, ids), np.int32)
+
+    def _skip_pasted_headers(self, owner: Ints, item: Ints) -> None:
+        choices, ids = self.columns.choices, self.book.ids
+        role = "user" if "user" in choices else "order"
+        header = ids[role].get(choices[role].column), ids["item"].get(choices["item"].column)
+        if None not in header and self.table.separator and not self.columns.ours:
+            self.tally.skip((owner == header[0]) & (item == header[1]), "repeated header")
+
+    def _check_ids(self, role: str, ids: Coded) -> None:
+        if max(map(len, ids.labels), default=0) > MAX_ID_LENGTH:
+            too_long = ids.where(lambda i: len(i) > MAX_ID_LENGTH)
+            self.tally.reject(too_long, f"{role} id over {MAX_ID_LENGTH} characters")
+        if "E+" in "".join(ids.labels):
+            self.tally.reject(
+                ids.where(ROUNDED_ID.fullmatch), f"{role} id rounded by a spreadsheet"
+            )
+
+    def _skip_cancelled(self, order: Ints) -> None:
+        if "status" in self.columns:
+            status = self.table.coded("status")
+            cancelled = status.where(lambda cell: _CANCELLED.match(names.plain(cell)))
+            _inherit(cancelled, ~status.where(clean_text), order)
+            self.tally.skip(cancelled, "cancelled or refunded")
+        if "cancelled" in self.columns:
+            cancelled = self.table.coded("cancelled").where(clean_text)
+            _inherit(cancelled, ~cancelled, order)
+            self.tally.skip(cancelled, "cancelled or refunded")
+
+    def _signals(self) -> Ints:
+        kinds, values = self._coded("type"), self._coded("value")
+        numbers = list(map(number_parser(self.table, values.labels, self.options), values.labels))
+        rated = self._holds_ratings(numbers, values.codes)
+        if "type" in self.columns:
+            joint = kinds.codes.astype(np.int64) * len(numbers) + values.codes
+            found, codes = np.unique(joint, return_inverse=True)
+        else:
+            found, codes = np.arange(len(numbers)), values.codes
+        signals = [
+            self._signal(kinds.labels[kind], numbers[value], rated)
+            for kind, value in (divmod(pair, len(numbers)) for pair in found.tolist())
+        ]
+        return self._judge(signals, codes)
+
+    def _signal(self, kind: str, value: float | None, rated: bool) -> Signal:
+        """In a log, the type also says whether the value is a rating or an amount."""
+        kind = names.plain(clean_text(kind))
+        if self.columns.ours or value is None:
+            return kind, value
+        if (rated and event_weight(kind, None)) or kind in RATING_TYPES:
+            scale = next((top for top in RATING_SCALES if value <= top), 0.0)
+            self.book.top_rating = max(self.book.top_rating or 0.0, scale) or None
+            return "rating", value
+        return kind or "amount", value
+
+    def _judge(self, signals: list[Signal], codes: Ints) -> Ints:
+        """Leave out the rows whose signal is no purchase, and number the signals."""
+        counted = self.columns.is_named("value", names.QUANTITIES)
+        values = np.array([1.0 if value is None else value for _, value in signals])
+        amount = np.array([kind not in RATING_TYPES for kind, _ in signals], np.bool_)
+        undone = [bool(_CANCELLED.match(k)) and not event_weight(k, None) for k, _ in signals]
+        self.tally.reject(np.isnan(values)[codes], "unreadable value")
+        self.tally.skip(np.array(undone, np.bool_)[codes], "cancelled or refunded")
+        self.tally.skip((amount & (values < 0))[codes], "negative quantity")
+        self.tally.skip((counted & (values == 0))[codes], "zero quantity")
+        known = self.book.signals
+        return np.array([known.setdefault(s, len(known)) for s in signals], np.int32)[codes]
+
+    def _holds_ratings(self, numbers: list[float | None], codes: Ints) -> bool:
+        """Unnamed numbers are ratings if they are few and small, and not mostly 1 as counts are."""
+        if "value" not in self.columns or self.columns.ours:
+            return False
+        counts = np.bincount(codes, minlength=len(numbers))
+        found = {n: c for n, c in zip(numbers, counts, strict=True) if n and not math.isnan(n)}
+        top = max(found, default=0.0)
+        if self.options.value_kind:
+            rated = self.options.value_kind == "rating"
+        elif self.table.named:
+            rated = self.columns.is_named("value", names.RATINGS) and top <= RATING_SCALES[-1]
+        else:
+            rated = 1 < top <= 10 and found.get(1.0, 0) < max(found.values())
+        self.columns.choices["value"].why += ", as ratings" if rated else ", as amounts"
+        return rated
+
+
+def _inherit(column: NDArray[Any], missing: Mask, order: Ints) -> None:
+    """Fill gaps from another line of the same order: some shops fill only the first."""
+    gaps = np.flatnonzero(missing & (order >= 0))
+    if len(gaps):
+        filled = np.flatnonzero(~missing & (order >= 0))[::-1]
+        source = np.full(order.max() + 1, -1)
+        source[order[filled]] = filled
+        gaps = gaps[source[order[gaps]] >= 0]
+        column[gaps] = column[source[order[gaps]]]

@@ -1,0 +1,136 @@
+"""A file of any format, seen as columns of text in DuckDB."""
+
+import glob
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+from uuid import uuid4
+
+import numpy as np
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
+from numpy.typing import DTypeLike, NDArray
+
+from nextpick.arrays import Ints
+from nextpick_training.reading.names import plain
+
+SAMPLE_ROWS = 200
+
+Grid = list[list[str]]
+
+
+class Coded(NamedTuple):
+    """A column as its distinct cells, so that Python looks at each only once."""
+
+    codes: Ints
+    """[rows] places in `labels`."""
+    labels: list[str]
+
+    def spread(self, per_label: Iterable[Any], dtype: DTypeLike) -> NDArray[Any]:
+        """[rows] from one value for each label."""
+        return np.fromiter(per_label, dtype, len(self.labels))[self.codes]
+
+    def where(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
+        found = np.fromiter(map(bool, map(test, self.labels)), np.bool_, len(self.labels))
+        return found[self.codes] if found.any() else np.zeros(len(self.codes), np.bool_)
+
+
+@dataclass(frozen=True)
+class File:
+    """A user's file, or a copy of it on the way to being read."""
+
+    name: str
+    path: Path
+    db: DuckDBPyConnection
+    scratch: Path
+    known: frozenset[str]
+    """The names that mark a header."""
+
+    @property
+    def pattern(self) -> str:
+        """SQL for the path, which DuckDB takes for a pattern."""
+        return literal(glob.escape(str(self.path.resolve())))
+
+    def starts_with(self, *starts: bytes) -> bool:
+        with self.path.open("rb") as data:
+            return data.read(64).lstrip().startswith(starts)
+
+    def count_known(self, row: Sequence[str]) -> int:
+        return len(self.known.intersection(map(plain, row)))
+
+    def blank_copy(self) -> Self:
+        return replace(self, path=self.scratch / uuid4().hex)
+
+    def rewritten(self, encoding: str = "utf-8-sig", *, squeeze: bool = False) -> Self:
+        """A copy in UTF-8 with one kind of line end, and with `squeeze`, single spaces."""
+        copy = self.blank_copy()
+        with (
+            self.path.open(encoding=encoding) as text,
+            copy.path.open("w", encoding="utf-8") as out,
+        ):
+            out.writelines((" ".join(line.split()) + "\n" for line in text) if squeeze else text)
+        return copy
+
+
+@dataclass
+class Table:
+    file: File
+    header: list[str]
+    sample: Grid
+    """The first rows below the header."""
+    source: str = ""
+    """SQL that yields the text columns c0, c1 and so on."""
+    named: bool = True
+    """Whether the header is the file's own."""
+    title_lines: int = 0
+    separator: str = ""
+    malformed: list[int] = field(default_factory=list)
+    """Once loaded, the records that could not be split into the header's cells."""
+    loaded: str = field(default_factory=lambda: f"cells_{uuid4().hex}")
+    """The DuckDB table that `load` makes."""
+
+    def load(self, cells: Mapping[str, str]) -> int:
+        """Load named SQL expressions over c0, c1 and so on. Returns the number of rows."""
+        columns = ", ".join(f"coalesce({sql}, '') AS \"{name}\"" for name, sql in cells.items())
+        made = f"CREATE OR REPLACE TABLE {self.loaded} AS SELECT {columns} FROM {self.source}"
+        return int(self.file.db.execute(made).fetchall()[0][0])
+
+    def select(self, columns: str, rest: str = "") -> DuckDBPyRelation:
+        return self.file.db.sql(f"SELECT {columns} FROM {self.loaded} AS cells {rest}")
+
+    def coded(self, name: str) -> Coded:
+        self.file.db.execute("DROP TABLE IF EXISTS labels")
+        self.select(f'DISTINCT "{name}" AS label').to_table("labels")
+        labels = self.file.db.table("labels").fetchnumpy()["label"].tolist()
+        pairs = self.select(
+            "cells.rowid::INTEGER AS place, labels.rowid::INTEGER AS code",
+            f'JOIN labels ON label = "{name}"',
+        ).fetchnumpy()
+        codes = np.empty(len(pairs["code"]), np.int32)
+        codes[pairs["place"]] = pairs["code"]
+        return Coded(codes, labels)
+
+    def lines(self, rows: Sequence[int]) -> list[int]:
+        """The line numbers of some loaded rows."""
+        return [row + 1 for row in rows]
+
+    def record_lines(self, records: Sequence[int]) -> list[int]:
+        """The line numbers of some of `malformed`."""
+        return list(records)
+
+    def column_sample(self, place: int) -> list[str]:
+        cells = (row[place].strip() for row in self.sample if place < len(row))
+        return [cell for cell in cells if cell]
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def pick(values: Iterable[int], places: Sequence[int]) -> list[int]:
+    """The values at some places, reading no further than the last."""
+    wanted = set(places)
+    first = islice(values, max(places, default=-1) + 1)
+    found = {place: value for place, value in enumerate(first) if place in wanted}
+    return [found[place] for place in places if place in found]

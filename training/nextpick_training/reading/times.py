@@ -1,0 +1,133 @@
+"""A time column as epoch seconds, or as positions. A date without an offset is taken as UTC."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+
+import numpy as np
+
+from nextpick.arrays import Floats
+from nextpick.errors import NextpickError
+from nextpick_training.interactions import Clock
+from nextpick_training.reading.cells import MISSING
+from nextpick_training.reading.table import SAMPLE_ROWS, Table, literal
+
+EARLIEST, LATEST = -2.2e9, 7.2e9
+"""About the years 1900 and 2200."""
+
+_CLEAR_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%d %B %Y")
+_CLEAR_DATES += ("%b %d, %Y", "%B %d, %Y", "%a, %d %b %Y")
+_HOURS = (" %H:%M:%S", " %H:%M", "", " %I:%M %p", " %I:%M:%S %p", ", %H:%M:%S", ", %I:%M:%S %p")
+_HOURS += (" %H:%M:%S.%f", " %H:%M:%S %z", " %H:%M:%S GMT", "T%H:%M:%S", "T%H:%M:%SZ")
+_DAY_AND_MONTH = re.compile(r"\s*(\d\d?)[-/.](\d\d?)[-/.]")
+_NUMBER = "coalesce(try_cast(time AS DOUBLE), try_cast(replace(time, ',', '.') AS DOUBLE))"
+_NUMBER_AS_DATE = f"""CASE
+    WHEN {_NUMBER} BETWEEN 1e8 AND 1e10 THEN {_NUMBER}
+    WHEN {_NUMBER} BETWEEN 3e11 AND 1e13 THEN {_NUMBER} / 1e3
+    WHEN {_NUMBER} BETWEEN 1e14 AND 1e16 THEN {_NUMBER} / 1e6
+    WHEN {_NUMBER} BETWEEN 1e17 AND 1e19 THEN {_NUMBER} / 1e9
+    WHEN {_NUMBER} BETWEEN 2e4 AND 8e4 THEN round(({_NUMBER} - 25569) * 86400)
+    WHEN {_NUMBER} > 19700000 AND strlen(trim(time)) IN (8, 12, 14)
+        THEN epoch(try_strptime(rpad(trim(time), 14, '0'), '%Y%m%d%H%M%S')) END"""
+
+
+def date_orders(tables: Sequence[Table], flag: str | None) -> dict[str, str]:
+    """The order of day and month, by loaded table. One that does not show it follows the rest."""
+    if flag:
+        return {table.loaded: flag for table in tables}
+    evidence = [_evidence(table) for table in tables]
+    shown = {order for found in evidence for order in found} - {"either"}
+    orders = {}
+    for table, found in zip(tables, evidence, strict=True):
+        possible = found.keys() - {"either"} or shown
+        if found and len(possible) != 1:
+            [(row, cell)] = table.select(
+                "rowid, time", f"WHERE time ^@ {literal(max(found.values()))} LIMIT 1"
+            ).fetchall()
+            raise NextpickError(
+                f"{table.file.name}, line {table.lines([row])[0]}: the log does not settle whether "
+                f"dates such as {cell} have the day or the month first. "
+                "Pass --date-order day-first or --date-order month-first."
+            )
+        orders[table.loaded] = min(possible, default="day-first")
+    return orders
+
+
+def _evidence(table: Table) -> dict[str, str]:
+    """The start of a date for each order that the column shows, and for "either"."""
+    found = {}
+    for (start,) in table.select("DISTINCT left(time, 7)").fetchall() if _is_text(table) else ():
+        if match := _DAY_AND_MONTH.match(start):
+            first, second = int(match[1]), int(match[2])
+            if first != second and min(first, second) <= 12:
+                order = "day-first" if first > 12 else "month-first" if second > 12 else "either"
+                found[order] = start
+    return found
+
+
+def _is_text(table: Table) -> bool:
+    """Whether any cell could be a date that does not start with its year."""
+    return bool(
+        table.select("1", "WHERE NOT time[:4] GLOB '[0-9][0-9][0-9][0-9]' LIMIT 1").fetchall()
+    )
+
+
+def read_times(table: Table, date_order: str) -> tuple[Floats, Clock] | None:
+    """[rows] times, NaN where a cell has none, and their kind. None for an empty column."""
+    filled = f"WHERE trim(time) NOT IN ({', '.join(map(literal, MISSING))})"
+    first = [cell for (cell,) in table.select("time", f"{filled} LIMIT {SAMPLE_ROWS}").fetchall()]
+    if not first:
+        return None
+    formats = _formats(date_order)
+    parsers = [
+        *(_strptime([form], "time") for form in _first_fit(first[0], formats)),
+        _NUMBER_AS_DATE,
+        "CASE WHEN trim(time)[5] = '-' THEN epoch(try_cast(trim(time) AS TIMESTAMPTZ)) END",
+        _strptime(formats, r"regexp_replace(time, '[\s\x{a0}\x{202f}]+', ' ', 'g')"),
+    ]
+    seconds = f"coalesce({', '.join(parsers)})"
+    trial = f"FROM (SELECT unnest($cells) AS time) SELECT count({seconds}), count({_NUMBER})"
+    [(dates, numbers)] = table.file.db.execute(trial, {"cells": first}).fetchall()
+    if not dates and not numbers:
+        raise NextpickError(
+            f"{table.file.name}: {first[0][:40]!r} is not a date that nextpick can read. Write "
+            "dates as 2024-01-31 14:30:00, or choose another column, or 'none', with --time-col."
+        )
+    if numbers > len(first) / 2:
+        values = _fetch(table, _NUMBER)
+        if _are_positions(values[~np.isnan(values)]):
+            return values, "sequence"
+    times = _fetch(table, seconds).round(3)
+    times[(times < EARLIEST) | (times > LATEST)] = np.nan
+    return times, "dates"
+
+
+def _are_positions(numbers: Floats) -> bool:
+    """Numbers too small for epochs, which are not a spreadsheet's days or written as 20240131."""
+    spans = ((2e4, 8e4, 0.95), (19700101, 21000101, 0.95), (1e8, np.inf, 0.5))
+    return all(((numbers >= low) & (numbers <= high)).mean() < share for low, high, share in spans)
+
+
+def _formats(date_order: str) -> list[str]:
+    day_and_month = ("%d", "%m") if date_order == "day-first" else ("%m", "%d")
+    dates = [mark.join((*day_and_month, year)) for year in ("%y", "%Y") for mark in "/.-"]
+    return [date + hour for date in (*dates, *_CLEAR_DATES) for hour in _HOURS]
+
+
+def _first_fit(cell: str, formats: Sequence[str]) -> list[str]:
+    """The format of one cell, if any. Most of its column will have the same."""
+    for form in () if cell.isdecimal() else formats:
+        with suppress(ValueError):
+            datetime.strptime(cell, form)
+            return [form]
+    return []
+
+
+def _strptime(formats: Sequence[str], text: str) -> str:
+    return f"epoch(try_strptime({text}, [{', '.join(map(literal, formats))}]))"
+
+
+def _fetch(table: Table, number: str) -> Floats:
+    values = np.ma.filled(table.select(f"{number} AS number").fetchnumpy()["number"], np.nan)
+    return np.where(np.isfinite(values), values, np.nan)
