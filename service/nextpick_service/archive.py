@@ -135,8 +135,8 @@ def _parquet_rows(path: Path) -> Iterator[Sequence[Any]]:
 
     try:
         with duckdb.connect() as db:
-            table = db.read_parquet(str(path))
-            yield table.columns
+            table = db.execute("FROM read_parquet(?)", [str(path)])
+            yield [column[0] for column in table.description]
             while rows := table.fetchmany(PAGE):
                 yield from rows
     except duckdb.Error as error:

@@ -5,9 +5,9 @@ from functools import lru_cache
 from typing import Any, get_type_hints
 from urllib.parse import parse_qs, unquote
 
-import orjson
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json
 
 from nextpick_service.errors import Refusal, invalid
 from nextpick_service.guard import Access
@@ -21,7 +21,7 @@ class Endpoint:
         hints = get_type_hints(route.endpoint, include_extras=True)
         self.access = access
         self.path = route.path
-        (self.method,) = route.methods or ()
+        (self.method,) = route.methods or set()
         self.match = route.path_regex.match
         self.call = route.endpoint
         self._ids = {name: TypeAdapter(hints[name]).validator for name in route.param_convertors}
@@ -41,7 +41,7 @@ class Endpoint:
             if query:
                 raise invalid(["query"], "This route takes its options in the body.")
             arguments["body"] = _checked(self.body.validate_json, body, "body")
-            if b"\\u0000" in body and (where := next(_nuls(orjson.loads(body)), None)) is not None:
+            if b"\\u0000" in body and (where := next(_nuls(from_json(body)), None)) is not None:
                 raise invalid(["body", *where], "Text cannot hold a NUL character.")
         return arguments
 

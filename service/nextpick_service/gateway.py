@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import re
+import signal
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from functools import cache
@@ -119,10 +120,12 @@ class Gateway:
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
         gc.freeze()  # All that is loaded by now stays, so collections need not visit it.
+        drain = signal.signal(signal.SIGTERM, signal.SIG_DFL)  # There is nothing to drain yet.
         try:
             running = await self._start()
         except NextpickError as error:
             return await send({"type": "lifespan.startup.failed", "message": str(error)})
+        signal.signal(signal.SIGTERM, drain)
         async with running:
             await send({"type": "lifespan.startup.complete"})
             await receive()
@@ -149,7 +152,7 @@ async def _read_body(headers: Mapping[bytes, bytes], receive: Receive) -> bytes:
         message = await receive()
         if message["type"] == "http.disconnect":
             raise Refusal(400, "The connection closed before the body ended.")
-        body += message["body"]
+        body += bytes(message["body"])
         size = len(body)
         if not message["more_body"] and size <= MAX_BODY:
             return body

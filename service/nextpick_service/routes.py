@@ -24,8 +24,14 @@ Items = Annotated[list[NamedItem], Body(max_length=schemas.MAX_ITEMS)]
 Events = Annotated[list[NewEvent], Body(max_length=schemas.MAX_EVENTS)]
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {
-    "4XX": {"model": schemas.Problem, "description": "A wrong key, an unknown item or a big body."},
-    503: {"model": schemas.Problem, "description": "Overloaded, or a write cannot be stored."},
+    status: {"model": schemas.Problem, "description": why}
+    for status, why in {
+        401: "The key is missing or wrong.",
+        403: "The route needs the admin key, or a page on another site is asking.",
+        404: "The catalogue has no such item.",
+        413: "The body is too large.",
+        503: "The service is overloaded, or a write cannot be stored.",
+    }.items()
 }
 
 

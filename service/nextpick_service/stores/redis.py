@@ -96,6 +96,14 @@ def _key(shard: int, name: str) -> str:
     return f"nextpick:{{{shard}}}:{name}"
 
 
+def _name(url: str) -> str:
+    """The server's address, without the password."""
+    parts = urlsplit(url)
+    if url.count("@") != parts.netloc.count("@"):
+        raise ValueError("part of the password would be taken for the address")
+    return parts.netloc.rpartition("@")[2] or parts.path
+
+
 CHANGE_KEYS = [_key(0, name) for name in ("revision", "revisions", "changes")]
 
 
@@ -110,7 +118,7 @@ class RedisStore(Store):
         """The client never retries: whether to repeat a write is for its sender to decide."""
         options: dict[str, Any] = {"retry": Retry(NoBackoff(), 0), "max_connections": 10_000}
         try:
-            name = urlsplit(url).netloc.rpartition("@")[2] or urlsplit(url).path
+            name = _name(url)
             store = cls(Redis.from_url(url, socket_timeout=None, **options), name)
         except ValueError:
             raise NextpickError(
