@@ -98,16 +98,19 @@ def movielens() -> Split:
 
 @dataclass(frozen=True)
 class Sampled(Questions):
-    """Each list is drawn from a few offered items. The target comes last, so it loses any tie."""
+    """Each list is drawn from a few offered items. The target comes last, so it loses any tie.
+
+    For some users the published negatives include the target. That copy counts as a wrong item.
+    """
 
     offered: Sequence[Ints] = ()
 
     def lists(self, scorer: Scorer, depth: int) -> Ints:
         ranker, lists = Ranker(scorer), np.full((len(self), depth), -1, np.int32)
         for row, history, offered in zip(lists, self.histories, self.offered, strict=True):
-            items = offered[self.pool.mask[offered]]
-            [scores] = ranker.score([Ask(history, self.pool, depth, NO_ROWS)], items)
-            row[:] = items[best_first(scores, depth)]
+            [scores] = ranker.score([Ask(history, self.pool, depth, NO_ROWS)], offered)
+            shown = np.append(np.where(offered == offered[-1], -1, offered)[:-1], offered[-1])
+            row[:] = shown[best_first(scores, depth)]
         return lists
 
 
