@@ -52,7 +52,7 @@ def evaluate_log(
     """Hold out a part of the log, fit our models and every baseline on the rest, and compare."""
     seed = models[0].seed
     outer = sealed(hold_out(log, seed))
-    if not len(outer.users(repeats=True)):
+    if not (user_tasks(outer, 1) or cart_tasks(outer, 1)):
         raise NextpickError(
             "There is nothing to evaluate on: no user has both earlier and held-out events. "
             "Give a log in which users come back, or check its user column with `nextpick inspect`."

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from nextpick.arrays import Floats, Mask, best_first
+from nextpick_training.evaluation.baselines.matrices import fans
 from nextpick_training.evaluation.quality import Marks
 from nextpick_training.evaluation.questions import Questions
 from nextpick_training.evaluation.report import (
@@ -46,9 +47,14 @@ class Entry:
 
 
 def estimate(values: Floats, lowest: float = 0.0) -> Estimate:
-    """Student's interval for the mean of values that lie between `lowest` and 1."""
+    """Student's interval for the mean of values that lie between `lowest` and 1.
+
+    Values that are all at one end have no spread to go by, and get the rule of three.
+    """
     count, mean = len(values), values.mean()
     reach = stdtrit(count - 1, 0.975) * values.std(ddof=1) / count**0.5 if count > 1 else np.inf
+    if mean in (lowest, 1):
+        reach = 3 / count
     low, high = max(mean - reach, lowest), min(mean + reach, 1)
     return Estimate(mean=round(mean, 5), low=round(low, 5), high=round(high, 5))
 
@@ -64,7 +70,7 @@ def summarise(
     name: TaskName, questions: Questions, entries: Sequence[Entry], past: Interactions
 ) -> Task:
     eligible = len(questions.pool.rows)
-    popular = best_first(past.liked.sum(axis=0), max(eligible // 10, 1))
+    popular = best_first(fans(past), max(eligible // 10, 1))
     groups = {} if name == "carts" else activity_groups(questions)
     trending = next((entry.marks for entry in entries if entry.model == "trending"), None)
 

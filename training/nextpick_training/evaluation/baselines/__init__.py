@@ -8,6 +8,7 @@ from typing import NamedTuple
 from nextpick.scorers.base import Scorer
 from nextpick.scorers.simple import Fixed
 from nextpick_training.evaluation.baselines import libraries, linear
+from nextpick_training.evaluation.baselines.matrices import fans
 from nextpick_training.evaluation.report import Chosen
 from nextpick_training.interactions import Clock, Interactions
 from nextpick_training.trending import trending
@@ -29,8 +30,7 @@ class Baseline(NamedTuple):
 
 
 def popularity(log: Interactions) -> Fixed:
-    """score = how many users liked the item."""
-    return Fixed.of(log.liked.sum(axis=0))
+    return Fixed.of(fans(log))
 
 
 def _grid(**choices: Sequence[float]) -> list[Chosen]:

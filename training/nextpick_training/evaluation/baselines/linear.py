@@ -8,6 +8,7 @@ from nextpick.history import History
 from nextpick.scorers.simple import Fixed
 from nextpick_training.evaluation.baselines.matrices import (
     dense_gram,
+    fans,
     nearest,
     recent_likes,
     recent_orders,
@@ -30,8 +31,8 @@ class Linear(Fixed):
     def __init__(
         self, log: Interactions, matrix: Floats, kept: Ints, note: str | None = None
     ) -> None:
-        users = log.liked.sum(axis=0)
-        super().__init__({"items": (TIE_BREAK * users / max(users.max(), 1))[:, None]})
+        counts = fans(log)
+        super().__init__(Fixed.of(TIE_BREAK * counts / max(counts.max(), 1)).arrays)
         self.matrix, self.kept, self.note = matrix, kept, note
 
     def lift(self, history: History, repeats: bool) -> tuple[slice, Floats]:

@@ -14,6 +14,13 @@ DENSE_ITEMS = 10_000
 BLOCK_CELLS = 1 << 22
 
 
+def fans(log: Interactions) -> Floats:
+    """[items]: how many users liked each. A guest's line counts as one more."""
+    guests = log.item[(log.user < 0) & (log.weight > 0)]
+    counts: Floats = log.liked.sum(axis=0) + np.bincount(guests, minlength=log.n_items)
+    return counts
+
+
 def recent_likes(log: Interactions, half_life: float) -> sparse.csr_array:
     """[users, items]: the decay of each pair's latest liked event."""
     keep = (log.user >= 0) & (log.weight > 0)
