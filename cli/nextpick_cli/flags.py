@@ -1,6 +1,7 @@
 """Command-line flags made from a pydantic model, so that each setting is declared once."""
 
 import argparse
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
@@ -31,7 +32,9 @@ def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel]) -> None:
                 spec["nargs"] = "?"
             parser.add_argument(name, **spec)
             continue
-        if kind is bool:
+        if field.annotation == bool | Path:
+            spec.update(nargs="?", const=True, metavar="FILE")
+        elif kind is bool:
             plain = field.default is False
             spec["action"] = "store_true" if plain else argparse.BooleanOptionalAction
         elif several:

@@ -33,9 +33,7 @@ def offsets(lengths: Ints) -> Ints:
 def distinct(rows: Ints) -> Ints:
     """`np.unique`, several times faster on short arrays."""
     rows = np.sort(rows)
-    first = np.ones(len(rows), np.bool_)
-    first[1:] = rows[1:] != rows[:-1]
-    return rows[first]
+    return rows[_firsts(rows)]
 
 
 def locate(ascending: Ints, wanted: Ints) -> tuple[Ints, Mask]:
@@ -67,3 +65,19 @@ def earlier_equals(values: Ints) -> Ints:
     counts = np.empty(len(values), np.int64)
     counts[order] = np.arange(len(values)) - values[order].searchsorted(values[order])
     return counts
+
+
+def grouped(rows: Ints) -> tuple[Ints, Ints]:
+    """`np.unique` with its inverse, by one plain sort of (row, place) pairs."""
+    pairs = np.sort(rows.astype(np.int64) << 32 | np.arange(len(rows)))
+    ordered = pairs >> 32
+    first = _firsts(ordered)
+    places = np.empty(len(rows), np.intp)
+    places[pairs & 0xFFFFFFFF] = first.cumsum() - 1
+    return ordered[first], places
+
+
+def _firsts(ordered: Ints) -> Mask:
+    first = np.ones(len(ordered), np.bool_)
+    first[1:] = ordered[1:] != ordered[:-1]
+    return first

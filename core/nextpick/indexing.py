@@ -4,6 +4,7 @@ Publishing runs this as `python -m nextpick.indexing FOLDER`.
 """
 
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,7 @@ TRIALS = 300
 
 
 def build_indexes(folder: Path) -> None:
-    bundle = Bundle.open(folder)
+    start, bundle = time.perf_counter(), Bundle.open(folder)
     histories = Histories(part("histories", bundle.arrays))
     for name in sorted(bundle.manifest.scorers.keys() - {"trending"}):
         scorer = bundle.scorer(name)
@@ -43,6 +44,7 @@ def build_indexes(folder: Path) -> None:
             continue
         save_index(folder, name, index, projection)
         bundle.manifest.card.indexes[name] = card
+    bundle.manifest.card.seconds["index"] = round(time.perf_counter() - start, 2)
     write_manifest(folder, bundle.manifest)
 
 

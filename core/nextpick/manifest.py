@@ -35,6 +35,7 @@ class ModelCard(BaseModel):
         default=None, description="Held-out quality beside the baselines, if there was enough data."
     )
     curve: list[dict[str, Any]] = Field(default=[], description="Loss and validation by epoch.")
+    seconds: dict[str, float] = Field(default={}, description="How long each stage took.")
     indexes: dict[str, IndexCard] = {}
 
 

@@ -14,14 +14,14 @@ import numpy as np
 from nextpick.arrays import NO_ROWS, Floats, Ints, best_first, contenders, distinct, locate
 from nextpick.history import History
 from nextpick.pool import Pool, Region
-from nextpick.scorers.base import Scorer
+from nextpick.scorers.base import Lift, Scorer
 
 STAGES = (20, 200, 2000)
 """An index fills a list in stages that end at these ranks, and a full scan does the rest. The
 stages do not depend on the page asked for, so pages never overlap or leave a gap."""
 MARGIN = 6
 """Extra candidates from a scan, against rounding in the batch's matrix product."""
-SCAN_CELLS = 1 << 22
+SCAN_CELLS = 1 << 24
 BLOCK = 1 << 13
 
 Ranked = tuple[Ints, Floats]
@@ -51,9 +51,8 @@ class Scoring:
 
     __slots__ = ("ask", "lift", "query", "scorer")
 
-    def __init__(self, scorer: Scorer, ask: Ask, query: Floats) -> None:
-        self.scorer, self.ask, self.query = scorer, ask, query
-        self.lift = scorer.lift(ask.history, ask.repeats)
+    def __init__(self, scorer: Scorer, ask: Ask, query: Floats, lift: Lift | None) -> None:
+        self.scorer, self.ask, self.query, self.lift = scorer, ask, query, lift
 
     def __call__(self, rows: Ints) -> Floats:
         if len(rows) > BLOCK:
@@ -99,8 +98,9 @@ class Ranker:
         return np.array([scoring(rows) for scoring in self._encode(asks)[1]])
 
     def _encode(self, asks: Sequence[Ask]) -> tuple[Floats, list[Scoring]]:
-        queries = self.scorer.encode_all([(ask.history, ask.repeats) for ask in asks])
-        return queries, [Scoring(self.scorer, *pair) for pair in zip(asks, queries, strict=True)]
+        queries, lifts = self.scorer.encode_with_lifts([(ask.history, ask.repeats) for ask in asks])
+        parts = zip(asks, queries, lifts, strict=True)
+        return queries, [Scoring(self.scorer, *part) for part in parts]
 
 
 def _from_scan(scoring: Scoring, scores: Floats) -> Ranked:

@@ -128,14 +128,21 @@ class Recommender:
             case Similar():
                 source, hidden = "similar", np.array([self.require(query.item)])
                 history = self._as_trained(History.of(hidden))
-                if not self._rankers[source].scorer.items[history.items].any():
-                    history = NO_HISTORY
             case _:
                 assert_never(query)
         if options.exclude:
             hidden = np.concatenate([hidden, self._filters.excluded(options)])
         ask = Ask(history, self._filters.pool(options), options.offset + options.n, hidden, repeats)
-        return source if np.count_nonzero(history.weights) else "trending", ask
+        return self._able(source, history), ask
+
+    def _able(self, source: Source, history: History) -> Source:
+        """The first source, from the one asked for, that knows something of the history."""
+        if np.count_nonzero(history.weights):
+            if self._rankers[source].scorer.knows(history.items):
+                return source
+            if source == "bought-together":
+                return self._able("personal", history)
+        return "trending"
 
     def _personal_history(self, query: Personal) -> tuple[History, Ints]:
         """The history that shapes the list, and every row that the user has picked."""

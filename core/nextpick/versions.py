@@ -42,13 +42,14 @@ class Versions:
             )
         return self.root / version
 
-    def publish(self, bundle: Bundle, check: Callable[[], None] = lambda: None) -> str:
+    def publish(self, bundle: Bundle, check: Callable[[], None] | None = None) -> str:
         """Write and index a bundle, then make it current, unless `check` raises."""
         with self._draft() as draft:
             bundle.save(draft)
             _build_indexes(draft)
             with self._lock():
-                check()
+                if check:
+                    check()
                 version = datetime.now(UTC).strftime("%Y%m%d-%H%M%S-%f")
                 seal(draft, version)
                 draft.rename(self.root / version)

@@ -51,7 +51,7 @@ class Interactions:
     def n_items(self) -> int:
         return len(self.item_ids)
 
-    def where(self, keep: Mask) -> Self:
+    def where(self, keep: Mask | Ints) -> Self:
         """Some of the events. Users and items keep their rows."""
         return replace(
             self,
@@ -62,6 +62,20 @@ class Interactions:
             weight=self.weight[keep],
             rating=None if self.rating is None else self.rating[keep],
         )
+
+    def by_visitor(self) -> Self:
+        """The same events, with each guest order as a user of its own. Users lose their ids."""
+        return self._owned_by(np.where(self.user >= 0, self.user, -1 - self.order))
+
+    def by_order(self) -> Self:
+        """The liked events of the orders, with each order as a user."""
+        lines = self.where((self.order >= 0) & (self.weight > 0))
+        return lines._owned_by(lines.order)
+
+    def _owned_by(self, owner: Ints) -> Self:
+        owners, user = np.unique(owner, return_inverse=True)
+        renamed = replace(self, user=user.astype(np.int32), user_ids=[""] * len(owners))
+        return renamed.where(user.argsort(kind="stable"))
 
     @cached_property
     def histories(self) -> Histories:

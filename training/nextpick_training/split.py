@@ -14,6 +14,7 @@ DAY = 86400.0
 HELD_OUT_DAYS = 14
 ENOUGH_USERS = 200
 """With fewer returning users after the cut, a split by date measures mostly noise."""
+LATEST_VISITS = 4000
 
 Method = Literal["future", "last", "random"]
 
@@ -76,11 +77,17 @@ def by_date(log: Interactions, cut: float) -> Split:
 
 
 def last_visit(log: Interactions) -> Split:
-    """Hold out each user's last order, or last event, unless it is their only one."""
+    """Hold out each user's last order, or last event, unless it is their only one.
+
+    With dates and many users, only the latest of these are held out, as nearest to the future.
+    """
     first, last = (log.user.searchsorted(log.user, side) for side in ("left", "right"))
     last -= 1
     visit = np.where(log.order >= 0, log.order, -1 - np.arange(len(log)))
     held = (visit == visit[last]) & (visit != visit[first]) & (log.user >= 0)
+    ends = log.time[held & (last == np.arange(len(log)))]
+    if log.clock == "dates" and len(ends) > LATEST_VISITS:
+        held &= log.time[last] >= np.sort(ends)[-LATEST_VISITS]
     return Split.of(log, held, "last")
 
 

@@ -4,10 +4,12 @@ from nextpick.scorers.base import Scorer
 from nextpick.scorers.ncf import NcfScorer
 from nextpick.scorers.npe import NpeScorer
 from nextpick.scorers.simple import Cosine, Fixed
+from nextpick.scorers.timed import TimedScorer
 
 SCORERS: dict[str, type[Scorer]] = {
     Cosine.kind: Cosine,
     Fixed.kind: Fixed,
     NcfScorer.kind: NcfScorer,
     NpeScorer.kind: NpeScorer,
+    TimedScorer.kind: TimedScorer,
 }

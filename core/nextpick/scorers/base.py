@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 
 from nextpick.arrays import Arrays, Floats, Ints
 from nextpick.history import History
+
+Lift: TypeAlias = tuple[Ints | slice, Floats]
+"""Some ascending rows, or all, and what is added to their scores."""
 
 
 class Scorer(ABC):
@@ -42,6 +45,16 @@ class Scorer(ABC):
         scores: Floats = np.vecdot(self.items.take(rows, axis=0), query)
         return scores
 
-    def lift(self, history: History, repeats: bool) -> tuple[Ints | slice, Floats] | None:
-        """What the model adds to `match` for some ascending rows, or all, if it has such a term."""
+    def lift(self, history: History, repeats: bool) -> Lift | None:
+        """What the model adds to `match`, if it has such a term."""
         return None
+
+    def encode_with_lifts(
+        self, asks: Sequence[tuple[History, bool]]
+    ) -> tuple[Floats, Sequence[Lift | None]]:
+        """Queries and lifts. A model whose two terms share work does it once here."""
+        return self.encode_all(asks), [self.lift(*ask) for ask in asks]
+
+    def knows(self, rows: Ints) -> bool:
+        """Whether the model has learned anything of one of these items."""
+        return bool(self.items[rows[-64:]].any())

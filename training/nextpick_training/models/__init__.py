@@ -5,6 +5,7 @@ from nextpick_training.models.gmf import GmfModel
 from nextpick_training.models.mlp import MlpModel
 from nextpick_training.models.neumf import NeumfModel
 from nextpick_training.models.npe import NpeModel
+from nextpick_training.models.timed.model import TimedModel
 from nextpick_training.settings import Settings
 from nextpick_training.trainer import Trainer
 
@@ -18,4 +19,6 @@ PAPER_MODELS: dict[str, type[Model]] = {
 
 
 def create_model(settings: Settings, trainer: Trainer) -> Model:
+    if settings.model == "npe" and settings.preset == "default":
+        return TimedModel(settings, trainer)
     return PAPER_MODELS[settings.model](settings, trainer)

@@ -23,6 +23,9 @@ class Model(ABC):
         The future, which may hold no targets, sets only the stopping point and the blend.
         """
 
+    def retune(self, split: Split) -> None:  # noqa: B027
+        """Between the steps: use a larger future of the same past, if the model can."""
+
     @abstractmethod
     def refit(self, log: Interactions) -> dict[str, Scorer]:
         """Learn from a whole log too: the "personal", "similar" and any "together" scorer."""

@@ -1,0 +1,60 @@
+"""`nextpick models`."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from nextpick.bundle import read_manifest
+from nextpick.errors import BundleError
+from nextpick.versions import Versions
+from nextpick_cli.flags import POSITIONAL
+
+
+class Options(BaseSettings):
+    """List the versions in a models folder, roll back to one, or prune old ones.
+
+    A running service follows a rollback within seconds.
+    """
+
+    model_config = SettingsConfigDict(env_prefix="NEXTPICK_", env_ignore_empty=True)
+
+    action: Annotated[Literal["list", "rollback", "prune"], POSITIONAL] = Field(
+        default="list", description="What to do."
+    )
+    target: Annotated[str | None, POSITIONAL] = Field(
+        default=None,
+        description="The version to roll back to. Default: the one before the current.",
+    )
+    models: Path = Field(default=Path("models"), description="The folder that `train` wrote to.")
+    keep: int = Field(
+        default=3, ge=0, description="How many of the newest to keep. The current one always stays."
+    )
+
+    @model_validator(mode="after")
+    def _check_target(self) -> Self:
+        if self.target and self.action != "rollback":
+            raise ValueError(f"Only rollback takes a version. For {self.action}, leave it out.")
+        return self
+
+
+def run(options: Options) -> None:
+    versions = Versions(options.models)
+    if options.action == "rollback":
+        print(f"Version {versions.rollback(options.target)} is now current.")
+    elif options.action == "prune":
+        print(f"Deleted: {', '.join(versions.prune(options.keep)) or 'nothing'}.")
+    else:
+        current = versions.current_folder().name
+        print(f"  {'Version':24}{'Model':7}{'Events':>12}{'Users':>11}{'Items':>11}")
+        for version in versions.all():
+            print(f"{'*' if version == current else ' '} {version:24}{_line(versions, version)}")
+
+
+def _line(versions: Versions, version: str) -> str:
+    try:
+        card = read_manifest(versions.root / version).card
+    except BundleError as error:
+        return str(error)
+    return f"{card.model:7}{card.events:12,}{card.users:11,}{card.items:11,}"

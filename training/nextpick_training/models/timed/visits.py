@@ -1,0 +1,35 @@
+"""Held-out questions from the middle of a visit, as a live click asks them."""
+
+import numpy as np
+from scipy import sparse
+
+from nextpick.arrays import NO_ROWS, offsets
+from nextpick.history import History
+from nextpick.scorers.timed import HOUR
+from nextpick_training.evaluation.questions import Questions, known_items
+from nextpick_training.split import Split
+
+AHEAD = 10
+"""How many of the visit's next events are targets."""
+
+
+def about_visits(split: Split, repeats: bool, most: int) -> Questions:
+    """Given a user's past, if any, and their first held-out events, what do they pick next?"""
+    past, future = split.past.histories, split.future.histories
+    pool, random = known_items(split.past), np.random.default_rng(0)
+    histories, targets = [], []
+    for user in random.permutation(np.flatnonzero(np.diff(future.starts) > 1))[:most].tolist():
+        later = future[user]
+        cut = int(min(len(later.items), 50) ** random.random())
+        history = past[user].joined(History(*(later[i][:cut] for i in range(3)), fresh=cut))
+        items, times, weights = (later[i][cut : cut + AHEAD] for i in range(3))
+        wanted = np.unique(items[(weights > 0) & (times <= history.times[-1] + HOUR)])
+        wanted = wanted if repeats else np.setdiff1d(wanted, history.items)
+        if len(wanted) and pool.mask[history.items[-1]]:
+            histories.append(history)
+            targets.append(wanted)
+    starts = offsets(np.array([len(wanted) for wanted in targets], np.int64))
+    cells = np.ones(starts[-1], np.bool_), np.concatenate([NO_ROWS, *targets]), starts
+    matrix = sparse.csr_array(cells, shape=(len(targets), split.past.n_items))
+    hidden = [NO_ROWS if repeats else history.items for history in histories]
+    return Questions(histories, hidden, matrix, pool, repeats)
