@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from filelock import FileLock
 
 from nextpick.errors import NextpickError
-from nextpick.tables import FORMULA, write_table
+from nextpick.tables import FORMULA, Rows, write_table
 from nextpick_service import journal
 from nextpick_service.journal import Logged, Merge
 from nextpick_service.live import Changes
@@ -91,7 +91,9 @@ class Owners:
         return None
 
 
-def _rows(old: Iterator[Logged], entries: Sequence[Entry], owners: Owners) -> Iterator[Logged]:
+def _rows(old: Iterator[Logged], entries: Sequence[Entry], owners: Owners) -> Rows:
+    """The archive's events, then those of the log that it lacks."""
+
     def new() -> Iterator[Logged]:
         return (said for said in map(journal.decode, entries) if isinstance(said, Logged))
 
@@ -101,7 +103,7 @@ def _rows(old: Iterator[Logged], entries: Sequence[Entry], owners: Owners) -> It
         if user and not written.get(key):
             if key in written:
                 written[key] = True
-            yield event._replace(user=user, time=journal.iso(event.time))  # type: ignore[arg-type]
+            yield user, event.item, journal.iso(event.time), *event[3:]
 
 
 def _read(path: Path) -> Iterator[Logged]:

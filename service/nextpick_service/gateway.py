@@ -55,6 +55,7 @@ class Gateway:
         ]
         self._request_ids = map((token_hex(4).encode() + b"-%x").__mod__, count())
         self._pending = 0
+        self._quiet_until = 0.0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -77,9 +78,16 @@ class Gateway:
         await send({"type": "http.response.body", "body": body})
         seconds = perf_counter() - start
         latency(endpoint.method, endpoint.path, status).observe(seconds)
-        if status >= 500 or self._settings.access_log:
+        if self._settings.access_log or self._worth_logging(status, start):
             _log(endpoint, status, seconds, request_id, failure)
         return None
+
+    def _worth_logging(self, status: int, now: float) -> bool:
+        """Every bug is. Of 503s, which come in floods, one a second."""
+        if status == 503 and now >= self._quiet_until:
+            self._quiet_until = now + 1
+            return True
+        return status == 500
 
     def _find(self, scope: Scope) -> tuple[Endpoint | None, dict[str, str]]:
         """Match the raw path, where an id's slashes are still encoded."""

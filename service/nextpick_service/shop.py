@@ -7,15 +7,15 @@ from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from nextpick.catalogue import Catalogue
 from nextpick.items import ItemChange
 from nextpick.options import ListOptions, RecommendOptions
 from nextpick.queries import Query, Similar, Together
 from nextpick.recommender import Recommender
 from nextpick_service import journal, metrics, trails
 from nextpick_service.batches import Batches
+from nextpick_service.histories import history_page
 from nextpick_service.live import Changes, LiveModel
-from nextpick_service.schemas import Listing, NewEvent, Page, PastEvent, Receipt, UserHistory
+from nextpick_service.schemas import Listing, NewEvent, Page, Receipt, UserHistory
 from nextpick_service.settings import Settings
 from nextpick_service.stores.base import Append, Store, StoreError
 from nextpick_service.swaps import Swaps
@@ -78,30 +78,15 @@ class Shop:
 
     async def history(self, user: str, page: Page) -> UserHistory:
         trail = await self.trips.read(user)
-        recommender = self.model.recommender
+        model = self.model
         steps, seen = trails.unpack(trail or b"")
-        live = self.model.events(steps)
-        trained = []
-        if self.model.trained_user(user):
-            trained = await asyncio.to_thread(recommender.trained_events, user)
-        known = {(event.item, round(event.time, 3)) for event in trained}
-        events = [(event, False) for event in trained]
-        events += [(event, True) for event in live if (event.item, event.time) not in known]
-        events.sort(key=lambda pair: -math.inf if math.isnan(pair[0].time) else pair[0].time)
-        shown: list[PastEvent] = [
-            {
-                "item": item,
-                "title": _title(recommender.catalogue, item),
-                "time": None if math.isnan(when) else journal.iso(when),
-                "weight": round(weight, 3),
-                "live": is_live,
-            }
-            for (item, when, weight), is_live in events[::-1][page.offset : page.offset + page.n]
-        ]
+        events, total = await asyncio.to_thread(
+            history_page, model.recommender, model.trained_user(user), model.events(steps), page
+        )
         return {
             "user": user,
-            "events": shown,
-            "total": len(events),
+            "events": events,
+            "total": total,
             "seen": list(dict.fromkeys(seen)),
             "degraded": trail is None,
         }
@@ -109,7 +94,7 @@ class Shop:
     async def merge(self, visitor: str, user: str) -> int:
         """If this stops halfway, a retry finishes it, and each event still counts once."""
         merge = journal.Merge(user, visitor, journal.now())
-        (trail,) = (await self.store.exchange([visitor])).trails
+        trail = await self._trail(visitor)
         await self._append([journal.merge_append(merge, trail)])
         await self.store.rewrite(visitor, trail, b"")
         return len(trails.unpack(trail).steps)
@@ -117,10 +102,8 @@ class Shop:
     async def erase(self, user: str) -> None:
         until = journal.now()
         await self.changes.erase(user, until)
-        while not await self.store.rewrite(
-            user, (await self.store.exchange([user])).trails[0], b""
-        ):
-            continue
+        while trail := await self._trail(user):
+            await self.store.rewrite(user, trail, b"")
         await self._erase_from_log(user, math.inf)
         await self._let_siblings_learn()
 
@@ -169,9 +152,13 @@ class Shop:
         }
         for user in grown:
             with suppress(StoreError):  # The events are safe, and a later write compacts.
-                if trail := await self.trips.read(user):
-                    await self.store.rewrite(user, trail, trails.compact(trail))
+                trail = await self._trail(user)
+                await self.store.rewrite(user, trail, trails.compact(trail))
         return sizes
+
+    async def _trail(self, user: str) -> bytes:
+        """For a write, which must wait for the store or fail."""
+        return (await self.store.exchange([user])).trails[0]
 
     async def _erase_from_log(self, user: str, until: float) -> None:
         """The visitors who were merged into a user are erased with them."""
@@ -187,7 +174,3 @@ class Shop:
         """So that idle workers honour a withdrawal or an erasure even if the store dies next."""
         if self._has_siblings:
             await asyncio.sleep(1.5 * POLL)
-
-
-def _title(catalogue: Catalogue, item: str) -> str | None:
-    return catalogue.title(row) if (row := catalogue.row(item)) >= 0 else None

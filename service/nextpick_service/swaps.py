@@ -54,7 +54,7 @@ class Swaps:
                     refused = folder
                     await self._swap(model, folder)
                     refused = None
-            except (BundleError, OSError) as error:
+            except Exception as error:
                 self._note(error)
 
     async def _swap(self, model: LiveModel, folder: Path) -> None:

@@ -2,11 +2,14 @@
 
 import asyncio
 import logging
+import math
 import time
+from collections import deque
 from collections.abc import Sequence
 from typing import TypeAlias
 
 from nextpick_service import metrics
+from nextpick_service.errors import overloaded
 from nextpick_service.live import Changes
 from nextpick_service.stores.base import Append, Store, StoreError
 
@@ -15,6 +18,9 @@ PATIENCE = (0.12, 0.03)
 held up take in a reply that has come meanwhile."""
 POLL = 0.1
 """How often an idle worker looks for changes, or for a store that was down."""
+TRIP_APPENDS = 1000
+"""A trip takes on no further write once it has this many appends, so that reads get their turn."""
+MAX_WAITING_APPENDS = 100_000
 
 Read: TypeAlias = tuple[str | None, asyncio.Future[bytes | None]]
 Write: TypeAlias = tuple[Sequence[Append], asyncio.Future[list[int]]]
@@ -32,9 +38,11 @@ class Trips:
         self._changes = changes
         self._loop = asyncio.get_running_loop()
         self._reads: list[Read] = []
-        self._writes: list[Write] = []
+        self._writes: deque[Write] = deque()
+        self._waiting_appends = 0
         self._wanted = asyncio.Event()
         self._late = False
+        self._timer: asyncio.TimerHandle
 
     def read(self, user: str | None = None) -> asyncio.Future[bytes | None]:
         """A user's trail, or None if the store is down or slow."""
@@ -50,6 +58,9 @@ class Trips:
         """The size of the trail after each append."""
         if self.failure:
             raise StoreError(self.failure)
+        if self._waiting_appends >= MAX_WAITING_APPENDS:
+            raise overloaded()
+        self._waiting_appends += len(appends)
         future = self._loop.create_future()
         self._writes.append((appends, future))
         self._wanted.set()
@@ -64,7 +75,8 @@ class Trips:
         while True:
             await self._wanted.wait()
             self._wanted.clear()
-            reads, writes, self._reads, self._writes = self._reads, self._writes, [], []
+            reads, self._reads = self._reads, []
+            writes = self._take_writes(TRIP_APPENDS)
             self._timer = self._loop.call_later(PATIENCE[0], self._last_call, reads)
             try:
                 await self._trip(reads, writes)
@@ -73,6 +85,16 @@ class Trips:
             finally:
                 self._timer.cancel()
                 self._late = False
+
+    def _take_writes(self, enough: float) -> list[Write]:
+        writes, taken = [], 0
+        while self._writes and taken < enough:
+            writes.append(self._writes.popleft())
+            taken += len(writes[-1][0])
+        self._waiting_appends -= taken
+        if self._writes:
+            self._wanted.set()
+        return writes
 
     async def _trip(self, reads: list[Read], writes: list[Write]) -> None:
         start = time.perf_counter()
@@ -113,8 +135,7 @@ class Trips:
             log.error("Answers are degraded. %s", error, exc_info=not expected)
         self.failure = str(error) if expected else "The store failed. See the service's log."
         self._give_up(reads)
-        _refuse(writes + self._writes, self.failure)
-        self._writes = []
+        _refuse(writes + self._take_writes(math.inf), self.failure)
 
 
 def _refuse(writes: list[Write], why: str) -> None:

@@ -145,8 +145,11 @@ def test_overload_is_refused_and_shutdown_drains(serve, models, redis_server):
 
 def test_a_bot_takes_bounded_room(serve, models, redis_server):
     shop = serve("--store", redis_server.url)
-    for batch in range(10):
-        shop.click("bot", *(f"{batch}-{k:08}" for k in range(2000)))
+    batches = [[f"{batch}-{k:08}" for k in range(2000)] for batch in range(10)]
+    with ThreadPoolExecutor(5) as pool:
+        receipts = list(pool.map(lambda items: shop.click("bot", *items), batches[1:]))
+    receipts.append(shop.click("bot", *batches[0]))
+    assert [receipt["accepted"] for receipt in receipts] == [2000] * 10
     assert redis_server.client.strlen("nextpick:{0}:trail:bot") < 85_000
     assert redis_server.client.ttl("nextpick:{0}:trail:bot") > 0
 

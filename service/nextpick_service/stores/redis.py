@@ -37,23 +37,24 @@ from nextpick_service.stores.base import (
 
 CLUSTER_SHARDS = 16
 
-# KEYS: the revision, the log, a trail for each read, then a trail and a key for each append.
+# KEYS: the revision, a trail for each read, the log, then a trail and a key for each append.
 # ARGV: the number of reads, the log's limit, two lifetimes, then the four fields of each append.
 EXCHANGE = """
 local reads, sizes, trails = tonumber(ARGV[1]), {}, {}
+local log = KEYS[reads + 2]
 local stored, refusal = pcall(function()
-  if #ARGV > 4 and redis.call('XLEN', KEYS[2]) >= tonumber(ARGV[2]) then error('full', 0) end
+  if redis.call('XLEN', log) >= tonumber(ARGV[2]) then error('full', 0) end
   for i = 1, #ARGV / 4 - 1 do
     local trail, key, at = KEYS[reads + 2 * i + 1], KEYS[reads + 2 * i + 2], 4 * i
     sizes[i] = 0
     if ARGV[at + 4] == '' or redis.call('SET', key, '', 'NX', 'EX', ARGV[4]) then
-      redis.call('XADD', KEYS[2], '*', 'user', ARGV[at + 1], 'entry', ARGV[at + 3])
+      redis.call('XADD', log, '*', 'user', ARGV[at + 1], 'entry', ARGV[at + 3])
       sizes[i] = redis.call('APPEND', trail, ARGV[at + 2])
       redis.call('PEXPIRE', trail, ARGV[3])
     end
   end
 end)
-for i = 1, reads do trails[i] = redis.call('GET', KEYS[i + 2]) or '' end
+for i = 1, reads do trails[i] = redis.call('GET', KEYS[i + 1]) or '' end
 return {redis.call('GET', KEYS[1]) or '0', trails, sizes, stored and '' or refusal.err or refusal}
 """
 REWRITE = """
@@ -190,19 +191,21 @@ class RedisStore(Store):
 
     async def drop(self, entries: Sequence[Entry]) -> None:
         for shard, places in self._by_shard(entry.user for entry in entries).items():
-            async with self._attempt():
-                await self._client.xdel(_key(shard, "log"), *(entries[i].place for i in places))
+            await self._command("XDEL", _key(shard, "log"), *(entries[i].place for i in places))
 
     async def log_size(self) -> int:
-        async with self._attempt():
-            return sum([await self._client.xlen(_key(s, "log")) for s in range(self._shards)])
+        return sum([await self._command("XLEN", _key(s, "log")) for s in range(self._shards)])
 
     async def close(self) -> None:
         await self._client.aclose()
 
     async def _exchange(self, shard: int, users: Sequence[str], appends: Sequence[Append]) -> Reply:
         trail, once = _key(shard, "trail:"), _key(shard, "once:")
-        keys = [_key(shard, "revision"), _key(shard, "log"), *[trail + user for user in users]]
+        keys = [_key(shard, "revision"), *[trail + user for user in users]]
+        if not appends:
+            revision, *trails = await self._command("MGET", *keys)
+            return Reply(int(revision or 0), [trail or b"" for trail in trails], [])
+        keys.append(_key(shard, "log"))
         for append in appends:
             keys += trail + append.user, once + append.key
         room = math.ceil(self.max_log_entries / self._shards)
@@ -218,8 +221,11 @@ class RedisStore(Store):
 
     async def _run(self, script: str, keys: Sequence[str], *args: Any) -> Any:
         """The script's text is sent each time, so a restart or a failover has nothing to forget."""
+        return await self._command("EVAL", script, len(keys), *keys, *args)
+
+    async def _command(self, *words: Any) -> Any:
         async with self._attempt():
-            return await self._client.execute_command("EVAL", script, len(keys), *keys, *args)
+            return await self._client.execute_command(*words)
 
     @asynccontextmanager
     async def _attempt(self, seconds: float | None = TIMEOUT) -> AsyncIterator[None]:

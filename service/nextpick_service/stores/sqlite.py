@@ -1,6 +1,7 @@
 """The store in one SQLite file, which the workers of one machine share.
 
-In WAL mode a read never waits, so short reads run on the event loop. All else runs in a thread.
+A transaction is quicker than a hand-over to a thread, so it runs on the event loop. Only a write
+that finds the file locked for `SHORT_WAIT` seconds goes to a thread, to wait there.
 """
 
 import asyncio
@@ -8,7 +9,7 @@ import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -30,6 +31,7 @@ from nextpick_service.stores.base import (
 
 T = TypeVar("T")
 
+SHORT_WAIT = 0.01
 APPLICATION_ID = int.from_bytes(b"nxpk")
 SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -57,13 +59,9 @@ class SqliteStore(Store):
         self._thread = ThreadPoolExecutor(1)
         path.parent.mkdir(parents=True, exist_ok=True)
         with self._attempt():
-            self._writer = self._connect()
-            try:
-                self._prepare()
-            except BaseException:
-                self._writer.close()
-                raise
-            self._reader = self._connect()
+            with closing(sqlite3.connect(path, TIMEOUT)) as db:
+                _prepare(db, path)
+            self._db, self._patient = _connect(path, SHORT_WAIT), _connect(path, TIMEOUT)
 
     async def exchange(self, users: Sequence[str], appends: Sequence[Append] = ()) -> Reply:
         sizes: list[int] = []
@@ -75,8 +73,8 @@ class SqliteStore(Store):
                 refusal = str(error)
         now = time.time()
         with self._attempt():
-            trails = [_value(self._reader, TRAIL, user, now) or b"" for user in users]
-            return Reply(_value(self._reader, REVISION), trails, sizes, refusal)
+            trails = [_value(self._db, TRAIL, user, now) or b"" for user in users]
+            return Reply(_value(self._db, REVISION), trails, sizes, refusal)
 
     async def rewrite(self, user: str, old: bytes, new: bytes) -> bool:
         def rewrite(db: sqlite3.Connection) -> bool:
@@ -128,22 +126,8 @@ class SqliteStore(Store):
 
     async def close(self) -> None:
         self._thread.shutdown()
-        self._reader.close()
-        self._writer.close()
-
-    def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self._path, TIMEOUT, isolation_level=None, check_same_thread=False)
-
-    def _prepare(self) -> None:
-        db = self._writer
-        if _value(db, "PRAGMA application_id") != APPLICATION_ID:
-            if _value(db, "SELECT count(*) FROM sqlite_master"):
-                raise NextpickError(
-                    f"{self._path} is another program's database. Give --store another name."
-                )
-            db.executescript(SCHEMA)
-        check_format(str(self._path), _value(db, "PRAGMA user_version"))
-        db.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
+        self._db.close()
+        self._patient.close()
 
     def _append(self, db: sqlite3.Connection, appends: Sequence[Append]) -> list[int]:
         if _value(db, LOG_SIZE) >= self.max_log_entries:
@@ -171,15 +155,17 @@ class SqliteStore(Store):
 
     def _read(self, query: str, *values: Any) -> list[Any]:
         with self._attempt():
-            return self._reader.execute(query, values).fetchall()
+            return self._db.execute(query, values).fetchall()
 
     async def _write(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        def transaction() -> T:
-            with self._attempt(), self._writer as db:
-                db.execute("BEGIN IMMEDIATE")
-                return work(db)
-
-        return await asyncio.get_running_loop().run_in_executor(self._thread, transaction)
+        with self._attempt():
+            try:
+                return _transaction(self._db, work)
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                    raise
+            loop = asyncio.get_running_loop()
+            return await loop.run_in_executor(self._thread, _transaction, self._patient, work)
 
     @contextmanager
     def _attempt(self) -> Iterator[None]:
@@ -189,6 +175,28 @@ class SqliteStore(Store):
             raise StoreError(
                 f"Cannot use the SQLite store {self._path}: {error}. Check the file and its disk."
             ) from None
+
+
+def _prepare(db: sqlite3.Connection, path: Path) -> None:
+    if not _value(db, "SELECT count(*) FROM sqlite_master"):
+        db.executescript(SCHEMA)
+    if _value(db, "PRAGMA application_id") != APPLICATION_ID:
+        raise NextpickError(f"{path} is another program's database. Give --store another name.")
+    check_format(str(path), _value(db, "PRAGMA user_version"))
+
+
+def _connect(path: Path, wait: float) -> sqlite3.Connection:
+    db = sqlite3.connect(path, TIMEOUT, isolation_level=None, check_same_thread=False)
+    db.execute("PRAGMA synchronous = NORMAL")
+    db.execute("PRAGMA secure_delete = ON")
+    db.execute(f"PRAGMA busy_timeout = {wait * 1000:.0f}")
+    return db
+
+
+def _transaction(db: sqlite3.Connection, work: Callable[[sqlite3.Connection], T]) -> T:
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        return work(db)
 
 
 def _value(db: sqlite3.Connection, query: str, *values: Any) -> Any:
