@@ -25,7 +25,7 @@ def _long_tailed(seed: str, count: int) -> str:
 LOGS = {
     "clicks": f"""{_long_tailed("i", 200_000)} AS user, {_long_tailed("i, 1", 100_000)} AS item,
         1600000000 + hash(i, 2) % 30000000 AS time""",
-    "orders": f"""i // 5 AS order_id, 'customer-' || {_long_tailed("i // 5", 200_000)} AS customer_id,
+    "orders": f"""i // 5 AS order_id, 'user-' || {_long_tailed("i // 5", 200_000)} AS customer_id,
         'SKU-' || {_long_tailed("i, 1", 100_000)} AS sku, 1 + hash(i, 2) % 4 AS quantity,
         make_timestamp((1600000000 + i // 5 * 15) * 1000000) AS order_date""",
 }

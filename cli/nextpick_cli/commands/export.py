@@ -1,6 +1,6 @@
 """`nextpick export`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -19,7 +19,7 @@ from nextpick_service.settings import DEFAULT_STORE, StoreSettings
 BATCH = 256
 LIST_COLUMNS = {"rank": int, "item": str, "score": float, "title": str, "source": str}
 
-Batch = tuple[list[str], list[Query] | list[Personal]]
+Batch = tuple[list[str], Sequence[Query]]
 """The users or items whose lists are wanted, and the query for each."""
 
 

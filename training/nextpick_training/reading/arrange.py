@@ -25,7 +25,8 @@ def number_baskets(order: Ints, user: Ints) -> Ints:
     owner = np.empty(order.max() + 2, user.dtype)
     owner[order] = user
     if ((owner[order] != user) & (order >= 0)).any():
-        order = np.where(order < 0, -1, _ranks(order.astype(np.int64) << 32 | user + 1))
+        pairs = np.unique(order.astype(np.int64) << 32 | user + 1, return_inverse=True)[1]
+        order = np.where(order < 0, -1, pairs)
     first = np.full(order.max() + 2, len(order), np.int32)
     first[order[::-1]] = np.arange(len(order), dtype=np.int32)[::-1]
     numbers = np.full(len(first), -1, np.int32)
@@ -34,21 +35,30 @@ def number_baskets(order: Ints, user: Ints) -> Ints:
 
 
 def sort_order(*keys: NDArray[Any]) -> Ints:
-    """What `np.lexsort` gives for the keys in reverse, several times faster.
+    """What `np.lexsort` gives for the keys in reverse, many times faster. Floats count to 0.001.
 
-    Each pass packs a key above its position in 64 bits, which makes NumPy's fastest sort stable.
+    Each pass packs some of a key's bits above its position, which makes a plain sort stable.
     """
-    places = None
+    positions = places = np.arange(len(keys[0]), dtype=np.int32)
+    position_bits = len(places).bit_length()
+    room, packed = 63 - position_bits, np.empty(len(places), np.int64)
     for key in reversed(keys):
-        key = key if places is None else key[places]
-        if (key[1:] < key[:-1]).any():
-            packed = (_ranks(key) if key.dtype.kind == "f" else key).astype(np.int64)
-            packed <<= 32
-            packed |= np.arange(len(key))
+        scale = 1024.0 if key.dtype.kind == "f" else 1
+        lowest, highest = int(key.min() * scale), int(key.max() * scale)
+        for shift in range(0, (highest - lowest).bit_length(), room):
+            current = key if places is positions else key[places]
+            if not (current[1:] < current[:-1]).any():
+                break
+            np.multiply(current, scale, out=packed, casting="unsafe")
+            packed -= lowest
+            packed >>= shift
+            packed &= (1 << room) - 1
+            packed <<= position_bits
+            packed |= positions
             packed.sort()
-            packed &= 0xFFFFFFFF
-            places = packed if places is None else places[packed]
-    return np.arange(len(keys[0])) if places is None else places
+            packed &= (1 << position_bits) - 1
+            places = places[packed]
+    return places
 
 
 def outranked(among: Mask, rank: Ints, *keys: NDArray[Any]) -> Mask:
@@ -61,12 +71,3 @@ def outranked(among: Mask, rank: Ints, *keys: NDArray[Any]) -> Mask:
     found = np.zeros(len(among), np.bool_)
     found[rows] = rank[rows] < highest[starts.cumsum() - 1]
     return found
-
-
-def _ranks(values: NDArray[Any]) -> Ints:
-    """Small numbers in the same order as `values`, equal where they are."""
-    places = values.argsort()
-    ascending = values[places]
-    ranks = np.zeros(len(values), np.int32)
-    ranks[places[1:]] = np.cumsum(ascending[1:] != ascending[:-1], dtype=np.int32)
-    return ranks

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable
+from unicodedata import normalize
 
 from nextpick.errors import NextpickError
 from nextpick.tables import FORMULA
@@ -10,9 +11,7 @@ from nextpick_training.reading.options import ReadOptions
 from nextpick_training.reading.table import Table
 
 MISSING = frozenset(
-    spelling
-    for word in ("", "NA", "N/A", "#N/A", "<NA>", "NULL", "(null)", "None", "NaN", "NaT", r"\N")
-    for spelling in (word, word.lower(), word.upper())
+    {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "Null", "null", "None", "NaN", "nan", r"\N"}
 )
 ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d\d")
 """What a spreadsheet leaves of a long id, such as 5.01235E+12."""
@@ -31,7 +30,7 @@ def unguarded(cell: str) -> str:
 
 def clean_text(cell: str) -> str:
     """Without stray spaces, and empty if it stands for a missing value."""
-    cell = cell.strip()
+    cell = cell.strip("\0").strip()
     return "" if cell in MISSING else unguarded(cell)
 
 
@@ -66,7 +65,7 @@ def number_parser(
 
 
 def _bare(cell: str) -> str:
-    text = _DECORATION.sub("", clean_text(cell))
+    text = _DECORATION.sub("", normalize("NFKC", clean_text(cell)))
     negative = _NEGATIVE.fullmatch(text)
     return "-" + "".join(negative.groups("")) if negative else text
 

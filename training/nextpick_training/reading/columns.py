@@ -10,7 +10,8 @@ from nextpick.events import TYPE_WEIGHTS
 from nextpick_training.reading import names
 from nextpick_training.reading.names import plain
 from nextpick_training.reading.report import Choice
-from nextpick_training.reading.table import Table
+from nextpick_training.reading.table import Table, quick_whole_number
+from nextpick_training.reading.times import quick_time
 
 EVENT_EXPORT = ("user", "item", "time", "type", "order", "value", "id")
 _EXPORT_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}(Z|\+00:00)")
@@ -19,6 +20,7 @@ LAYOUT_HINT = "If a line holds many items, pass --layout baskets or --layout use
 
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d\d(\d\d)?([ T,].*)?")
 _EPOCH = re.compile(r"\d{9,19}([.,]\d+)?")
+_WHOLE = re.compile(r"0|[1-9]\d{0,8}")
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 _HOUR = re.compile(r"(1899\S+ )?\d\d?:\d\d.*")
 
@@ -50,8 +52,17 @@ class Columns:
     def is_named(self, role: str, wanted: str) -> bool:
         return role in self and bool(self.find(wanted, [self.places[role]]))
 
-    def sql(self) -> dict[str, str]:
-        """What to load for each role."""
+    def load(self) -> int:
+        """Load a column for each role. Returns the number of rows."""
+        quick = {}
+        for role, place in self.places.items():
+            if role in ("user", "item", "order", "value") and _holds(self.table, place, _WHOLE):
+                quick[role] = quick_whole_number(role)
+            elif role == "time" and (sql := quick_time(self.table.column_sample(place))):
+                quick[role] = sql
+        return self.table.load(self._cells(), quick)
+
+    def _cells(self) -> dict[str, str]:
         cells = {role: f"c{place}" for role, place in self.places.items()}
         if self.shop and "title" in cells:
             cells["item"] = f"coalesce(nullif(trim({cells['item']}), ''), {cells['title']})"
@@ -95,7 +106,8 @@ def _flagged(table: Table, role: str, wanted: str) -> int:
 
 
 def _choose_by_name(columns: Columns, roles: Sequence[str]) -> None:
-    export = next((export for export in names.EXPORTS if columns.find(export.signs)), None)
+    everything = Columns(columns.table)
+    export = next((e for e in names.EXPORTS if all(map(everything.find, e.signs.split("|")))), None)
     columns.shop = bool(export and export.shop)
     for role in roles:
         special = export.names.get(role) if export else None

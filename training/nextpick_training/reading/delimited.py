@@ -30,12 +30,12 @@ class DelimitedTable(Table):
     """Records above the first row of data."""
     passed_over: frozenset[int] = frozenset()
 
-    def load(self, cells: Mapping[str, str]) -> int:
+    def load(self, cells: Mapping[str, str], quick: Mapping[str, str]) -> int:
         try:
-            count = self._load(cells)
+            count = self._load(cells, quick)
         except duckdb.InvalidInputException:  # DuckDB wants one kind of line end.
             self.file = self.file.rewritten()
-            count = self._load(cells)
+            count = self._load(cells, quick)
         errors = self.file.db.sql(_REJECTS).fetchall()
         if unclosed := [record for record, spans_lines, _ in errors if spans_lines]:
             raise NextpickError(
@@ -46,7 +46,7 @@ class DelimitedTable(Table):
         self.malformed = [record for record, _, filled in errors if filled]
         return count
 
-    def _load(self, cells: Mapping[str, str]) -> int:
+    def _load(self, cells: Mapping[str, str], quick: Mapping[str, str]) -> int:
         quote = literal("" if self.separator == "::" else '"')
         columns = ", ".join(f"c{place}: 'TEXT'" for place in range(len(self.header)))
         self.source = f"""read_csv({self.file.pattern}, auto_detect = false, header = false,
@@ -56,7 +56,7 @@ class DelimitedTable(Table):
         self.file.db.execute(
             "DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans"
         )
-        return super().load(cells)
+        return super().load(cells, quick)
 
     def lines(self, rows: Sequence[int]) -> list[int]:
         loaded = (
@@ -73,7 +73,7 @@ class DelimitedTable(Table):
 
 def open_delimited(file: File, has_header: bool | None) -> Table:
     separator = max(SEPARATORS, key=lambda s: _fit(file, s))
-    if separator == " ":
+    if separator == " " and re.search(rb"(?m)^ |  ", file.start()):
         file = file.rewritten(squeeze=True)
     grid = _head(file, separator)
     start, named = _find_start(grid, file, has_header)
@@ -132,15 +132,15 @@ def _head(file: File, separator: str) -> Grid:
         return []
 
 
-def _fit(file: File, separator: str) -> tuple[int, bool, int]:
-    """How well a separator splits the first lines: known names, then rows of equal width."""
+def _fit(file: File, separator: str) -> tuple[int, bool, int, int]:
+    """How well a separator splits the first lines: known names, then rows of equal width, then width."""
     grid = _head(file, separator)
     width = _usual_width(grid)
     even = sum(len(row) == width for row in grid) if width > 1 else 0
     if separator == " ":  # Titles and dates hold spaces, so it is the last resort.
-        return 0, False, even
+        return 0, False, even, width
     names = max((file.count_known(row) for row in grid[:MAX_TITLE_LINES] if row[1:]), default=0)
-    return names, width > 1, even
+    return names, width > 1, even, width
 
 
 def _find_start(grid: Grid, file: File, has_header: bool | None) -> tuple[int, bool]:

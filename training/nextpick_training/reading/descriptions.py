@@ -23,6 +23,7 @@ from nextpick_training.reading.tally import Tally
 Descriptions = dict[str, dict[str, Any]]
 
 IN_LOGS = ("title", "categories", "price")
+TOTALS = ("total", "totals", "grand total")
 GENRES = names.MOVIELENS_GENRES.split()
 U_ITEM_WIDTH = 5 + len(GENRES)
 UNAVAILABLE = frozenset(
@@ -38,7 +39,10 @@ class Votes:
 
     def add(self, columns: Columns, options: ReadOptions) -> None:
         for role in filter(columns.__contains__, IN_LOGS):
-            found = columns.table.select(f"item, {role}, count(*)", "GROUP BY ALL").fetchall()
+            table = columns.table
+            found = table.select(
+                f"{table.text('item')}, {role}, count(*)", "GROUP BY ALL"
+            ).fetchall()
             items = clean_ids([item for item, _, _ in found])
             values = _values(columns, role, {cell for _, cell, _ in found}, options)
             for item, (_, cell, count) in zip(items, found, strict=True):
@@ -58,13 +62,14 @@ def read_item_table(
     """Describe the items of an item file. Of two rows for one item, the later wins."""
     if not table.header:
         raise NextpickError(f"{table.file.name} is empty. Export it again, or leave out --items.")
-    count = table.load({f"c{place}": f"c{place}" for place in range(len(table.header))})
+    count = table.load({f"c{place}": f"c{place}" for place in range(len(table.header))}, {})
     cells = [table.coded(f"c{place}") for place in range(len(table.header))]
     columns = _choose(table, cells, logged)
     ids = cells[columns.places["item"]]
     ids = Coded(ids.codes, clean_ids(ids.labels))
     tally = Tally(columns, count)
     tally.skip(~np.any([column.where(clean_text) for column in cells], axis=0), "blank row")
+    tally.skip(ids.where(lambda i: i.lower() in TOTALS and i not in logged), "total")
     tally.reject(ids.where(lambda i: not i), "no item")
     tally.reject(ids.where(lambda i: len(i) > MAX_ID_LENGTH), "too long an id")
     items = [ids.labels[code] for code in ids.codes[tally.kept].tolist()]

@@ -18,6 +18,7 @@ from nextpick_training.reading.delimited import open_delimited, open_lists
 from nextpick_training.reading.options import ReadOptions
 from nextpick_training.reading.table import SAMPLE_ROWS, File, Grid, Table, literal, pick
 
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 BLOCK_BYTES = 1 << 20
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
@@ -85,8 +86,9 @@ def _encoding(file: File) -> str:
     with file.path.open("rb") as data:
         blocks = iter(lambda: data.read(BLOCK_BYTES) + data.readline().rstrip(b"\n"), b"")
         telling = next((block for block in blocks if not block.isascii()), b"")
-    match = from_bytes(telling, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=2).best()
-    if match is None:
+    fitting = from_bytes(telling, cp_isolation=ENCODINGS, threshold=9, preemptive_behaviour=False)
+    match = min(fitting, key=lambda match: ENCODINGS.index(match.encoding), default=None)
+    if match is None or (match.encoding == "cp1252" and match.chaos > 0.5):
         raise UnicodeError
     return match.encoding
 

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import MappingProxyType
@@ -11,7 +13,6 @@ import numpy as np
 
 from nextpick.arrays import Mask
 from nextpick.errors import NextpickError
-from nextpick.events import RATING_TYPES, event_weight
 from nextpick_training.interactions import Clock, Interactions
 from nextpick_training.reading import names
 from nextpick_training.reading.arrange import number_baskets, outranked, renumber, sort_order
@@ -96,7 +97,7 @@ class _LogReader:
         with explained(path.name):
             tables = open_tables(File(path.name, path, self.db, self.scratch, known), self.options)
             chosen = [choose_columns(table, flags) for table in tables]
-            return [Tally(columns, columns.table.load(columns.sql())) for columns in chosen]
+            return [Tally(columns, columns.load()) for columns in chosen]
 
     def _join(self, parts: list[Events], erased: Mapping[str, float]) -> Events:
         """All files' events, without erased users or further copies of the store's events."""
@@ -138,20 +139,21 @@ class _LogReader:
         order = number_baskets(events.order, user)
         places = sort_order(user, events.time, order)
         described, unlogged, item_file = self._describe(item_ids)
-        signal, top = events.signal[places], self.book.top_rating
-        weights = [event_weight(kind, value, top) for kind, value in self.book.signals]
-        ratings = [v if k in RATING_TYPES or not k else None for k, v in self.book.signals]
+        weight, rating, top = self.book.weigh(events.signal, events.key < 0)
+        with ThreadPoolExecutor() as threads:
+            columns = (user, item, events.time, order, weight)
+            user, item, time, order, weight = threads.map(itemgetter(places), columns)
         log = Interactions(
-            user=user[places],
-            item=item[places],
-            time=events.time[places],
-            order=order[places],
-            weight=np.array(weights, np.float32)[signal],
+            user=user,
+            item=item,
+            time=time,
+            order=order,
+            weight=weight,
             clock=next(iter(self.clocks), "dates"),
             user_ids=user_ids,
             item_ids=item_ids + unlogged,
             catalogue=[described.get(i, {}) for i in item_ids + unlogged],
-            rating=np.array(ratings, np.float32)[signal] if top else None,
+            rating=None if rating is None else rating[places],
             top_rating=top,
         )
         return log, summarise(log, skipped, self.files, item_file, len(unlogged))

@@ -48,7 +48,7 @@ class Export(NamedTuple):
 
     maker: str
     signs: str
-    """Any of these columns gives it away."""
+    """A file is of this format if it has a column from each side of the bar."""
     names: Names
     """Tried before the usual names, best first. A role with no names is left unfilled."""
     shop: bool = False
@@ -58,7 +58,7 @@ class Export(NamedTuple):
 EXPORTS = (
     Export(
         "Shopify",
-        "lineitemname lineitemsku",
+        "lineitemname lineitemsku | name",
         {
             "order": "name",
             "item": "lineitemsku lineitemname",
@@ -69,14 +69,14 @@ EXPORTS = (
     ),
     Export(
         "WooCommerce",
-        "emailbilling billingemail quantityrefund customeruser itemproductid itemsku",
+        "emailbilling billingemail quantityrefund customeruser itemproductid | ordernumber orderid",
         {
             "user": "customerid customeruserid customeruser emailbilling billingemail",
             "item": "itemsku sku itemproductid productid itemname",
         },
         shop=True,
     ),
-    Export("Amazon reviews", "parentasin helpfulvote", {"item": "parentasin", "title": ""}),
+    Export("Amazon reviews", "parentasin | rating", {"item": "parentasin", "title": ""}),
 )
 
 MOVIELENS_GENRES = """unknown Action Adventure Animation Children's Comedy Crime Documentary Drama

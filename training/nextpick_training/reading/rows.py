@@ -1,6 +1,5 @@
 """One table's rows as events. A row that is left out is counted under its first reason."""
 
-import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -23,7 +22,7 @@ from nextpick_training.reading.cells import (
 )
 from nextpick_training.reading.columns import Columns
 from nextpick_training.reading.options import ReadOptions
-from nextpick_training.reading.table import Coded
+from nextpick_training.reading.table import Coded, rows_with
 from nextpick_training.reading.tally import Tally
 from nextpick_training.reading.times import read_times
 
@@ -47,7 +46,7 @@ class Events(NamedTuple):
     """What tells one of the store's events from its copies. -1 in any other log."""
 
     def where(self, keep: Mask) -> "Events":
-        return self if keep.all() else Events(*(column[keep] for column in self))
+        return self if keep.all() else self._make(column[keep] for column in self)
 
 
 @dataclass
@@ -56,7 +55,18 @@ class Codebook:
 
     ids: dict[str, dict[str, int]] = field(default_factory=dict)
     signals: dict[Signal, int] = field(default_factory=dict)
-    top_rating: float | None = None
+
+    def weigh(self, signal: Ints, in_log: Mask) -> tuple[Floats, Floats | None, float | None]:
+        """Weights, ratings and the top rating. The logs set the scale, and not the store."""
+        ratings = np.array(
+            [v if k in RATING_TYPES or not k else None for k, v in self.signals], "f4"
+        )
+        top = None
+        if (rated := rows_with(signal, ~np.isnan(ratings)) & in_log).any():
+            high = np.quantile(ratings[signal[rated]], 0.99, method="higher")
+            top = next((scale for scale in RATING_SCALES if high <= scale), float(high))
+        weights = np.array([event_weight(*pair, top) for pair in self.signals], np.float32)
+        return weights[signal], ratings[signal] if top else None, top
 
     def number(self, role: str, ids: Iterable[str]) -> list[int]:
         known = self.ids.setdefault(role, {})
@@ -80,7 +90,8 @@ class RowReader:
             tally.skip((item < 0) & (user < 0) & (order < 0), "blank row")
         tally.reject(item < 0, "no item")
         if "order" in self.columns and not self.columns.ours:
-            _inherit(user, user < 0, order)
+            if "user" in self.columns:
+                _inherit(user, user < 0, order)
             _inherit(time, np.isnan(time), order)
         tally.skip((user < 0) & (order < 0), "no user or order")
         tally.reject(np.isnan(time), "no readable time")
@@ -94,7 +105,7 @@ class RowReader:
 
     def _ids(self, role: str) -> Ints:
         if role not in self.columns:
-            return np.full(self.tally.rows, -1, np.int32)
+            return np.broadcast_to(np.int32(-1), self.tally.rows)
         column = self.table.coded(role)
         if self.columns.ours:
             ids = list(map(unguarded, column.labels)) if self.table.separator else column.labels
@@ -153,8 +164,6 @@ class RowReader:
         if self.columns.ours or value is None:
             return kind, value
         if (rated and event_weight(kind, None)) or kind in RATING_TYPES:
-            scale = next((top for top in RATING_SCALES if value <= top), 0.0)
-            self.book.top_rating = max(self.book.top_rating or 0.0, scale) or None
             return "rating", value
         return kind or "amount", value
 
@@ -164,10 +173,10 @@ class RowReader:
         values = np.array([1.0 if value is None else value for _, value in signals])
         amount = np.array([kind not in RATING_TYPES for kind, _ in signals], np.bool_)
         undone = [bool(_CANCELLED.match(k)) and not event_weight(k, None) for k, _ in signals]
-        self.tally.reject(np.isnan(values)[codes], "unreadable value")
-        self.tally.skip(np.array(undone, np.bool_)[codes], "cancelled or refunded")
-        self.tally.skip((amount & (values < 0))[codes], "negative quantity")
-        self.tally.skip((counted & (values == 0))[codes], "zero quantity")
+        self.tally.reject(rows_with(codes, np.isnan(values)), "unreadable value")
+        self.tally.skip(rows_with(codes, undone), "cancelled or refunded")
+        self.tally.skip(rows_with(codes, amount & (values < 0)), "negative quantity")
+        self.tally.skip(rows_with(codes, counted & (values == 0)), "zero quantity")
         known = self.book.signals
         return np.array([known.setdefault(s, len(known)) for s in signals], np.int32)[codes]
 
@@ -175,15 +184,15 @@ class RowReader:
         """Unnamed numbers are ratings if they are few and small, and not mostly 1 as counts are."""
         if "value" not in self.columns or self.columns.ours:
             return False
-        counts = np.bincount(codes, minlength=len(numbers))
-        found = {n: c for n, c in zip(numbers, counts, strict=True) if n and not math.isnan(n)}
+        counts = np.bincount(codes[self.tally.kept], minlength=len(numbers))
+        found = {n: c for n, c in zip(numbers, counts, strict=True) if c and n and n > 0}
         top = max(found, default=0.0)
         if self.options.value_kind:
             rated = self.options.value_kind == "rating"
         elif self.table.named:
             rated = self.columns.is_named("value", names.RATINGS) and top <= RATING_SCALES[-1]
         else:
-            rated = 1 < top <= 10 and found.get(1.0, 0) < max(found.values())
+            rated = 1 < top <= 10 and found.get(1.0, 0) < sum(found.values()) / 2
         self.columns.choices["value"].why += ", as ratings" if rated else ", as amounts"
         return rated
 

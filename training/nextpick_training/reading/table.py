@@ -1,7 +1,7 @@
 """A file of any format, seen as columns of text in DuckDB."""
 
 import glob
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -10,9 +10,9 @@ from uuid import uuid4
 
 import numpy as np
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from nextpick.arrays import Ints
+from nextpick.arrays import Ints, Mask, distinct
 from nextpick_training.reading.names import plain
 
 SAMPLE_ROWS = 200
@@ -31,9 +31,8 @@ class Coded(NamedTuple):
         """[rows] from one value for each label."""
         return np.fromiter(per_label, dtype, len(self.labels))[self.codes]
 
-    def where(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
-        found = np.fromiter(map(bool, map(test, self.labels)), np.bool_, len(self.labels))
-        return found[self.codes] if found.any() else np.zeros(len(self.codes), np.bool_)
+    def where(self, test: Callable[[str], object]) -> Mask:
+        return rows_with(self.codes, [bool(test(label)) for label in self.labels])
 
 
 @dataclass(frozen=True)
@@ -52,9 +51,12 @@ class File:
         """SQL for the path, which DuckDB takes for a pattern."""
         return literal(glob.escape(str(self.path.resolve())))
 
-    def starts_with(self, *starts: bytes) -> bool:
+    def start(self) -> bytes:
         with self.path.open("rb") as data:
-            return data.read(64).lstrip().startswith(starts)
+            return data.read(1 << 16)
+
+    def starts_with(self, *starts: bytes) -> bool:
+        return self.start().lstrip().startswith(starts)
 
     def count_known(self, row: Sequence[str]) -> int:
         return len(self.known.intersection(map(plain, row)))
@@ -90,24 +92,52 @@ class Table:
     loaded: str = field(default_factory=lambda: f"cells_{uuid4().hex}")
     """The DuckDB table that `load` makes."""
 
-    def load(self, cells: Mapping[str, str]) -> int:
-        """Load named SQL expressions over c0, c1 and so on. Returns the number of rows."""
-        columns = ", ".join(f"coalesce({sql}, '') AS \"{name}\"" for name, sql in cells.items())
-        made = f"CREATE OR REPLACE TABLE {self.loaded} AS SELECT {columns} FROM {self.source}"
-        return int(self.file.db.execute(made).fetchall()[0][0])
+    quick: Collection[str] = ()
+
+    def load(self, cells: Mapping[str, str], quick: Mapping[str, str]) -> int:
+        """Load named SQL expressions over c0, c1 and so on. Returns the number of rows.
+
+        Text is slow, so a column may have `quick` SQL that turns its ordinary cells into numbers.
+        These go to NAME_quick, and only the other cells stay as text.
+        """
+        texts = ", ".join(f'{sql} AS "{name}"' for name, sql in cells.items())
+        numbers = "".join(f", {sql} AS {name}_quick" for name, sql in quick.items())
+        kept = [f"{name}_quick" for name in quick]
+        for name in cells:
+            ordinary = f"{name}_quick IS NOT NULL" if name in quick else "false"
+            kept.append(f"""if({ordinary}, NULL, coalesce("{name}", '')) AS "{name}\"""")
+        self.quick = quick.keys()
+        [(count,)] = self.file.db.execute(
+            f"""CREATE OR REPLACE TABLE {self.loaded} AS SELECT {", ".join(kept)}
+            FROM (SELECT *{numbers} FROM (SELECT {texts} FROM {self.source}))"""
+        ).fetchall()
+        return int(count)
+
+    def fetch(self, sql: str) -> NDArray[Any]:
+        """[rows] values of an expression that is never NULL."""
+        return np.asarray(self.select(f"{sql} AS value").fetchnumpy()["value"])
+
+    def text(self, name: str) -> str:
+        """SQL for the cells of a column of ids."""
+        return f'coalesce("{name}", {name}_quick::TEXT)' if name in self.quick else f'"{name}"'
 
     def select(self, columns: str, rest: str = "") -> DuckDBPyRelation:
         return self.file.db.sql(f"SELECT {columns} FROM {self.loaded} AS cells {rest}")
 
     def coded(self, name: str) -> Coded:
-        self.file.db.execute("DROP TABLE IF EXISTS labels")
-        self.select(f'DISTINCT "{name}" AS label').to_table("labels")
-        labels = self.file.db.table("labels").fetchnumpy()["label"].tolist()
+        db = self.file.db
+        db.execute("DROP TABLE IF EXISTS labels")
+        self.select(f'DISTINCT "{name}" AS label', "WHERE label IS NOT NULL").to_table("labels")
+        labels = db.table("labels").fetchnumpy()["label"].tolist()
         pairs = self.select(
             "cells.rowid::INTEGER AS place, labels.rowid::INTEGER AS code",
             f'JOIN labels ON label = "{name}"',
         ).fetchnumpy()
-        codes = np.empty(len(pairs["code"]), np.int32)
+        if name in self.quick:
+            numbers, codes = _code_numbers(self.fetch(f"coalesce({name}_quick, -1)"), len(labels))
+            labels += map(str, numbers.tolist())
+        else:
+            codes = np.empty(len(pairs["code"]), np.int32)
         codes[pairs["place"]] = pairs["code"]
         return Coded(codes, labels)
 
@@ -122,6 +152,29 @@ class Table:
     def column_sample(self, place: int) -> list[str]:
         cells = (row[place].strip() for row in self.sample if place < len(row))
         return [cell for cell in cells if cell]
+
+
+def rows_with(codes: Ints, chosen: ArrayLike) -> Mask:
+    """The rows whose code is among the `chosen`."""
+    chosen = np.asarray(chosen, np.bool_)
+    return chosen[codes] if chosen.any() else np.zeros(len(codes), np.bool_)
+
+
+def quick_whole_number(name: str) -> str:
+    """SQL for a cell as a number, if writing that number gives the same cell: 7, but not 007."""
+    number = f'try_cast("{name}" AS INTEGER)'
+    return f'if(greatest({number}, 0)::TEXT = "{name}", {number}, NULL)'
+
+
+def _code_numbers(numbers: Ints, first_code: int) -> tuple[Ints, Ints]:
+    """The distinct numbers other than -1, and the code of each row."""
+    found = distinct(numbers)
+    found = found[found >= 0]
+    if not len(found) or found[-1] > 4 * len(numbers):
+        return found, found.searchsorted(numbers).astype(np.int32) + first_code
+    codes = np.zeros(found[-1] + 2, np.int32)
+    codes[found] = np.arange(len(found)) + first_code
+    return found, codes[numbers]
 
 
 def literal(text: str) -> str:

@@ -10,7 +10,7 @@ from nextpick_training.reading.columns import LAYOUT_HINT, Columns
 from nextpick_training.reading.report import FileReading
 
 LINES_SHOWN = 10
-MALFORMED = "wrong number of cells"
+MALFORMED = "wrong number of cells or broken text"
 
 
 class Tally:
@@ -22,6 +22,8 @@ class Tally:
 
     def skip(self, rows: Mask, reason: str) -> Mask:
         """Leave out these rows. Returns those that had no earlier reason."""
+        if not rows.any():
+            return rows
         rows = rows & self.kept
         self.kept ^= rows
         self.skipped[reason] += int(np.count_nonzero(rows))

@@ -16,20 +16,34 @@ from nextpick_training.reading.table import SAMPLE_ROWS, Table, literal
 EARLIEST, LATEST = -2.2e9, 7.2e9
 """About the years 1900 and 2200."""
 
-_CLEAR_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%d %B %Y")
-_CLEAR_DATES += ("%b %d, %Y", "%B %d, %Y", "%a, %d %b %Y")
-_HOURS = (" %H:%M:%S", " %H:%M", "", " %I:%M %p", " %I:%M:%S %p", ", %H:%M:%S", ", %I:%M:%S %p")
-_HOURS += (" %H:%M:%S.%f", " %H:%M:%S %z", " %H:%M:%S GMT", "T%H:%M:%S", "T%H:%M:%SZ")
+_CLEAR_DATES = "%Y-%m-%d|%Y/%m/%d|%Y.%m.%d|%d-%b-%y|%d-%b-%Y|%d %b %Y|%d %B %Y|%b %d, %Y|%B %d, %Y"
+_HOURS = " %H:%M:%S| %H:%M|| %I:%M %p| %I:%M:%S %p|, %H:%M:%S|, %I:%M:%S %p| %H:%M:%S.%f|T%H:%M:%S"
+_ZONED = ("%Y-%m-%d %H:%M:%S %z", "%a, %d %b %Y %H:%M:%S %z", "%a, %d %b %Y %H:%M:%S GMT")
+"""Kept apart: in a list with one of these, DuckDB lets any format pass 30 February."""
+_EPOCHS = ((1e8, 1e10, 1), (3e11, 1e13, 1e3), (1e14, 1e16, 1e6), (1e17, 1e19, 1e9))
+"""The range of seconds, milliseconds, microseconds and nanoseconds, and how many make a second."""
+_ISO = "if(time[5] = '-', epoch(try_cast(time AS TIMESTAMPTZ)), NULL)"
 _DAY_AND_MONTH = re.compile(r"\s*(\d\d?)[-/.](\d\d?)[-/.]")
 _NUMBER = "coalesce(try_cast(time AS DOUBLE), try_cast(replace(time, ',', '.') AS DOUBLE))"
 _NUMBER_AS_DATE = f"""CASE
-    WHEN {_NUMBER} BETWEEN 1e8 AND 1e10 THEN {_NUMBER}
-    WHEN {_NUMBER} BETWEEN 3e11 AND 1e13 THEN {_NUMBER} / 1e3
-    WHEN {_NUMBER} BETWEEN 1e14 AND 1e16 THEN {_NUMBER} / 1e6
-    WHEN {_NUMBER} BETWEEN 1e17 AND 1e19 THEN {_NUMBER} / 1e9
+    {" ".join(f"WHEN {_NUMBER} BETWEEN {a} AND {b} THEN {_NUMBER} / {c}" for a, b, c in _EPOCHS)}
     WHEN {_NUMBER} BETWEEN 2e4 AND 8e4 THEN round(({_NUMBER} - 25569) * 86400)
     WHEN {_NUMBER} > 19700000 AND strlen(trim(time)) IN (8, 12, 14)
         THEN epoch(try_strptime(rpad(trim(time), 14, '0'), '%Y%m%d%H%M%S')) END"""
+"""An epoch, a spreadsheet's day number, or digits such as 20240131."""
+
+
+def quick_time(sample: Sequence[str]) -> str | None:
+    """SQL for the cells that are like the sample's middle one, if that is an epoch or ISO date."""
+    cell = sorted(sample)[len(sample) // 2] if sample else ""
+    if cell[4:5] == "-":
+        fits = _first_fit(cell, [*_formats(""), *_ZONED])
+        return _strptime(fits, "time") if fits else _ISO
+    for low, high, unit in _EPOCHS if re.fullmatch(r"\d+(\.\d+)?", cell) else ():
+        if low <= float(cell) <= high:
+            number = "try_cast(time AS DOUBLE)"
+            return f"if({number} BETWEEN {low} AND {high}, {number} / {unit}, NULL)"
+    return None
 
 
 def date_orders(tables: Sequence[Table], flag: str | None) -> dict[str, str]:
@@ -57,7 +71,7 @@ def date_orders(tables: Sequence[Table], flag: str | None) -> dict[str, str]:
 def _evidence(table: Table) -> dict[str, str]:
     """The start of a date for each order that the column shows, and for "either"."""
     found = {}
-    for (start,) in table.select("DISTINCT left(time, 7)").fetchall() if _is_text(table) else ():
+    for (start,) in table.select("DISTINCT left(time, 7)", "WHERE time <> ''").fetchall():
         if match := _DAY_AND_MONTH.match(start):
             first, second = int(match[1]), int(match[2])
             if first != second and min(first, second) <= 12:
@@ -66,27 +80,15 @@ def _evidence(table: Table) -> dict[str, str]:
     return found
 
 
-def _is_text(table: Table) -> bool:
-    """Whether any cell could be a date that does not start with its year."""
-    return bool(
-        table.select("1", "WHERE NOT time[:4] GLOB '[0-9][0-9][0-9][0-9]' LIMIT 1").fetchall()
-    )
-
-
 def read_times(table: Table, date_order: str) -> tuple[Floats, Clock] | None:
     """[rows] times, NaN where a cell has none, and their kind. None for an empty column."""
-    filled = f"WHERE trim(time) NOT IN ({', '.join(map(literal, MISSING))})"
+    filled = f"WHERE time <> '' AND trim(time) NOT IN ({', '.join(map(literal, MISSING))})"
     first = [cell for (cell,) in table.select("time", f"{filled} LIMIT {SAMPLE_ROWS}").fetchall()]
+    seconds = _date_sql(first[0], date_order) if first else "NULL"
+    if "time" in table.quick:
+        return _fetch(table, f"coalesce(time_quick, {seconds})"), "dates"
     if not first:
         return None
-    formats = _formats(date_order)
-    parsers = [
-        *(_strptime([form], "time") for form in _first_fit(first[0], formats)),
-        _NUMBER_AS_DATE,
-        "CASE WHEN trim(time)[5] = '-' THEN epoch(try_cast(trim(time) AS TIMESTAMPTZ)) END",
-        _strptime(formats, r"regexp_replace(time, '[\s\x{a0}\x{202f}]+', ' ', 'g')"),
-    ]
-    seconds = f"coalesce({', '.join(parsers)})"
     trial = f"FROM (SELECT unnest($cells) AS time) SELECT count({seconds}), count({_NUMBER})"
     [(dates, numbers)] = table.file.db.execute(trial, {"cells": first}).fetchall()
     if not dates and not numbers:
@@ -95,12 +97,23 @@ def read_times(table: Table, date_order: str) -> tuple[Floats, Clock] | None:
             "dates as 2024-01-31 14:30:00, or choose another column, or 'none', with --time-col."
         )
     if numbers > len(first) / 2:
-        values = _fetch(table, _NUMBER)
+        values = table.fetch(f"coalesce({_NUMBER}, 'NaN')")
         if _are_positions(values[~np.isnan(values)]):
-            return values, "sequence"
-    times = _fetch(table, seconds).round(3)
-    times[(times < EARLIEST) | (times > LATEST)] = np.nan
-    return times, "dates"
+            return _fetch(table, _NUMBER), "sequence"
+    return _fetch(table, seconds), "dates"
+
+
+def _date_sql(example: str, date_order: str) -> str:
+    """Every way to read a date, starting with that of the example."""
+    formats = _formats(date_order)
+    parsers = [
+        *(_strptime([form], "time") for form in _first_fit(example, formats)),
+        _NUMBER_AS_DATE,
+        _ISO.replace("time", "trim(time)"),
+        _strptime(_ZONED, "time"),
+        _strptime(formats, r"regexp_replace(time, '[\s\x{a0}\x{202f}]+', ' ', 'g')"),
+    ]
+    return f"CASE WHEN time <> '' THEN coalesce({', '.join(parsers)}) END"
 
 
 def _are_positions(numbers: Floats) -> bool:
@@ -112,15 +125,16 @@ def _are_positions(numbers: Floats) -> bool:
 def _formats(date_order: str) -> list[str]:
     day_and_month = ("%d", "%m") if date_order == "day-first" else ("%m", "%d")
     dates = [mark.join((*day_and_month, year)) for year in ("%y", "%Y") for mark in "/.-"]
-    return [date + hour for date in (*dates, *_CLEAR_DATES) for hour in _HOURS]
+    dates += _CLEAR_DATES.split("|")
+    return [date + hour for date in dates for hour in _HOURS.split("|")]
 
 
 def _first_fit(cell: str, formats: Sequence[str]) -> list[str]:
     """The format of one cell, if any. Most of its column will have the same."""
-    for form in () if cell.isdecimal() else formats:
+    for form in formats:
         with suppress(ValueError):
-            datetime.strptime(cell, form)
-            return [form]
+            if set(re.sub("%.", "", form)) <= set(cell) and datetime.strptime(cell, form):
+                return [form]
     return []
 
 
@@ -128,6 +142,8 @@ def _strptime(formats: Sequence[str], text: str) -> str:
     return f"epoch(try_strptime({text}, [{', '.join(map(literal, formats))}]))"
 
 
-def _fetch(table: Table, number: str) -> Floats:
-    values = np.ma.filled(table.select(f"{number} AS number").fetchnumpy()["number"], np.nan)
-    return np.where(np.isfinite(values), values, np.nan)
+def _fetch(table: Table, seconds: str) -> Floats:
+    """To the millisecond, as the store has them."""
+    times = table.fetch(f"coalesce({seconds}, 'NaN'::DOUBLE)")
+    times[(times < EARLIEST) | (times > LATEST)] = np.nan
+    return times.round(3, out=times)

@@ -1,0 +1,64 @@
+"""`nextpick export` writes the lists that the service gives."""
+
+from collections import defaultdict
+
+import duckdb
+import pytest
+
+from tests.bundles import publish_planted
+from tests.processes import nextpick
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    publish_planted(folder, items=300)
+    return folder
+
+
+def export(folder, models, *flags, name="lists.csv"):
+    """Each user's or item's list, best first."""
+    done = nextpick("export", name, "--models", models, *flags, cwd=folder)
+    assert done.returncode == 0, done.stderr
+    lists = defaultdict(list)
+    for owner, rank, item, *_ in duckdb.sql(f"FROM '{folder / name}'").fetchall():
+        lists[owner].append(item)
+        assert rank == len(lists[owner])
+    return lists
+
+
+def test_without_a_store(tmp_path, models):
+    lists = export(tmp_path, models, "--n", "3", "--category", "lamp", name="lists.parquet")
+    assert list(lists) == [f"u{k}" for k in range(20)]
+    assert {tuple(int(item[1:]) % 5 for item in items) for items in lists.values()} == {(2, 2, 2)}
+    assert [file.name for file in tmp_path.iterdir()] == ["lists.parquet"]
+
+
+def test_lists_obey_the_store(tmp_path, models, store, serve):
+    service = serve("--models", models, "--store", store)
+    service.click("u0", "i1", "i6")
+    service.click("newcomer", "i2")
+    service.json("DELETE", "/users/u1")
+    withdrawn = service.items("/recommend/u2")[0]
+    service.json("PATCH", f"/items/{withdrawn}", {"available": False})
+    service.json("PUT", "/items/fresh", {"title": "Lamp model 7", "categories": ["lamp"]})
+
+    users = export(tmp_path, models, "--store", store)
+    assert users.keys() == {f"u{k}" for k in range(20)} - {"u1"} | {"newcomer"}
+    assert all(items == service.items(f"/recommend/{user}") for user, items in users.items())
+    for kind in ("similar", "bought-together"):
+        lists = export(tmp_path, models, "--store", store, "--lists", kind)
+        assert len(lists) == 301
+        assert not any(withdrawn in items for items in lists.values())
+        assert all(lists[i] == service.items(f"/items/{i}/{kind}") for i in ("i7", "i299", "fresh"))
+
+
+def test_an_erased_user_is_left_out_by_default(tmp_path, models, serve):
+    serve("--models", models).json("DELETE", "/users/u1")
+    assert {f"u{k}" for k in range(20)} - export(tmp_path, models).keys() == {"u1"}
+
+
+def test_a_misspelt_store_is_refused(tmp_path, models):
+    done = nextpick("export", "--models", models, "--store", "typo.db", cwd=tmp_path)
+    assert (done.returncode, list(tmp_path.iterdir())) == (1, [])
+    assert "no store at typo.db" in done.stderr
