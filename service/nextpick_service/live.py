@@ -101,9 +101,11 @@ class LiveModel:
         self.recommender = recommender
 
     def trained_user(self, user: str | None) -> str | None:
-        """`user`, unless the bundle holds events of theirs that have been erased."""
+        """`user`, unless the bundle predates their erasure, or was trained on erased events."""
         if user in self.changes.erased and (events := self.recommender.trained_events(user)):
-            return None if self.changes.erases(user, events[0].time) else user
+            times = self.recommender.card.created.timestamp(), events[0].time
+            if any(self.changes.erases(user, when) for when in times):
+                return None
         return user
 
     def personal(

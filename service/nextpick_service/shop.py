@@ -150,8 +150,8 @@ class Shop:
             for append, size in zip(appends, sizes, strict=True)
             if trails.needs_compacting(size, len(append.trail))
         }
-        for user in grown:
-            with suppress(StoreError):  # The events are safe, and a later write compacts.
+        with suppress(StoreError):  # The events are safe, and a later write compacts.
+            for user in grown:
                 trail = await self._trail(user)
                 await self.store.rewrite(user, trail, trails.compact(trail))
         return sizes
