@@ -1,0 +1,78 @@
+"""pyproject.toml, constraints.txt and the Makefile agree with the code and with each other."""
+
+import ast
+import shutil
+import subprocess
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from tests.packaging.shop import ROOT
+from tests.processes import require
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+GROUPS = {"base": PROJECT["dependencies"], **PROJECT["optional-dependencies"]}
+LOADED_BY_UVICORN = {"httptools", "uvloop"}
+
+
+def declared(*groups):
+    requirements = (Requirement(line) for group in groups for line in GROUPS[group])
+    return {canonicalize_name(r.name): r for r in requirements if r.name != "nextpick"}
+
+
+def imported(*folders):
+    modules = set()
+    for file in (file for folder in folders for file in (ROOT / folder).rglob("*.py")):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                modules |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                modules.add(node.module.partition(".")[0])
+    others = {m for m in modules - sys.stdlib_module_names if not m.startswith("nextpick")}
+    providers = packages_distributions()
+    return {canonicalize_name(providers.get(module, [module])[0]) for module in others}
+
+
+def test_serving_imports_only_what_a_plain_install_has():
+    assert imported("core", "service", "cli", "docker") <= declared("base").keys()
+
+
+def test_what_is_declared_is_what_is_imported():
+    used = imported("core", "service", "cli", "training") | LOADED_BY_UVICORN
+    assert used == declared("base", "train", "baselines").keys()
+
+
+def test_lower_bounds_are_the_tested_minor_versions():
+    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    pins = (line.split("==") for line in lines if not line.startswith("#"))
+    tested = {canonicalize_name(name): Version(version) for name, version in pins}
+    assert declared("dev").keys() <= tested.keys()
+    for name, requirement in declared("base", "train", "baselines").items():
+        [bound] = requirement.specifier
+        assert tested[name] in requirement.specifier
+        assert Version(bound.version).release[:2] == tested[name].release[:2], name
+
+
+@pytest.mark.parametrize(
+    ("installed", "target", "installs"),
+    [
+        ([], "demo", "'.[train]'"),
+        (["train"], "demo", None),
+        (["train"], "test", "'.[dev]'"),
+        (["train", "dev"], "test", None),
+    ],
+)
+def test_make_installs_only_what_is_missing(tmp_path, installed, target, installs):
+    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
+        shutil.copy(ROOT / name, tmp_path)
+    (tmp_path / ".venv/bin").mkdir(parents=True)
+    for name in ("bin/pip", *(f"has-{extra}" for extra in installed)):
+        (tmp_path / ".venv" / name).touch()
+    plan = subprocess.check_output([require("make"), "--dry-run", target], cwd=tmp_path, text=True)
+    extras = [line.split()[-1] for line in plan.splitlines() if "pip install" in line]
+    assert extras == ([installs] if installs else [])
