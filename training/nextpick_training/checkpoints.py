@@ -23,17 +23,12 @@ class State:
 
     curve: list[dict[str, Any]] = field(default_factory=list)
     """One point for each finished epoch."""
+    best_epoch: int = 0
+    """The validated epoch to keep, or the last one while none has been validated."""
     finished: bool = False
     weights: dict[str, Tensor] = field(default_factory=dict)
     moments: list[tuple[Tensor, Tensor, Tensor]] = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
-
-    @property
-    def best_epoch(self) -> int:
-        """The first epoch with the highest validation score, or else the last epoch."""
-        scored = [point for point in self.curve if point["validation"] is not None]
-        best = max(scored, key=lambda point: point["validation"], default=self.curve[-1])
-        return int(best["epoch"])
 
 
 class Checkpoints:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nextpick.arrays import Floats, Ints, offsets
+from nextpick.arrays import Floats, Ints, Mask, offsets
 from nextpick_training.interactions import Interactions
 
 CHUNK = 1 << 18
@@ -47,6 +47,7 @@ class Pairs(nn.Module):
         super().__init__()
         guest = log.user < 0
         self.guests: Ints = np.unique(log.order[guest])
+        self.known_users = log.n_users
         self.n_users, self.n_items = log.n_users + len(self.guests), log.n_items
         keys = log.user.astype(np.int64)
         keys[guest] = log.n_users + self.guests.searchsorted(log.order[guest])
@@ -64,7 +65,9 @@ class Pairs(nn.Module):
         }
         for name, values in buffers.items():
             self.register_buffer(name, torch.from_numpy(values), persistent=False)
-        self.active_users = len(np.unique(users[kept]))
+        self.active_users = int(np.count_nonzero(np.bincount(users[kept])))
+        self.picked: Mask = np.bincount(items[kept], minlength=log.n_items) > 0
+        """[items]: those that are in a pair."""
 
     def __len__(self) -> int:
         return len(self.items)

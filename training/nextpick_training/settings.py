@@ -37,7 +37,10 @@ class Settings(BaseModel):
         default=None, description="The paper's NPE: what each vector passes through."
     )
     dropout: float | None = Field(
-        default=None, ge=0, lt=1, description="The paper's NPE: the share of units dropped."
+        default=None,
+        ge=0,
+        lt=1,
+        description="The paper's NPE: the share of a user's units dropped.",
     )
     loss: Literal["cross-entropy", "squared"] | None = Field(
         default=None,

@@ -3,7 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -46,6 +46,8 @@ class Schedule:
     patience: int = 5
     """Stop after this many validations without a better one."""
     validate_every: int = 1
+    tolerance: float = 0.0
+    """A later epoch counts as better unless it falls short of the highest score by this share."""
     anneal: bool = False
     """Whether the learning rate falls linearly to nothing over the epochs."""
     mixed_precision: bool = False
@@ -56,6 +58,11 @@ class Schedule:
 
     def validates(self, epoch: int) -> bool:
         return epoch % self.validate_every == 0 or epoch == self.epochs
+
+    def keeps(self, scores: Sequence[float | None]) -> bool:
+        """Whether the last of these epochs is the best so far."""
+        highest = max((score for score in scores[:-1] if score is not None), default=-math.inf)
+        return scores[-1] is not None and scores[-1] > highest * (1 - self.tolerance)
 
     def ends(self, epoch: int, best_epoch: int) -> bool:
         return epoch == self.epochs or epoch - best_epoch >= self.patience * self.validate_every
@@ -136,8 +143,10 @@ class Trainer:
             point = {"stage": stage, "epoch": epoch, "loss": loss, "validation": score}
             state.curve.append(self._team.agree(point))
             progress.show(point)
-            if score is not None and state.best_epoch == epoch:
-                state.best_weights = copy.deepcopy(state.weights)
+            if schedule.keeps([point["validation"] for point in state.curve]):
+                state.best_epoch, state.best_weights = epoch, copy.deepcopy(state.weights)
+            elif not state.best_weights:
+                state.best_epoch = epoch
             if schedule.ends(epoch, state.best_epoch):
                 network.load_state_dict(state.best_weights or state.weights)
                 state.finished, state.moments, state.best_weights = True, [], {}

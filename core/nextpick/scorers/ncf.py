@@ -17,7 +17,7 @@ BLOCK = 2048
 """How many items pass through the tower at once."""
 FOLDED = 50
 """How many of the latest events are folded in."""
-FRESH_SHARE = 0.5
+FRESH_SHARE = 0.75
 """The most that a known user's fresh events can count for, beside their trained vector."""
 
 
@@ -66,6 +66,9 @@ class NcfScorer(Scorer):
         scorer = cls(arrays)
         items[:, -1] = scorer._rest(average[scorer._dim :], weights.halves, _all_at_once)
         return scorer
+
+    def knows(self, rows: Ints) -> bool:
+        return bool(self._tastes[rows[-FOLDED:]].any())
 
     def encode_all(self, asks: Sequence[tuple[History, bool]]) -> Floats:
         users = np.array([self._user(history) for history, _ in asks], np.float32)

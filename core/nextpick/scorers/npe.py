@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from nextpick.arrays import Arrays, Floats, distinct
+from nextpick.arrays import Arrays, Floats, Ints, distinct
 from nextpick.history import History
 from nextpick.scorers.base import Scorer
 
@@ -35,6 +35,9 @@ class NpeScorer(Scorer):
             "power": np.array([power]),
         }
         return cls({"users": users, "items": items, "contexts": contexts, **shape})
+
+    def knows(self, rows: Ints) -> bool:
+        return bool(self._contexts[rows[-64:]].any())
 
     def encode_all(self, asks: Sequence[tuple[History, bool]]) -> Floats:
         queries = np.ones((len(asks), self.items.shape[1]), np.float32)

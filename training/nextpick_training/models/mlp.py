@@ -18,6 +18,9 @@ from nextpick_training.models.pointwise import Formula, UserTable, array
 from nextpick_training.optimiser import Table
 from nextpick_training.trainer import Schedule
 
+SPREAD = 0.3
+"""Of the first vectors. From smaller ones the tower starts out linear, and may stay so."""
+
 
 def tower(factors: int) -> tuple[int, ...]:
     """The paper's widths, from z_0 on: each half of the one before."""
@@ -28,7 +31,7 @@ class Mlp(NcfFormula):
     def __init__(self, users: int, items: int, widths: Sequence[int]) -> None:
         super().__init__()
         dim = widths[0] // 2
-        self.p, self.q = UserTable(users, dim), Table(items, dim)
+        self.p, self.q = UserTable(users, dim, SPREAD), Table(items, dim, SPREAD)
         self.user_half = nn.Linear(dim, widths[1])
         self.item_half = nn.Linear(dim, widths[1], bias=False)
         self.layers = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise(widths[1:]))

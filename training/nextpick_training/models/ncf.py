@@ -21,7 +21,7 @@ class NcfFormula(Formula):
     def scorer(self, pairs: Pairs) -> Scorer:
         weights = self.weights()
         average, tastes = _tastes(weights.users, pairs)
-        known = weights.users[: pairs.n_users - len(pairs.guests)]
+        known = weights.users[: pairs.known_users]
         return NcfScorer.of(weights._replace(users=known), average, tastes)
 
 
@@ -32,12 +32,16 @@ class NcfModel(PointwiseModel):
 
     @property
     def plan(self) -> Schedule:
+        """A log of under a million pairs gets more epochs, longer steps and more decay."""
+        scarcity = min(max((10**6 / len(self.pairs)) ** 0.25, 1), 2)
+        epochs = 20 if self.settings.preset == "paper" else 12
         return Schedule(
-            epochs=12,
-            learning_rate=0.005,
-            weight_decay=0.05,
-            validate_every=2,
+            epochs=round(epochs * scarcity),
+            learning_rate=0.005 * scarcity,
+            weight_decay=0.15 * scarcity**2,
             patience=3,
+            validate_every=4,
+            tolerance=0.03,
             anneal=True,
             mixed_precision=True,
         )

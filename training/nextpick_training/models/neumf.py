@@ -53,4 +53,4 @@ class NeumfModel(NcfModel):
         self.learn("gmf", neumf.gmf, self.plan)
         self.learn("mlp", neumf.mlp, self.plan)
         neumf.halve()
-        return neumf, replace(self.plan, epochs=2, learning_rate=0.0005, validate_every=1)
+        return neumf, replace(self.plan, epochs=4, learning_rate=0.001, validate_every=1)

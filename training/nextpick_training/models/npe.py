@@ -33,7 +33,8 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 class Design:
     dim: int = 64
     activation: str = "none"
-    dropout: float = 0.3
+    dropout: float = 0.8
+    """Of h_u alone, which otherwise learns its user's items by heart."""
     preference: bool = True
     """Whether h_u counts. Without it, NPE is a word embedding."""
     context: bool = True
@@ -64,44 +65,44 @@ class Npe(Formula):
         ones = own.new_ones(len(own), 1)
         count = gather(torch.zeros_like(ones).index_add(0, run, ones), run)
         h = self.f(self.h(users))
-        keep = (torch.rand_like(h) >= self.dropout) / (1 - self.dropout)
-        observed = keep * (h + self._context(total - own, count - 1))
-        negative = keep * (h + self._context(total, count))
+        if self.training:
+            h = h * (torch.rand_like(h) >= self.design.dropout) / (1 - self.design.dropout)
+        observed = h + self._context(total - own, count - 1)
+        negative = h + self._context(total, count)
         w = self.f(self.w(items))
         w_observed, w_negative = w.split_with_sizes([1, items.shape[1] - 1], dim=1)
         logits = [(w_observed * observed[:, None]).sum(2), (w_negative * negative[:, None]).sum(2)]
         biases: Tensor = self.b(items).squeeze(2)
         return torch.cat(logits, dim=1) + biases
 
-    @property
-    def dropout(self) -> float:
-        return self.design.dropout if self.training else 0.0
-
     def _context(self, total: Tensor, count: Tensor) -> Tensor:
         return self.f(total if self.design.literal else total * count.clamp(min=1).rsqrt())
 
     def scorer(self, pairs: Pairs) -> Scorer:
-        users = array(self.f(self.h.weight))[: pairs.n_users - len(pairs.guests)]
-        stranger = array(self.f(self.h.weight).mean(dim=0, keepdim=True))
-        return self._scorer(np.vstack([users, stranger]), array(self.b.weight))
+        h = array(self.f(self.h.weight))
+        users = np.vstack([h[: pairs.known_users], h.mean(axis=0)])
+        return self._scorer(pairs, users, array(self.b.weight))
 
     def item_vectors(self) -> Floats:
         return array(self.f(self.w.weight))
 
-    def other_scorers(self) -> dict[str, Scorer]:
+    def other_scorers(self, pairs: Pairs) -> dict[str, Scorer]:
         """Bought together is w . v alone."""
         nobody = np.zeros((1, self.design.dim), np.float32)
-        return {"together": self._scorer(nobody, np.zeros_like(array(self.b.weight)))}
+        return {"together": self._scorer(pairs, nobody, np.zeros((pairs.n_items, 1), np.float32))}
 
-    def _scorer(self, users: Floats, biases: Floats) -> Scorer:
+    def _scorer(self, pairs: Pairs, users: Floats, biases: Floats) -> Scorer:
         items = np.hstack([self.item_vectors(), biases])
+        contexts = array(self.v.weight) * pairs.picked[:, None]
         power = 0.0 if self.design.literal else 0.5
-        return NpeScorer.of(users, items, array(self.v.weight), self.design.activation, power)
+        return NpeScorer.of(users, items, contexts, self.design.activation, power)
 
 
 class NpeModel(PointwiseModel):
     design = Design()
-    plan = Schedule(epochs=60, learning_rate=0.005, weight_decay=0.1)
+    plan = Schedule(
+        60, learning_rate=0.01, weight_decay=0.15, validate_every=4, tolerance=0.01, anneal=True
+    )
 
     def build(self) -> tuple[Formula, Schedule]:
         chosen = self.settings.model_dump(

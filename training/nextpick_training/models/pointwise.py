@@ -50,7 +50,7 @@ class Formula(nn.Module, ABC):
     def item_vectors(self) -> Floats:
         """[items, D]: similar items point the same way."""
 
-    def other_scorers(self) -> dict[str, Scorer]:
+    def other_scorers(self, pairs: Pairs) -> dict[str, Scorer]:
         return {}
 
 
@@ -103,11 +103,10 @@ class PointwiseModel(Model):
         brief = replace(self.schedule, epochs=math.ceil(self.best_epoch / 5), anneal=True)
         brief = replace(brief, learning_rate=brief.learning_rate / 2)
         self.trainer.fit("refit", self.network(self.formula), brief)
-        picked = np.bincount(self.pairs.items.cpu(), minlength=log.n_items) > 0
         return {
             "personal": self.formula.scorer(self.pairs),
-            "similar": Cosine.of(self.formula.item_vectors() * picked[:, None]),
-            **self.formula.other_scorers(),
+            "similar": Cosine.of(self.formula.item_vectors() * self.pairs.picked[:, None]),
+            **self.formula.other_scorers(self.pairs),
         }
 
     def learn(self, stage: str, formula: Formula, schedule: Schedule) -> int:
@@ -137,7 +136,7 @@ class PointwiseModel(Model):
 
     def _move_to(self, pairs: Pairs) -> None:
         """Switch to a longer log. Its new guests start from the average user."""
-        known = pairs.n_users - len(pairs.guests)
+        known = pairs.known_users
         kept = np.concatenate(
             [np.arange(known), known + pairs.guests.searchsorted(self.pairs.guests)]
         )

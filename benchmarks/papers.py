@@ -1,0 +1,188 @@
+"""The experiments of the NCF and NPE papers, with `--preset paper`. Prints Markdown rows.
+
+NEXTPICK_DATA=DIR python -m benchmarks.papers --out papers.md
+"""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks import datasets, quality
+from nextpick.errors import NextpickError
+from nextpick.history import History
+from nextpick.scorers.base import Scorer
+from nextpick_training.evaluation.baselines import popularity
+from nextpick_training.evaluation.fitting import fit_as_train
+from nextpick_training.evaluation.printing import figure
+from nextpick_training.evaluation.quality import Marks, mark
+from nextpick_training.evaluation.summary import activity_groups
+from nextpick_training.models import create_model
+from nextpick_training.models.npe import NpeModel
+from nextpick_training.settings import Settings
+from nextpick_training.trainer import Trainer
+
+Seeds = Sequence[int]
+Rows = Iterator[Sequence[str]]
+"""A table, its header first."""
+
+RETAIL_HEADER = ["Recall@5", "Recall@10", "Recall@20", "nDCG@20"]
+RETAIL_HEADER += [f"Recall@20, {group} items" for group in ("1-9", "10-20", "21+")]
+NCF_MODELS: dict[str, dict[str, Any]] = {
+    "MF": {"model": "mf"},
+    "GMF": {"model": "gmf"},
+    "MLP": {"model": "mlp"},
+    "NeuMF": {"model": "neumf", "pretrain": False},
+}
+EXAMPLE_ITEMS = ("22727", "22697", "22619")
+
+
+def _row(name: str, runs: Sequence[Sequence[float]]) -> list[str]:
+    """Each figure's mean over the runs."""
+    return [name, *(figure(mean) for mean in np.mean(runs, axis=0))]
+
+
+def _movielens_row(name: str, seeds: Seeds, **settings: Any) -> list[str]:
+    runs = []
+    for seed in seeds:
+        chosen = Settings(preset="paper", seed=seed, **settings)
+        scorer = fit_as_train(chosen, datasets.movielens().past)["personal"]
+        marks = mark(scorer, datasets.movielens_sampled(), 10)
+        runs.append([marks.hit_rate(10).mean(), marks.ndcg(10).mean()])
+        print(f"{name}, seed {seed}: {np.round(runs[-1], 4)}", file=sys.stderr)
+    return _row(name, runs)
+
+
+def ncf(seeds: Seeds) -> Rows:
+    yield "ML-1M sampled, 64 factors", "HR@10", "nDCG@10"
+    for name, settings in NCF_MODELS.items():
+        yield _movielens_row(name, seeds, **settings)
+
+
+def pretrained(seeds: Seeds) -> Rows:
+    yield "ML-1M sampled, 64 factors", "HR@10", "nDCG@10"
+    yield _movielens_row("NeuMF, pre-trained", seeds, model="neumf")
+
+
+@cache
+def _retail_marks(settings: Settings, **design: Any) -> Marks:
+    """Train on the 70%, stop on the 10%, and mark lists against the 20%."""
+    with Trainer(settings) as trainer:
+        model = create_model(settings, trainer)
+        if isinstance(model, NpeModel):
+            model.design = replace(model.design, **design)
+        return mark(model.fit(datasets.retail_paper()[0]), datasets.retail_paper_questions())
+
+
+def _retail_figures(marks: Marks) -> list[float]:
+    groups = activity_groups(datasets.retail_paper_questions()).values()
+    overall = [marks.recall(5), marks.recall(10), marks.recall(20), marks.ndcg(20)]
+    return [v.mean() for v in (*overall, *(marks.recall(20)[members] for members in groups))]
+
+
+def _retail_row(name: str, seeds: Seeds, **choices: Any) -> list[str]:
+    """`choices` are settings, or else fields of NPE's design."""
+    settings = {key: choices.pop(key) for key in choices.keys() & Settings.model_fields}
+    runs = [_retail_marks(Settings(preset="paper", seed=s, **settings), **choices) for s in seeds]
+    return _row(name, [_retail_figures(marks) for marks in runs])
+
+
+def npe(seeds: Seeds) -> Rows:
+    yield "Tables 3 and 4, Figure 2", *RETAIL_HEADER
+    yield _retail_row("NPE", seeds)
+
+
+def rivals(seeds: Seeds) -> Rows:
+    yield "Tables 3 and 4, Figure 2", *RETAIL_HEADER
+    yield _retail_row("NeuMF", seeds, model="neumf")
+    for name, _, marks in quality.baseline_marks(quality.paper(), ["popularity", "BPR", "SLIM"]):
+        yield _row(name, [_retail_figures(marks)])
+
+
+def sizes(seeds: Seeds) -> Rows:
+    yield "Table 5", *RETAIL_HEADER
+    for dim in (8, 16, 32, 64, 128, 256):
+        yield _retail_row(f"D = {dim}", seeds, dim=dim)
+
+
+def negatives(seeds: Seeds) -> Rows:
+    yield "Table 6, D = 32", *RETAIL_HEADER
+    for count in (1, 2, 4, 5, 8, 12, 16, 20):
+        yield _retail_row(f"n = {count}", seeds, dim=32, negatives=count)
+
+
+def ablations(seeds: Seeds) -> Rows:
+    yield "Section 3.6", *RETAIL_HEADER
+    yield _retail_row("No context: MF", seeds, context=False, dropout=0.2)
+    yield _retail_row("No user vector: a word embedding", seeds, preference=False)
+
+
+def departures(seeds: Seeds) -> Rows:
+    yield "Departures from the text", *RETAIL_HEADER
+    for activation in ("relu", "tanh", "none"):
+        yield _retail_row(f"{activation}, plain sum", seeds, activation=activation, literal=True)
+    for activation in ("relu", "tanh"):
+        yield _retail_row(f"{activation}, scaled sum and bias", seeds, activation=activation)
+
+
+def together(seeds: Seeds) -> Rows:
+    past = datasets.retail_future(guests=False).past
+    runs = [fit_as_train(Settings(preset="paper", seed=seed), past) for seed in seeds]
+    ways = {"w . v": [run["together"] for run in runs], "cosine": [run["similar"] for run in runs]}
+    yield "The rest of a later order, from one item", "nDCG@10", *map(_title, EXAMPLE_ITEMS)
+    for name, scorers in (ways | {"popularity": [popularity(past)]}).items():
+        marks = [mark(scorer, datasets.retail_carts(1), 10) for scorer in scorers]
+        examples = (_top_three(scorers[0], item) for item in EXAMPLE_ITEMS)
+        yield *_row(name, [[run.ndcg(10).mean()] for run in marks]), *examples
+
+
+def _title(item: str) -> str:
+    log = datasets.retail()
+    return str(log.catalogue[log.item_ids.index(item)]["title"]).capitalize()
+
+
+def _top_three(scorer: Scorer, item: str) -> str:
+    ids = datasets.retail().item_ids
+    given = np.array([ids.index(item)])
+    [scores] = scorer.match(scorer.encode_all([(History.of(given), False)]), slice(None))
+    scores[given] = -np.inf
+    return "; ".join(_title(ids[row]) for row in np.argsort(-scores)[:3])
+
+
+PARTS: dict[str, Callable[[Seeds], Rows]] = {
+    part.__name__: part
+    for part in (ncf, pretrained, npe, rivals, sizes, negatives, ablations, departures, together)
+}
+
+
+def _lines(rows: Rows) -> Iterator[str]:
+    header = next(rows)
+    yield f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}"
+    for row in rows:
+        yield f"| {' | '.join(row)} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.papers", description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    parser.add_argument("--out", type=Path, help="Also append each row to this file.")
+    options = parser.parse_args()
+    for part in options.parts:
+        for line in _lines(PARTS[part](options.seeds)):
+            print(line, flush=True)
+            if options.out:
+                with options.out.open("a", encoding="utf-8") as file:
+                    print(line, file=file)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except NextpickError as error:
+        sys.exit(f"error: {error}")
