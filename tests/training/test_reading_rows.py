@@ -70,6 +70,18 @@ def test_a_first_line_of_words_may_be_data(tmp_path):
     assert len(read(tmp_path, "ann,tea\nbob,jam\n", header=False)[0]) == 2
 
 
+@pytest.mark.parametrize("content", ["u_1,i_1\n1,2\n", ",0,1\n0,u1,i1\n", "0,u1,i1\n1,u2,i2\n"])
+def test_unclear_places_are_a_question(tmp_path, content):
+    with pytest.raises(NextpickError, match="--item-col"):
+        read(tmp_path, content)
+
+
+def test_tabs_may_come_without_quoting(tmp_path):
+    log, reading = read(tmp_path, 'user\titem\n1\t"Best" mug\n2\t"5 nails\n3\tjug\n4\t\n')
+    assert log.item_ids == ['"5 nails', '"Best" mug', "jug"]
+    assert reading.files[0].rejected == {"no item": [5]}
+
+
 def test_ids_stay_as_typed(tmp_path):
     odd = ["007", "-7", "+7", "7.5", "7.0", "1e2", "0x7", "2147483647", "99999999999", "a b/é"]
     ids = [*map(str, range(20)), *odd]
@@ -191,6 +203,7 @@ def test_our_own_exports_read_back_unchanged(tmp_path_factory, written, suffix):
 @pytest.mark.parametrize("seed", range(5))
 def test_sort_order_is_lexsort(seed):
     random = np.random.default_rng(seed)
-    user, order = random.integers(-1, 9, (2, 2**21 if seed == 0 else 500), np.int32)
+    user, order = random.integers(-1, 9, (2, 500), np.int32)
+    user[0] = 2 ** (6 * seed + 6)
     time = random.choice([-2e9, 0, 1, 1.001, LIVE, LIVE + 0.001, 7e9], len(user))
     assert (sort_order(user, time, order) == np.lexsort((order, time, user))).all()

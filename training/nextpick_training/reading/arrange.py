@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nextpick.arrays import Ints, Mask
+from nextpick.arrays import Ints, Mask, distinct, locate
 
 
 def renumber(codes: Ints, ids: list[str]) -> tuple[Ints, list[str]]:
@@ -34,35 +34,46 @@ def number_baskets(order: Ints, user: Ints) -> Ints:
     return numbers[order]
 
 
-def sort_order(*keys: NDArray[Any]) -> Ints:
-    """What `np.lexsort` gives for the keys in reverse, many times faster. Floats count to 0.001.
+def sort_order(group: Ints, within: NDArray[Any], ties: NDArray[Any]) -> Ints:
+    """What `np.lexsort((ties, within, group))` gives, many times faster. A group may be -1.
 
-    Each pass packs some of a key's bits above its position, which makes a plain sort stable.
+    One plain sort of 63-bit numbers does most of it. Each holds a row's group, as much of `within`
+    as fits, and the row's position. Only rows that this cannot tell apart may need a second look.
     """
-    positions = places = np.arange(len(keys[0]), dtype=np.int32)
-    position_bits = len(places).bit_length()
-    room, packed = 63 - position_bits, np.empty(len(places), np.int64)
-    for key in reversed(keys):
-        scale = 1024.0 if key.dtype.kind == "f" else 1
-        lowest, highest = int(key.min() * scale), int(key.max() * scale)
-        for shift in range(0, (highest - lowest).bit_length(), room):
-            current = key if places is positions else key[places]
-            if not (current[1:] < current[:-1]).any():
-                break
-            np.multiply(current, scale, out=packed, casting="unsafe")
-            packed -= lowest
-            packed >>= shift
-            packed &= (1 << room) - 1
-            packed <<= position_bits
-            packed |= positions
-            packed.sort()
-            packed &= (1 << position_bits) - 1
-            places = places[packed]
+    position_bits = len(group).bit_length()
+    spare_bits = min(63 - position_bits - int(group.max() + 1).bit_length(), 50)
+    lowest, packed = within.min(), np.empty(len(group), np.int64)
+    scale = (2**spare_bits - 1) / max(float(within.max() - lowest), 1.0)
+    np.multiply(within - lowest, scale, out=packed, casting="unsafe")
+    packed += np.left_shift(group, spare_bits, dtype=np.int64)
+    packed <<= position_bits
+    packed |= np.arange(len(group), dtype=np.int32)
+    packed.sort()
+    places = packed & (1 << position_bits) - 1
+    if _ascends(within) and _ascends(ties):
+        return places
+    packed >>= position_bits
+    alike = np.flatnonzero(packed[1:] == packed[:-1])
+    this, following = places[alike], places[alike + 1]
+    wrong = (within[this] > within[following]) | (ties[this] > ties[following])
+    if wrong.any():
+        mixed = alike[locate(distinct(packed[alike[wrong]]), packed[alike])[1]]
+        spots = distinct(np.concatenate([mixed, mixed + 1]))
+        rows = places[spots]
+        places[spots] = rows[np.lexsort((ties[rows], within[rows], packed[spots]))]
     return places
 
 
+def reordered(places: Ints, column: NDArray[Any]) -> NDArray[Any]:
+    return column.copy() if column.min() == column.max() else column.take(places)
+
+
+def _ascends(values: NDArray[Any]) -> bool:
+    return not (values[1:] < values[:-1]).any()
+
+
 def outranked(among: Mask, rank: Ints, *keys: NDArray[Any]) -> Mask:
-    """The rows of `among` that share their keys with one of a higher rank."""
+    """The rows of `among` that share their three keys with one of a higher rank."""
     rows = np.flatnonzero(among)
     rows = rows[sort_order(*(key[rows] for key in keys))]
     changes = np.any([key[rows[1:]] != key[rows[:-1]] for key in keys], axis=0)

@@ -159,6 +159,8 @@ def _choose_by_place(columns: Columns, roles: Sequence[str]) -> None:
         role = next((r for r in _possible(columns, place) if r in roles and r not in columns), None)
         if role:
             columns.take(role, place, "by its place and contents")
+        elif "user" in roles and "item" in roles and not _holds(table, place, _NUMBER):
+            raise _missing(table, "item", "column that is clearly the item")
 
 
 def _possible(columns: Columns, place: int) -> list[str]:
@@ -172,7 +174,7 @@ def _possible(columns: Columns, place: int) -> list[str]:
     if _holds(table, place, _NUMBER):
         return ["time"] if _counts_up(columns, place) else ["value", "time"]
     kinds = {plain(cell) for cell in table.column_sample(place)}
-    return ["type"] if kinds & TYPE_WEIGHTS.keys() else []
+    return ["type"] if kinds & {"view", "click", *TYPE_WEIGHTS} else []
 
 
 def _counts_up(columns: Columns, place: int) -> bool:

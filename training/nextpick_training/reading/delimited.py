@@ -12,7 +12,7 @@ import duckdb
 from nextpick.errors import NextpickError
 from nextpick_training.reading.names import plain
 from nextpick_training.reading.options import ReadOptions
-from nextpick_training.reading.table import SAMPLE_ROWS, File, Grid, Table, literal, pick
+from nextpick_training.reading.table import SAMPLE_ROWS, File, Grid, Quick, Table, literal, pick
 
 SEPARATORS = ("::", "\t", ";", ",", "|", " ")
 MAX_LINE_BYTES = 2_000_000
@@ -20,7 +20,8 @@ MAX_TITLE_LINES = 30
 
 _REJECTS = """SELECT line AS record,
     bool_or(error_type = 'UNQUOTED VALUE' AND '\n' IN trim(csv_line, '\r\n')) AS spans_lines,
-    bool_or(trim(csv_line, ' \t\r\n,;|') <> '') AS filled
+    bool_or(trim(csv_line, ' \t\r\n,;|') <> '') AS filled,
+    bool_or(error_type = 'UNQUOTED VALUE') AS stray_quote
     FROM reject_errors GROUP BY record ORDER BY record"""
 
 
@@ -28,26 +29,30 @@ _REJECTS = """SELECT line AS record,
 class DelimitedTable(Table):
     skip: int = 0
     """Records above the first row of data."""
+    quoted: bool = True
     passed_over: frozenset[int] = frozenset()
 
-    def load(self, cells: Mapping[str, str], quick: Mapping[str, str]) -> int:
+    def load(self, cells: Mapping[str, str], quick: Mapping[str, Quick]) -> int:
         try:
             count = self._load(cells, quick)
         except duckdb.InvalidInputException:  # DuckDB wants one kind of line end.
             self.file = self.file.rewritten()
             count = self._load(cells, quick)
         errors = self.file.db.sql(_REJECTS).fetchall()
-        if unclosed := [record for record, spans_lines, _ in errors if spans_lines]:
+        if self.quoted and self.separator in "\t|" and any(stray for *_, stray in errors):
+            self.quoted = False  # Many programs write such files with no quoting at all.
+            return self.load(cells, quick)
+        if unclosed := [record for record, spans_lines, *_ in errors if spans_lines]:
             raise NextpickError(
                 f"{self.file.name}, line {self.record_lines(unclosed[:1])[0]}: a quote opens and "
                 "is not closed, which hides the rows below it. Close it or remove it."
             )
-        self.passed_over = frozenset(record for record, _, _ in errors)
-        self.malformed = [record for record, _, filled in errors if filled]
+        self.passed_over = frozenset(record for record, *_ in errors)
+        self.malformed = [record for record, _, filled, _ in errors if filled]
         return count
 
-    def _load(self, cells: Mapping[str, str], quick: Mapping[str, str]) -> int:
-        quote = literal("" if self.separator == "::" else '"')
+    def _load(self, cells: Mapping[str, str], quick: Mapping[str, Quick]) -> int:
+        quote = literal('"' if self.quoted and self.separator != "::" else "")
         columns = ", ".join(f"c{place}: 'TEXT'" for place in range(len(self.header)))
         self.source = f"""read_csv({self.file.pattern}, auto_detect = false, header = false,
             columns = {{{columns}}}, sep = {literal(self.separator)}, skip = {self.skip},
@@ -61,13 +66,16 @@ class DelimitedTable(Table):
     def lines(self, rows: Sequence[int]) -> list[int]:
         loaded = (
             line
-            for record, (line, cells) in enumerate(_records(self.file, self.separator), start=1)
+            for record, (line, cells) in enumerate(self._records(), start=1)
             if cells and record > self.skip and record not in self.passed_over
         )
         return pick(loaded, rows)
 
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        return _records(self.file, self.separator, quoted=self.quoted)
+
     def record_lines(self, records: Sequence[int]) -> list[int]:
-        starts = (line for line, _ in _records(self.file, self.separator))
+        starts = (line for line, _ in self._records())
         return pick(starts, [record - 1 for record in records])
 
 
@@ -92,7 +100,7 @@ class ListTable(DelimitedTable):
     """A row for each item of a file with many on a line. The third cell is that line's number."""
 
     def lines(self, rows: Sequence[int]) -> list[int]:
-        return pick((int(cells[2]) for _, cells in _records(self.file, ",")), rows)
+        return pick((int(cells[2]) for _, cells in self._records()), rows)
 
 
 def open_lists(file: File, options: ReadOptions) -> Table:
@@ -111,13 +119,13 @@ def open_lists(file: File, options: ReadOptions) -> Table:
     return ListTable(copy, ["user" if by_user else "order", "item", ""], [], separator=",")
 
 
-def _records(file: File, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _records(file: File, separator: str, *, quoted: bool = True) -> Iterator[tuple[int, list[str]]]:
     """Each record's first line number and its cells."""
     csv.field_size_limit(MAX_LINE_BYTES)
     with file.path.open(encoding="utf-8-sig", errors="replace", newline="") as text:
-        if separator == "::":
+        if separator == "::" or not quoted:
             for line, record in enumerate(text, start=1):
-                yield line, record.rstrip("\r\n").split("::") if record.strip("\r\n") else []
+                yield line, record.rstrip("\r\n").split(separator) if record.strip("\r\n") else []
             return
         reader, line = csv.reader(text, delimiter=separator, skipinitialspace=True), 1
         for cells in reader:
@@ -133,7 +141,7 @@ def _head(file: File, separator: str) -> Grid:
 
 
 def _fit(file: File, separator: str) -> tuple[int, bool, int, int]:
-    """How well a separator splits the first lines: known names, then rows of equal width, then width."""
+    """How well a separator splits the first lines: known names, even rows, then their width."""
     grid = _head(file, separator)
     width = _usual_width(grid)
     even = sum(len(row) == width for row in grid) if width > 1 else 0
@@ -154,10 +162,19 @@ def _find_start(grid: Grid, file: File, has_header: bool | None) -> tuple[int, b
     start = next(place for place, count in enumerate(filled) if count >= min(2, max(filled)))
     if has_header is not None:
         return start, has_header
-    first, below = grid[start], grid[start + 1 :]
-    recurs = any(a and a == b for row in below for a, b in zip(first, row, strict=False))
-    like_data = recurs or re.search(r"\d", "".join(first))
-    return start, plain(first[0]) in file.known or not like_data
+    return start, plain(grid[start][0]) in file.known or _is_header(grid[start], grid[start + 1 :])
+
+
+def _is_header(first: list[str], below: Grid) -> bool:
+    """Whether a row of unknown names is unlike the rows below it."""
+    if first == ["", *map(str, range(len(first) - 1))]:  # As pandas names columns.
+        return True
+    columns = [[row[place] for row in below if row[place:]] for place in range(len(first))]
+    if any(cell and cell in column for cell, column in zip(first, columns, strict=True)):
+        return False
+    above_numbers = any(column and all(map(str.isdecimal, column)) for column in columns)
+    digits = r"^\W*\d" if above_numbers else r"\d"
+    return not any(re.search(digits, cell) for cell in first)
 
 
 def _filled(row: Sequence[str]) -> int:

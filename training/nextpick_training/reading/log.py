@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from operator import itemgetter
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import MappingProxyType
@@ -15,7 +15,13 @@ from nextpick.arrays import Mask
 from nextpick.errors import NextpickError
 from nextpick_training.interactions import Clock, Interactions
 from nextpick_training.reading import names
-from nextpick_training.reading.arrange import number_baskets, outranked, renumber, sort_order
+from nextpick_training.reading.arrange import (
+    number_baskets,
+    outranked,
+    renumber,
+    reordered,
+    sort_order,
+)
 from nextpick_training.reading.columns import choose_columns
 from nextpick_training.reading.descriptions import Descriptions, Votes, read_item_table
 from nextpick_training.reading.formats import explained, list_files, open_tables
@@ -139,21 +145,21 @@ class _LogReader:
         order = number_baskets(events.order, user)
         places = sort_order(user, events.time, order)
         described, unlogged, item_file = self._describe(item_ids)
-        weight, rating, top = self.book.weigh(events.signal, events.key < 0)
+        weights, ratings, top = self.book.weigh(events.signal, events.key < 0)
         with ThreadPoolExecutor() as threads:
-            columns = (user, item, events.time, order, weight)
-            user, item, time, order, weight = threads.map(itemgetter(places), columns)
+            columns = (user, item, events.time, order, events.signal)
+            user, item, time, order, signal = threads.map(partial(reordered, places), columns)
         log = Interactions(
             user=user,
             item=item,
             time=time,
             order=order,
-            weight=weight,
+            weight=weights[signal],
             clock=next(iter(self.clocks), "dates"),
             user_ids=user_ids,
             item_ids=item_ids + unlogged,
             catalogue=[described.get(i, {}) for i in item_ids + unlogged],
-            rating=None if rating is None else rating[places],
+            rating=ratings[signal] if top else None,
             top_rating=top,
         )
         return log, summarise(log, skipped, self.files, item_file, len(unlogged))

@@ -46,7 +46,8 @@ class Events(NamedTuple):
     """What tells one of the store's events from its copies. -1 in any other log."""
 
     def where(self, keep: Mask) -> "Events":
-        return self if keep.all() else self._make(column[keep] for column in self)
+        columns: Iterable[Any] = self if keep.all() else (column[keep] for column in self)
+        return Events(*columns)
 
 
 @dataclass
@@ -56,8 +57,8 @@ class Codebook:
     ids: dict[str, dict[str, int]] = field(default_factory=dict)
     signals: dict[Signal, int] = field(default_factory=dict)
 
-    def weigh(self, signal: Ints, in_log: Mask) -> tuple[Floats, Floats | None, float | None]:
-        """Weights, ratings and the top rating. The logs set the scale, and not the store."""
+    def weigh(self, signal: Ints, in_log: Mask) -> tuple[Floats, Floats, float | None]:
+        """Each signal's weight and rating, and the top rating, which the store has no say in."""
         ratings = np.array(
             [v if k in RATING_TYPES or not k else None for k, v in self.signals], "f4"
         )
@@ -66,7 +67,7 @@ class Codebook:
             high = np.quantile(ratings[signal[rated]], 0.99, method="higher")
             top = next((scale for scale in RATING_SCALES if high <= scale), float(high))
         weights = np.array([event_weight(*pair, top) for pair in self.signals], np.float32)
-        return weights[signal], ratings[signal] if top else None, top
+        return weights, ratings, top
 
     def number(self, role: str, ids: Iterable[str]) -> list[int]:
         known = self.ids.setdefault(role, {})
@@ -178,21 +179,22 @@ class RowReader:
         self.tally.skip(rows_with(codes, amount & (values < 0)), "negative quantity")
         self.tally.skip(rows_with(codes, counted & (values == 0)), "zero quantity")
         known = self.book.signals
-        return np.array([known.setdefault(s, len(known)) for s in signals], np.int32)[codes]
+        numbers = [known.setdefault(signal, len(known)) for signal in signals]
+        return np.array(numbers, np.min_scalar_type(-len(known) - 1))[codes]
 
     def _holds_ratings(self, numbers: list[float | None], codes: Ints) -> bool:
         """Unnamed numbers are ratings if they are few and small, and not mostly 1 as counts are."""
         if "value" not in self.columns or self.columns.ours:
             return False
-        counts = np.bincount(codes[self.tally.kept], minlength=len(numbers))
-        found = {n: c for n, c in zip(numbers, counts, strict=True) if c and n and n > 0}
-        top = max(found, default=0.0)
         if self.options.value_kind:
             rated = self.options.value_kind == "rating"
-        elif self.table.named:
-            rated = self.columns.is_named("value", names.RATINGS) and top <= RATING_SCALES[-1]
+        elif self.table.named and not self.columns.is_named("value", names.RATINGS):
+            rated = False
         else:
-            rated = 1 < top <= 10 and found.get(1.0, 0) < sum(found.values()) / 2
+            counts = np.bincount(codes[self.tally.kept], minlength=len(numbers))
+            found = {n: c for n, c in zip(numbers, counts, strict=True) if c and n and n > 0}
+            top, few_ones = max(found, default=0.0), found.get(1.0, 0) < sum(found.values()) / 2
+            rated = top <= RATING_SCALES[-1] if self.table.named else 1 < top <= 10 and few_ones
         self.columns.choices["value"].why += ", as ratings" if rated else ", as amounts"
         return rated
 

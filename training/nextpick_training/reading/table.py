@@ -35,6 +35,14 @@ class Coded(NamedTuple):
         return rows_with(self.codes, [bool(test(label)) for label in self.labels])
 
 
+class Quick(NamedTuple):
+    """SQL that turns a column's ordinary cells into numbers, and that tells which those are."""
+
+    number: str
+    check: str = "true"
+    """The number is called NAME_number here."""
+
+
 @dataclass(frozen=True)
 class File:
     """A user's file, or a copy of it on the way to being read."""
@@ -94,14 +102,16 @@ class Table:
 
     quick: Collection[str] = ()
 
-    def load(self, cells: Mapping[str, str], quick: Mapping[str, str]) -> int:
+    def load(self, cells: Mapping[str, str], quick: Mapping[str, Quick]) -> int:
         """Load named SQL expressions over c0, c1 and so on. Returns the number of rows.
 
-        Text is slow, so a column may have `quick` SQL that turns its ordinary cells into numbers.
-        These go to NAME_quick, and only the other cells stay as text.
+        Text is slow, so what `quick` can read goes to NAME_quick, and only the rest stays as text.
         """
         texts = ", ".join(f'{sql} AS "{name}"' for name, sql in cells.items())
-        numbers = "".join(f", {sql} AS {name}_quick" for name, sql in quick.items())
+        numbers = "".join(f", {sql.number} AS {name}_number" for name, sql in quick.items())
+        checked = "".join(
+            f", if({q.check}, {n}_number, NULL) AS {n}_quick" for n, q in quick.items()
+        )
         kept = [f"{name}_quick" for name in quick]
         for name in cells:
             ordinary = f"{name}_quick IS NOT NULL" if name in quick else "false"
@@ -109,7 +119,8 @@ class Table:
         self.quick = quick.keys()
         [(count,)] = self.file.db.execute(
             f"""CREATE OR REPLACE TABLE {self.loaded} AS SELECT {", ".join(kept)}
-            FROM (SELECT *{numbers} FROM (SELECT {texts} FROM {self.source}))"""
+            FROM (SELECT *{checked} FROM (SELECT *{numbers}
+            FROM (SELECT {texts} FROM {self.source})))"""
         ).fetchall()
         return int(count)
 
@@ -160,10 +171,9 @@ def rows_with(codes: Ints, chosen: ArrayLike) -> Mask:
     return chosen[codes] if chosen.any() else np.zeros(len(codes), np.bool_)
 
 
-def quick_whole_number(name: str) -> str:
-    """SQL for a cell as a number, if writing that number gives the same cell: 7, but not 007."""
-    number = f'try_cast("{name}" AS INTEGER)'
-    return f'if(greatest({number}, 0)::TEXT = "{name}", {number}, NULL)'
+def quick_whole_number(name: str) -> Quick:
+    """A cell is its number if writing that number gives the same cell: 7, but not 007 or -7."""
+    return Quick(f'try_cast("{name}" AS INTEGER)', f'greatest({name}_number, 0)::TEXT = "{name}"')
 
 
 def _code_numbers(numbers: Ints, first_code: int) -> tuple[Ints, Ints]:

@@ -11,7 +11,7 @@ from nextpick.arrays import Floats
 from nextpick.errors import NextpickError
 from nextpick_training.interactions import Clock
 from nextpick_training.reading.cells import MISSING
-from nextpick_training.reading.table import SAMPLE_ROWS, Table, literal
+from nextpick_training.reading.table import SAMPLE_ROWS, Quick, Table, literal
 
 EARLIEST, LATEST = -2.2e9, 7.2e9
 """About the years 1900 and 2200."""
@@ -33,16 +33,16 @@ _NUMBER_AS_DATE = f"""CASE
 """An epoch, a spreadsheet's day number, or digits such as 20240131."""
 
 
-def quick_time(sample: Sequence[str]) -> str | None:
+def quick_time(sample: Sequence[str]) -> Quick | None:
     """SQL for the cells that are like the sample's middle one, if that is an epoch or ISO date."""
     cell = sorted(sample)[len(sample) // 2] if sample else ""
     if cell[4:5] == "-":
         fits = _first_fit(cell, [*_formats(""), *_ZONED])
-        return _strptime(fits, "time") if fits else _ISO
+        return Quick(_strptime(fits, "time") if fits else _ISO)
     for low, high, unit in _EPOCHS if re.fullmatch(r"\d+(\.\d+)?", cell) else ():
         if low <= float(cell) <= high:
-            number = "try_cast(time AS DOUBLE)"
-            return f"if({number} BETWEEN {low} AND {high}, {number} / {unit}, NULL)"
+            in_range = f"time_number BETWEEN {low / unit} AND {high / unit}"
+            return Quick(f"try_cast(time AS DOUBLE) / {unit}", in_range)
     return None
 
 
