@@ -5,7 +5,8 @@ from collections import defaultdict
 import duckdb
 import pytest
 
-from tests.bundles import publish_planted
+from nextpick.versions import Versions
+from tests.bundles import planted_bundle, publish_planted
 from tests.processes import nextpick
 
 
@@ -56,6 +57,15 @@ def test_lists_obey_the_store(tmp_path, models, store, serve):
 def test_an_erased_user_is_left_out_by_default(tmp_path, models, serve):
     serve("--models", models).json("DELETE", "/users/u1")
     assert {f"u{k}" for k in range(20)} - export(tmp_path, models).keys() == {"u1"}
+
+
+def test_the_log_is_not_overwritten(tmp_path):
+    bundle = planted_bundle()
+    bundle.manifest.card.reading["files"] = [{"name": "orders.csv"}]
+    Versions(tmp_path / "models").publish(bundle)
+    (tmp_path / "orders.csv").write_text("user,item")
+    assert "is the model's log" in nextpick("export", "orders.csv", cwd=tmp_path).stderr
+    assert (tmp_path / "orders.csv").read_text() == "user,item"
 
 
 def test_a_misspelt_store_is_refused(tmp_path, models):

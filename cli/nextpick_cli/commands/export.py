@@ -56,9 +56,17 @@ def run(options: Options) -> None:
             for users in _batches(recommender.users)
         )
     columns = {"user" if options.lists == "users" else "for_item": str} | LIST_COLUMNS
+    _check_target(options.file, recommender)
     count = write_table(options.file, columns, _rows(recommender, batches))
     basis = "the model and the store" if store else "the model alone, as there is no store"
     print(f"Wrote {count:,} rows to {options.file}, from {basis}.")
+
+
+def _check_target(file: Path, recommender: Recommender) -> None:
+    """Other commands take the log in the place where this one takes the file to write."""
+    logs = {log["name"] for log in recommender.card.reading.get("files", ())}
+    if file.name in logs and file.exists():
+        raise NextpickError(f"{file} is the model's log. Name a new file to write the lists to.")
 
 
 def _store(options: Options) -> str | None:
