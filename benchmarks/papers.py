@@ -5,7 +5,7 @@ NEXTPICK_DATA=DIR python -m benchmarks.papers --out papers.md
 
 import argparse
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks import datasets, quality
+from benchmarks.tables import Rows, print_table
 from nextpick.errors import NextpickError
 from nextpick.history import History
 from nextpick.scorers.base import Scorer
@@ -28,8 +29,6 @@ from nextpick_training.settings import Settings
 from nextpick_training.trainer import Trainer
 
 Seeds = Sequence[int]
-Rows = Iterator[Sequence[str]]
-"""A table, its header first."""
 
 RETAIL_HEADER = ["Recall@5", "Recall@10", "Recall@20", "nDCG@20"]
 RETAIL_HEADER += [f"Recall@20, {group} items" for group in ("1-9", "10-20", "21+")]
@@ -160,13 +159,6 @@ PARTS: dict[str, Callable[[Seeds], Rows]] = {
 }
 
 
-def _lines(rows: Rows) -> Iterator[str]:
-    header = next(rows)
-    yield f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}"
-    for row in rows:
-        yield f"| {' | '.join(row)} |"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.papers", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
@@ -174,11 +166,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, help="Also append each row to this file.")
     options = parser.parse_args()
     for part in options.parts:
-        for line in _lines(PARTS[part](options.seeds)):
-            print(line, flush=True)
-            if options.out:
-                with options.out.open("a", encoding="utf-8") as file:
-                    print(line, file=file)
+        print_table(PARTS[part](options.seeds), options.out)
 
 
 if __name__ == "__main__":

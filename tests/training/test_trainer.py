@@ -122,12 +122,17 @@ def test_a_short_run_writes_no_checkpoint(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_unusable_checkpoints_are_explained(tmp_path, monkeypatch):
+def test_a_stage_with_a_damaged_checkpoint_is_trained_again(tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoints, "INTERVAL", 0)
     Trainer(CPU, tmp_path).fit("slope", Slope(), Schedule(1, 1.0))
     [file] = tmp_path.iterdir()
     file.write_bytes(file.read_bytes()[:200])
-    with pytest.raises(NextpickError, match="damaged"):
-        Trainer(CPU, tmp_path).fit("slope", Slope(), Schedule(1, 1.0))
+    Trainer(CPU, tmp_path).fit("slope", network := Slope(), Schedule(1, 1.0))
+    assert network.weight.item() == pytest.approx(2)
+
+
+def test_a_checkpoint_that_cannot_be_written_is_explained(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "INTERVAL", 0)
+    (tmp_path / "file").touch()
     with pytest.raises(NextpickError, match="Cannot write"):
-        Trainer(CPU, file / "folder").fit("slope", Slope(), Schedule(1, 1.0))
+        Trainer(CPU, tmp_path / "file" / "folder").fit("slope", Slope(), Schedule(1, 1.0))

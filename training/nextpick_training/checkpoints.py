@@ -39,15 +39,13 @@ class Checkpoints:
         self._saved_at = time.monotonic()
 
     def load(self, stage: int) -> State:
-        """The stage's last state, or a new one."""
-        if (path := self._path(stage)) is None or not path.exists():
+        """The stage's last state, or a new one if there is none or its file is damaged."""
+        if (path := self._path(stage)) is None:
             return State()
         try:
             return State(**torch.load(path, map_location="cpu", weights_only=True))
-        except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
-            raise NextpickError(
-                f"The checkpoint {path} is damaged. Delete its folder to train from the start."
-            ) from error
+        except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
+            return State()
 
     def offer(self, stage: int, state: State) -> None:
         """Save the state if it is time to, or if it ends a stage that has a checkpoint."""

@@ -18,9 +18,6 @@ from nextpick_training.models.pointwise import Formula, UserTable, array
 from nextpick_training.optimiser import Table
 from nextpick_training.trainer import Schedule
 
-SPREAD = 0.3
-"""Of the first vectors. From smaller ones the tower starts out linear, and may stay so."""
-
 
 def tower(factors: int) -> tuple[int, ...]:
     """The paper's widths, from z_0 on: each half of the one before."""
@@ -28,10 +25,10 @@ def tower(factors: int) -> tuple[int, ...]:
 
 
 class Mlp(NcfFormula):
-    def __init__(self, users: int, items: int, widths: Sequence[int]) -> None:
+    def __init__(self, users: int, items: int, widths: Sequence[int], std: float = 0.01) -> None:
         super().__init__()
         dim = widths[0] // 2
-        self.p, self.q = UserTable(users, dim, SPREAD), Table(items, dim, SPREAD)
+        self.p, self.q = UserTable(users, dim, std), Table(items, dim, std)
         self.user_half = nn.Linear(dim, widths[1])
         self.item_half = nn.Linear(dim, widths[1], bias=False)
         self.layers = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise(widths[1:]))
@@ -60,4 +57,9 @@ class Mlp(NcfFormula):
 
 class MlpModel(NcfModel):
     def build(self) -> tuple[Formula, Schedule]:
-        return Mlp(self.pairs.n_users, self.pairs.n_items, tower(self.factors)), self.plan
+        return self.new_mlp(), self.plan
+
+    def new_mlp(self) -> Mlp:
+        """From tiny vectors the tower starts out linear, and on a small log it would stay so."""
+        std = 0.01 * self.scarcity**5
+        return Mlp(self.pairs.n_users, self.pairs.n_items, tower(self.factors), std)

@@ -31,9 +31,14 @@ class NcfModel(PointwiseModel):
         return self.settings.dim or (64 if self.settings.preset == "paper" else 32)
 
     @property
+    def scarcity(self) -> float:
+        """1 from a million pairs up, rising to 2 for a sixteenth of that."""
+        return float(np.clip((10**6 / len(self.pairs)) ** 0.25, 1, 2))
+
+    @property
     def plan(self) -> Schedule:
-        """A log of under a million pairs gets more epochs, longer steps and more decay."""
-        scarcity = min(max((10**6 / len(self.pairs)) ** 0.25, 1), 2)
+        """A small log gets more epochs, longer steps and more decay."""
+        scarcity = self.scarcity
         epochs = 20 if self.settings.preset == "paper" else 12
         return Schedule(
             epochs=round(epochs * scarcity),

@@ -14,8 +14,8 @@ from torch import Tensor
 from nextpick.arrays import Floats
 from nextpick.scorers.ncf import Weights
 from nextpick_training.models.gmf import Gmf
-from nextpick_training.models.mlp import Mlp, tower
-from nextpick_training.models.ncf import NcfFormula, NcfModel
+from nextpick_training.models.mlp import Mlp, MlpModel
+from nextpick_training.models.ncf import NcfFormula
 from nextpick_training.models.pointwise import Formula
 from nextpick_training.trainer import Schedule
 
@@ -43,10 +43,9 @@ class Neumf(NcfFormula):
         return self.gmf.item_vectors()
 
 
-class NeumfModel(NcfModel):
+class NeumfModel(MlpModel):
     def build(self) -> tuple[Formula, Schedule]:
-        sizes = self.pairs.n_users, self.pairs.n_items
-        neumf = Neumf(Gmf(*sizes, self.factors), Mlp(*sizes, tower(self.factors)))
+        neumf = Neumf(Gmf(self.pairs.n_users, self.pairs.n_items, self.factors), self.new_mlp())
         pretrain = self.settings.pretrain
         if not (self.settings.preset == "paper" if pretrain is None else pretrain):
             return neumf, self.plan
