@@ -114,6 +114,15 @@ class Sampled(Questions):
         return lists
 
 
+def among_negatives(asked: Questions) -> Questions:
+    """Offer each question's one target among 99 unseen items, drawn at random."""
+    random, offered = np.random.default_rng(0), []
+    for hidden, target in zip(asked.hidden, asked.targets.indices, strict=True):
+        unseen = np.setdiff1d(asked.pool.rows, [*hidden, target])
+        offered.append(np.append(random.choice(unseen, 99, replace=False), target))
+    return Sampled(asked.histories, asked.hidden, asked.targets, asked.pool, offered=offered)
+
+
 def movielens_sampled() -> Questions:
     """Each user's held-out item among the NCF paper's 99 negatives."""
     split = movielens()

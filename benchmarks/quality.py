@@ -69,9 +69,10 @@ def movielens() -> Protocol:
     split = datasets.movielens()
     inner = hold_out(split.past)
     practice = about_users(inner, max_users=PRACTICE_USERS)
+    sampled = datasets.movielens_sampled(), datasets.among_negatives(practice)
     rows = [
         Row("ML-1M next item", ["nDCG"], 10, about_users(split), practice),
-        Row("ML-1M sampled", ["HR", "nDCG"], 10, datasets.movielens_sampled(), practice),
+        Row("ML-1M sampled", ["HR", "nDCG"], 10, *sampled),
     ]
     return Protocol(split.past, inner, rows)
 

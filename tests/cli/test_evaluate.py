@@ -46,6 +46,15 @@ def test_a_log_taken_for_the_json_file_is_kept(log):
     assert log.read_text() == before
 
 
+def test_baskets_without_users_are_evaluated_as_carts(log):
+    baskets = [f"i{k % 10}a,i{k % 10}b,i{k % 10}c\n" for k in range(200)]
+    log.write_text("".join(baskets))
+    done = nextpick("evaluate", log, "--layout", "baskets", *QUICK, "--json")
+    [task] = Evaluation.model_validate_json(done.stdout).tasks
+    assert task.name == "carts"
+    assert task.result("co-occurrence").ndcg[5].mean == 1 > task.result("popularity").ndcg[5].mean
+
+
 def test_a_log_with_no_returning_user_is_explained(log):
     log.write_text("user,item,time\na,x,1\nb,y,1\n")
     done = nextpick("evaluate", log)

@@ -15,9 +15,10 @@ BLOCK_CELLS = 1 << 22
 
 
 def fans(log: Interactions) -> Floats:
-    """[items]: how many users liked each. A guest's line counts as one more."""
-    guests = log.item[(log.user < 0) & (log.weight > 0)]
-    counts: Floats = log.liked.sum(axis=0) + np.bincount(guests, minlength=log.n_items)
+    """[items]: how many users liked each, or how many lines did where most are guests'."""
+    if 2 * np.count_nonzero(log.user < 0) > len(log):
+        return np.bincount(log.item, log.weight > 0, log.n_items).astype(np.float32)
+    counts: Floats = log.liked.sum(axis=0)
     return counts
 
 
