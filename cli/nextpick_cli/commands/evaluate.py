@@ -1,5 +1,6 @@
 """`nextpick evaluate`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -11,6 +12,7 @@ from nextpick_cli.flags import POSITIONAL
 from nextpick_training.evaluation.compare import evaluate_log
 from nextpick_training.evaluation.printing import print_evaluation
 from nextpick_training.evaluation.report import Evaluation
+from nextpick_training.html_report import html_report, is_report
 from nextpick_training.reading import ReadOptions, print_reading, read_log
 from nextpick_training.settings import Settings
 
@@ -33,11 +35,18 @@ class Options(ReadOptions, Settings):
     as_json: bool | Path = Field(
         default=False, alias="json", description="Print JSON, or write it to FILE."
     )
+    report: Path | None = Field(
+        default=None, description="Write the charts to this file, as one self-contained HTML page."
+    )
 
 
 def run(options: Options) -> None:
     if isinstance(options.as_json, Path):
-        _check_destination(options.as_json)
+        _check_destination("--json", options.as_json, _is_evaluation)
+    if options.report:
+        _check_destination("--report", options.report, is_report)
+        if options.report == options.as_json:
+            raise NextpickError("--report and --json name the same file. Give each its own.")
     messages = Console(stderr=True)
     log, reading = read_log(options.logs, options)
     print_reading(reading, messages)
@@ -48,6 +57,9 @@ def run(options: Options) -> None:
     evaluation = evaluate_log(
         log, models, not options.no_search, lambda name: messages.print(f"Fitting {name}")
     )
+    if options.report:
+        options.report.write_text(html_report(evaluation, reading), encoding="utf-8")
+        messages.print(f"Wrote the report to {options.report}.", markup=False, highlight=False)
     if options.as_json is True:
         print(evaluation.model_dump_json(indent=2))
         return
@@ -56,21 +68,25 @@ def run(options: Options) -> None:
         options.as_json.write_text(evaluation.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
-def _check_destination(path: Path) -> None:
+def _check_destination(flag: str, path: Path, ours: Callable[[bytes], bool]) -> None:
     """In `--json a.csv b.csv` the first log is taken for FILE, and must not be lost."""
     if not path.parent.is_dir():
-        raise NextpickError(f"--json: there is no folder {path.parent}. Create it first.")
-    if path.exists() and not _replaceable(path):
+        raise NextpickError(f"{flag}: there is no folder {path.parent}. Create it first.")
+    if path.exists() and not _replaceable(path, ours):
         raise NextpickError(
-            f"--json would replace {path}, which is not an evaluation. "
-            "Name another file, or put --json after the logs."
+            f"{flag} would replace {path}, which it did not write. "
+            f"Name another file, or put {flag} after the logs."
         )
 
 
-def _replaceable(path: Path) -> bool:
+def _replaceable(path: Path, ours: Callable[[bytes], bool]) -> bool:
     with path.open("rb") as file:
         text = file.read(1 << 22)
+    return not text or ours(text)
+
+
+def _is_evaluation(text: bytes) -> bool:
     try:
-        return not text or bool(Evaluation.model_validate_json(text))
+        return bool(Evaluation.model_validate_json(text))
     except ValidationError:
         return False

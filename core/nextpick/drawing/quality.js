@@ -1,0 +1,113 @@
+// An evaluation as charts: our models beside the baselines, overall and by activity group.
+
+import { bar } from "./charts.js";
+import { card, choice, count, counted, el, fill, note, percent, table } from "./dom.js";
+
+const METRICS = {
+  ndcg: ["nDCG", "rewards putting what was picked next near the top; 1 is a perfect list"],
+  recall: ["Recall", "is the share of what was picked next that the list held"],
+  hit_rate: ["Hit rate", "is the share of lists that held something picked next"],
+};
+
+export function quality({ split, tasks, notes }, caveat) {
+  const shown = { task: tasks[0], metric: "ndcg", length: "20" };
+  const charts = el("div", {});
+  const draw = () => fill(charts, comparison(shown), activityGroups(shown));
+  const control = (name, field, options) =>
+    choice(name, options, shown[field], (value) => {
+      shown[field] = value;
+      draw();
+    });
+  const lengths = Object.keys(shown.task.results[0].ndcg);
+  const controls = el(
+    "div.controls",
+    {},
+    control(
+      "Task",
+      "task",
+      tasks.map((task) => [task, task.title]),
+    ),
+    control(
+      "Measure",
+      "metric",
+      Object.entries(METRICS).map(([key, [name]]) => [key, name]),
+    ),
+    control(
+      "List length",
+      "length",
+      lengths.map((length) => [length, `Top ${length}`]),
+    ),
+  );
+  const events = `${count(split.future_events)} of ${count(split.past_events + split.future_events)}`;
+  const heldOut = note(`Held out: ${split.description} (${events} events). `, caveat);
+  return card(
+    "Quality beside the baselines",
+    heldOut,
+    controls,
+    draw(),
+    notes.map((n) => note(n)),
+  );
+}
+
+function comparison({ task, metric, length }) {
+  const [name, meaning] = METRICS[metric];
+  const estimate = (result) => result[metric][length];
+  const ranked = [...task.results].sort((a, b) => estimate(b).mean - estimate(a).mean);
+  const top = Math.max(...ranked.map((result) => estimate(result).high));
+  const rows = ranked.map((result) => [
+    modelName(result),
+    estimateBar(result, estimate(result), top),
+    percent(result.coverage),
+    percent(result.popularity_bias),
+  ]);
+  const asked = counted(task.lists, task.name === "carts" ? "cart" : "user");
+  return [
+    verdict(ranked, estimate),
+    table("bars", ["Model", `${name}@${length}, ${asked}`, "Coverage", "Popular"], rows),
+    note(
+      `${name} ${meaning}. Whiskers are 95% confidence intervals. Coverage is the share of items `,
+      "that are in some top 10. Popular is the share of top-10 places that go to the most popular ",
+      `tenth of the items; in the held-out events it is ${percent(task.popularity_bias)}.`,
+    ),
+    ranked.map((result) => result.note && note(`* ${result.model} was ${result.note}.`)),
+  ];
+}
+
+function verdict(ranked, estimate) {
+  const [ours, rival] = [false, true].map((wanted) => ranked.find((r) => r.baseline === wanted));
+  if (!ours || !rival || !estimate(rival).mean) return null;
+  const [a, b] = [estimate(ours), estimate(rival)];
+  const gap = `${percent(Math.abs(a.mean / b.mean - 1))} ${a.mean < b.mean ? "below" : "above"}`;
+  const doubt = a.low <= b.high && b.low <= a.high && " Their intervals overlap.";
+  const claim = `${ours.model} scores ${gap} the best of these baselines, ${rival.model}.`;
+  return el("p.verdict", {}, claim, el("span", {}, doubt));
+}
+
+/** Groups are measured at the full list length only, and have no hit rate. */
+function activityGroups({ task, metric }) {
+  const { groups } = task.results[0];
+  if (!groups.length) return null;
+  const measure = metric in groups[0] ? metric : "ndcg";
+  const top = Math.max(...task.results.flatMap((r) => r.groups.map((g) => g[measure].high)));
+  const chart = ({ name, users }, n) => {
+    const row = (result) => [
+      modelName(result),
+      estimateBar(result, result.groups[n][measure], top),
+    ];
+    return table("bars", [`${name} items`, counted(users, "user")], task.results.map(row));
+  };
+  return [
+    el("h3", {}, `${METRICS[measure][0]}@20 by how many items a user had picked before`),
+    el("div.multiples", {}, groups.map(chart)),
+  ];
+}
+
+function modelName({ model, baseline, settings, note: cut }) {
+  const title = Object.entries(settings)
+    .map((pair) => pair.join("="))
+    .join(", ");
+  return el(baseline ? "span" : "strong", { title }, model, cut && "*");
+}
+
+const estimateBar = (result, estimate, top) =>
+  bar(estimate, top, (value) => value.toFixed(3), !result.baseline);

@@ -1,0 +1,73 @@
+// Calls to the public API. A request is plain data, so that it can be both sent and shown as curl.
+
+const KEY = "nextpick-key";
+
+/** The key is kept for this tab only. */
+export const key = {
+  get: () => sessionStorage.getItem(KEY),
+  set: (value) => sessionStorage.setItem(KEY, value),
+  forget: () => sessionStorage.removeItem(KEY),
+};
+
+class Refusal extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export const get = (parts, query = {}) => ({ method: "GET", parts, query });
+export const post = (parts, body) => ({ method: "POST", parts, body });
+export const patch = (parts, body) => ({ method: "PATCH", parts, body });
+export const asAdmin = (request) => ({ ...request, admin: true });
+
+/** An option that is empty, 0 or false is the default, and is left out. */
+function address({ parts, query }) {
+  const url = new URL(parts.map(encodeURIComponent).join("/"), location.href);
+  url.search = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
+  return url.href;
+}
+
+/** The answer's JSON, or its text. Anything but success throws a Refusal. */
+export async function send(request) {
+  if (request.parts.some((part) => part === "." || part === "..")) {
+    throw new Refusal(422, "A browser cannot put the ids . and .. in a path.");
+  }
+  const answer = await fetch(address(request), {
+    method: request.method,
+    headers: headers(request),
+    body: JSON.stringify(request.body),
+    cache: "no-store",
+    signal: AbortSignal.timeout(15_000),
+  }).catch(() => {
+    throw new Refusal(0, "Check that nextpick is still running.");
+  });
+  const isJson = answer.headers.get("content-type")?.includes("json");
+  const body = await (isJson ? answer.json() : answer.text());
+  if (answer.ok) return body;
+  const { detail = `The answer had status ${answer.status}.` } = body;
+  const faults = (list) => list.map(({ loc, msg }) => `${loc.at(-1)}: ${msg}.`).join(" ");
+  throw new Refusal(answer.status, Array.isArray(detail) ? faults(detail) : detail);
+}
+
+function headers({ body }) {
+  const bytes = key.get() && String.fromCharCode(...new TextEncoder().encode(key.get()));
+  return {
+    ...(body && { "Content-Type": "application/json" }),
+    ...(bytes && { Authorization: `Bearer ${bytes}` }),
+  };
+}
+
+/** The request as a POSIX shell command. It names the key's variable, never the key. */
+export function curl(request) {
+  const { method, body, admin } = request;
+  const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+  const words = [
+    "curl",
+    method === "PATCH" && "-X PATCH",
+    quoted(address(request)),
+    key.get() && `-H "Authorization: Bearer $NEXTPICK_${admin ? "ADMIN" : "API"}_KEY"`,
+    body && `-H 'Content-Type: application/json' -d ${quoted(JSON.stringify(body))}`,
+  ];
+  return words.filter(Boolean).join(" ");
+}

@@ -1,0 +1,93 @@
+// Items as rows, and a list's answer as rows with their reasons.
+
+import { get, send } from "./api.js";
+import { el, empty } from "./drawing/dom.js";
+import { link } from "./route.js";
+
+const SOURCES = {
+  personal: "Personal: made from this history.",
+  similar: "The items that the model puts nearest.",
+  "bought-together": "The items most likely to complete the order.",
+  trending: "Trending: the model has nothing more to go on.",
+};
+export const STORE_DOWN = "The store is down, so live events are missing here.";
+const WEAK_REASON = 0.15; // As a share of the item's strongest.
+
+const known = new Map();
+
+/** An item's fields, which lists leave out. An item outside the catalogue has only its id. */
+export function describe(item) {
+  const bare = () => {
+    known.delete(item);
+    return { item };
+  };
+  if (!known.has(item)) known.set(item, send(get(["items", item])).catch(bare));
+  return known.get(item);
+}
+
+export const forgetItems = () => known.clear();
+
+export const described = (entries) =>
+  Promise.all(entries.map(async (entry) => ({ ...(await describe(entry.item)), entry })));
+
+export const nameOf = ({ item, title }) => title || item;
+
+const mainReasons = ({ reasons = [] }) =>
+  reasons.filter(({ contribution }) => contribution >= WEAK_REASON * reasons[0].contribution);
+
+export function picture({ image }) {
+  const isWeb = image && /^https?:$/.test(URL.parse(image, location.href)?.protocol);
+  const onerror = (event) => event.target.remove();
+  return el("span.picture", {}, isWeb ? el("img", { src: image, alt: "", onerror }) : null);
+}
+
+export function summary({ item, title, categories = [], price }) {
+  const parts = [categories.join(", "), price?.toFixed?.(2), title && item];
+  return parts.filter(Boolean).join(" · ");
+}
+
+/** With `onPick`, a row is a button with a link to its item beside it. Without, it is that link. */
+export function row(fields, { detail = summary(fields), aside, onPick } = {}) {
+  const name = nameOf(fields);
+  const href = link("item", { id: fields.item });
+  const contents = [
+    picture(fields),
+    el("span.words", {}, el("span.title", { title: name }, name), el("span.detail", {}, detail)),
+    fields.available === false && el("span.badge.bad", {}, "Withdrawn"),
+    aside && el("span.aside", {}, aside),
+  ];
+  const parts = onPick
+    ? [
+        el("button.row", { onclick: () => onPick(fields.item) }, contents),
+        el("a.open", { href, "aria-label": `Look up ${name}`, title: "Look up" }, "›"),
+      ]
+    : el("a.row", { href }, contents);
+  return el("li", { "data-item": fields.item }, parts);
+}
+
+export const rows = (items) => el("ol.rows", {}, items);
+
+/** `hueOf(item)` gives the colour of a reason. */
+export async function listing({ items, source, degraded }, { onPick, hueOf = () => null } = {}) {
+  const reason = ({ item, title, contribution }) => {
+    const data = { "data-item": item, "data-lift": contribution, "data-hue": hueOf(item) };
+    return el("span.key.reason", { ...data, title: title || item }, title || item);
+  };
+  const pickRow = (fields) => {
+    const reasons = mainReasons(fields.entry);
+    const detail = reasons.length ? ["Because of", reasons.map(reason)] : unexplained(fields);
+    return row(fields, { detail, aside: fields.entry.score.toFixed(2), onPick });
+  };
+  const unexplained = (fields) => {
+    const why =
+      source === "trending" ? "Trending" : fields.entry.reasons && "No one item lifted it";
+    return [why, summary(fields)].filter(Boolean).join(" · ");
+  };
+  return [
+    degraded && el("p.warning", { role: "alert" }, STORE_DOWN),
+    el("p.source.note", { "data-source": source }, SOURCES[source], el("span", {}, "Score")),
+    items.length
+      ? el("ol.rows.ranked", {}, (await described(items)).map(pickRow))
+      : empty("Nothing left to list", "Every item is withdrawn or already picked."),
+  ];
+}

@@ -1,0 +1,56 @@
+// The console's entry: draws the view that the address names.
+
+import { get, key, send } from "./api.js";
+import { cartView, tryView } from "./bench.js";
+import { empty, fill } from "./drawing/dom.js";
+import { itemView } from "./item.js";
+import { forgetItems } from "./lists.js";
+import { modelView } from "./model.js";
+import { problem } from "./panel.js";
+import { currentRoute, link, markTab, reload } from "./route.js";
+import { trafficView } from "./traffic.js";
+import { userView } from "./user.js";
+
+/** A view takes {params, model, signal} and returns its nodes. `signal` aborts when it is left. */
+const VIEWS = new Map([
+  ["try", tryView],
+  ["user", userView],
+  ["item", itemView],
+  ["cart", cartView],
+  ["model", modelView],
+  ["traffic", trafficView],
+]);
+const noView = () => empty("No such view", "Choose one from the bar above.");
+
+const main = document.querySelector("main");
+let visit = new AbortController();
+
+async function show() {
+  visit.abort();
+  visit = new AbortController();
+  const { signal } = visit;
+  if (!currentRoute().view) history.replaceState(null, "", link("try"));
+  markTab();
+  forgetItems();
+  const nodes = await draw(signal).catch((error) => problem(error, reload));
+  if (signal.aborted) return;
+  fill(main, nodes);
+  document.getElementById("forget").hidden = !key.get();
+  document.title = `${main.querySelector("h1")?.textContent ?? "Console"} · nextpick`;
+  (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
+async function draw(signal) {
+  const { view, params } = currentRoute();
+  const model = await send(get(["model"]));
+  document.getElementById("synthetic").hidden = !model.synthetic;
+  return (VIEWS.get(view) ?? noView)({ params, model, signal });
+}
+
+document.getElementById("forget").addEventListener("click", () => {
+  key.forget();
+  reload();
+});
+addEventListener("hashchange", show);
+show();

@@ -1,0 +1,55 @@
+// Prometheus text as numbers. A tally maps each series, as it is written, to its value.
+
+const SHOP_ROUTES = /route="[^"]*\/(recommend|similar|bought-together|events)\b/;
+
+export function parse(text) {
+  const samples = text.matchAll(/^nextpick_(.+) (\S+)$/gm);
+  return new Map(Array.from(samples, ([, series, value]) => [series, Number(value)]));
+}
+
+export const since = (before, now) =>
+  new Map(Array.from(now, ([series, value]) => [series, value - (before.get(series) ?? 0)]));
+
+const label = (series, name) => series.match(`[{,]${name}="([^"]*)"`)?.[1];
+const sum = (samples) => samples.reduce((total, [, value]) => total + value, 0);
+const named = (tally, name) => [...tally].filter(([series]) => series.split("{")[0] === name);
+
+/** Only lists and events count as traffic, so that probes and this page's polling do not. */
+const requests = (tally, part) =>
+  named(tally, `request_seconds_${part}`).filter(([series]) => SHOP_ROUTES.test(series));
+
+export function measure(tally) {
+  const [counts, buckets] = [requests(tally, "count"), requests(tally, "bucket")];
+  const answers = named(tally, "answers_total");
+  const sources = new Map(answers.map(([series, lists]) => [label(series, "source"), lists]));
+  return {
+    requests: sum(counts),
+    failures: sum(counts.filter(([series]) => label(series, "status") >= 500)),
+    median: quantile(buckets, 0.5),
+    slowest: quantile(buckets, 0.99),
+    sources,
+    fallback: sum(answers) ? (sources.get("trending") ?? 0) / sum(answers) : null,
+    degraded: tally.get("degraded_answers_total") ?? 0,
+  };
+}
+
+/** Pairs of a route and its measures, the busiest first. */
+export function byRoute(tally) {
+  const route = ([series]) => `${label(series, "method")} ${label(series, "route")}`;
+  return [...Map.groupBy(tally, route)]
+    .map(([name, samples]) => [name, measure(new Map(samples))])
+    .filter(([, measures]) => measures.requests)
+    .sort(([, a], [, b]) => b.requests - a.requests);
+}
+
+/** In milliseconds, interpolated within a bucket as Prometheus does. Null with no requests. */
+function quantile(buckets, share) {
+  const edge = ([series]) => 1000 * Number(label(series, "le").replace("Inf", "Infinity"));
+  const steps = [...Map.groupBy(buckets, edge)].map(([top, samples]) => [top, sum(samples)]);
+  steps.sort(([a], [b]) => a - b);
+  const rank = share * steps.at(-1)?.[1];
+  if (!(rank > 0)) return null;
+  const place = steps.findIndex(([, within]) => within >= rank);
+  const [[low, below], [high, within]] = [steps[place - 1] ?? [0, 0], steps[place]];
+  return high === Infinity ? low : low + ((high - low) * (rank - below)) / (within - below);
+}

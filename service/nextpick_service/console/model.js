@@ -1,0 +1,81 @@
+// The served model: its age, its quality, its training curve and how its log was read.
+
+import { get, send } from "./api.js";
+import { lines } from "./drawing/charts.js";
+import { card, el, empty, note, rounded } from "./drawing/dom.js";
+import { quality } from "./drawing/quality.js";
+import { howItWasRead, logFigures } from "./drawing/reading.js";
+import { command, intro } from "./panel.js";
+
+const UNITS = { day: 86_400, hour: 3600, minute: 60 };
+const UNMEASURED = "Too few users came back in this log to measure it. Train on a longer one.";
+const STRONGER = "Training tries only the cheap baselines; nextpick evaluate adds stronger ones.";
+const REFUSED =
+  "The current version could not be loaded, so this one stays. The service's log says why.";
+
+export async function modelView({ model }) {
+  const { version, created, reading, evaluation, curve, seconds, synthetic } = model;
+  const { refused } = await send(get(["ready"]));
+  const trained = el("time", { datetime: created, title: created }, age(created));
+  const origin =
+    synthetic && " on the synthetic sample shop, so its figures say nothing of a real one";
+  const wasRead = "files" in reading;
+  return [
+    intro(
+      `Model: ${model.model}`,
+      "Version ",
+      el("code", {}, version),
+      ", trained ",
+      trained,
+      origin,
+      ".",
+    ),
+    refused && el("p.warning", { role: "alert" }, REFUSED),
+    wasRead && logFigures(reading),
+    evaluation ? quality(evaluation, STRONGER) : card("Quality", empty("Not measured", UNMEASURED)),
+    curve.length > 0 && training(curve, seconds),
+    wasRead && howItWasRead(reading),
+    command(get(["model"])),
+  ];
+}
+
+function age(time) {
+  const seconds = (Date.now() - new Date(time)) / 1000;
+  const [unit, size] = Object.entries(UNITS).find(([, size]) => seconds >= size) ?? [];
+  return unit
+    ? new Intl.RelativeTimeFormat("en").format(-Math.floor(seconds / size), unit)
+    : "just now";
+}
+
+/** A stage called "NPE, whole log" carries on from "NPE", so the two share a chart. */
+function training(curve, seconds) {
+  const networks = Map.groupBy(curve, ({ stage }) => stage.split(", ")[0]);
+  const times = Object.entries(seconds).map(([stage, taken]) => `${stage} ${rounded(taken)} s`);
+  const charts = [...networks].map(([name, points]) =>
+    el("div.multiples", {}, curves(name, points)),
+  );
+  return card("Training", note(`Time taken: ${times.join(", ")}.`), charts);
+}
+
+function curves(network, points) {
+  const epochs = points.map((point, n) => ({ ...point, x: n + 1 }));
+  const span = (last) => [
+    [1, "epoch 1"],
+    [last.x, last.x],
+  ];
+  const stages = [...Map.groupBy(epochs, ({ stage }) => stage)].map(([stage, run]) => ({
+    name: stage.split(", ")[1] ?? "fit",
+    points: run.map(({ x, loss }) => [x, loss]),
+  }));
+  const loss = lines({ title: `${network}: loss`, series: stages, across: span(epochs.at(-1)) });
+  const scored = epochs.filter(({ validation }) => validation !== null);
+  if (!scored.length) return loss;
+  const best = scored.reduce((a, b) => (b.validation > a.validation ? b : a));
+  const validation = lines({
+    title: `${network}: validation score, best at epoch ${best.x}`,
+    series: [{ points: scored.map(({ x, validation }) => [x, validation]) }],
+    across: span(scored.at(-1)),
+    mark: [best.x, best.validation],
+  });
+  return [loss, validation];
+}

@@ -1,0 +1,137 @@
+// Live traffic, from the differences between readings of /metrics.
+
+import { get, send } from "./api.js";
+import { bar, lines } from "./drawing/charts.js";
+import {
+  card,
+  count,
+  counted,
+  el,
+  empty,
+  figures,
+  fill,
+  note,
+  percent,
+  rounded,
+  table,
+} from "./drawing/dom.js";
+import { byRoute, measure, parse, since } from "./metrics.js";
+import { command, intro, problem } from "./panel.js";
+import { reload } from "./route.js";
+
+const EVERY = 2; // Seconds between readings.
+const WINDOW = 60; // Seconds of readings that are kept.
+const AXES = {
+  fromZero: true,
+  across: [
+    [-WINDOW, "a minute ago"],
+    [0, "now"],
+  ],
+};
+const METRICS = get(["metrics"]);
+const STORE_DOWN = "The store is down. Lists miss live events, and writes are refused.";
+
+const latency = (ms) => `${count(Number(ms.toPrecision(2)))} ms`;
+const shown = (value, format) => (value === null ? "–" : format(value));
+
+export async function trafficView({ signal }) {
+  const board = el("div.stack", {});
+  let readings = [];
+
+  async function poll() {
+    if (signal.aborted) return;
+    try {
+      const tally = parse(await send(METRICS));
+      readings = extend(readings, tally, performance.now() / 1000);
+      const warning = tally.get("store_up") === 0 && el("p.warning", {}, STORE_DOWN);
+      fill(board, warning, headline(readings), lastMinute(readings), totals(tally));
+    } catch (error) {
+      fill(board, el("div.card", {}, problem(error, reload)));
+      if (error.status === 401) return;
+    }
+    setTimeout(poll, 1000 * EVERY);
+  }
+
+  await poll();
+  const about = `Lists and events on all workers, read every ${EVERY} seconds while this view is open.`;
+  return [intro("Traffic", about), board, command(METRICS)];
+}
+
+/** A counter that fell means a restart, after which earlier readings are no base to count from. */
+function extend(readings, tally, time) {
+  const changes = [...(readings.at(-1)?.tally ?? [])];
+  const fell = ([series, was]) => /_count|_total/.test(series) && (tally.get(series) ?? 0) < was;
+  const kept = changes.some(fell) ? [] : readings.filter((old) => time - old.time <= WINDOW);
+  return [...kept, { tally, time }];
+}
+
+function between(before, after) {
+  const measures = measure(since(before.tally, after.tally));
+  const seconds = after.time - before.time;
+  return {
+    ...measures,
+    seconds,
+    time: after.time,
+    rate: seconds ? measures.requests / seconds : null,
+  };
+}
+
+function headline(readings) {
+  const { rate, seconds, median, slowest, fallback, failures, degraded } = between(
+    readings[0],
+    readings.at(-1),
+  );
+  return figures([
+    [
+      "Requests a second",
+      shown(rate, rounded),
+      seconds ? `over the last ${Math.round(seconds)} s` : "measuring",
+    ],
+    ["Median latency", shown(median, latency), slowest && `99% within ${latency(slowest)}`],
+    ["Fallback answers", shown(fallback, percent), "of lists were only trending"],
+    ["Failed requests", count(failures), `${counted(degraded, "list")} made without the store`],
+  ]);
+}
+
+function lastMinute(readings) {
+  const title = "The last minute";
+  const steps = readings.slice(1).map((reading, n) => between(readings[n], reading));
+  if (!steps.some((step) => step.requests)) {
+    return card(
+      title,
+      empty("All quiet", "Rate, latency and fallbacks are drawn as requests arrive."),
+    );
+  }
+  const now = steps.at(-1).time;
+  const line = (field, name) => ({ name, points: steps.map((s) => [s.time - now, s[field]]) });
+  const chart = (title, series, format) => lines({ title, series, format, ...AXES });
+  const charts = [
+    chart("Requests a second", [line("rate")]),
+    chart("Latency, ms", [line("median", "median"), line("slowest", "99%")]),
+    chart("Fallback answers", [line("fallback")], percent),
+  ];
+  const caveat = "Latency is the time inside the service, estimated from histogram buckets.";
+  return card(title, el("div.multiples", {}, charts), note(caveat));
+}
+
+function totals(tally) {
+  const title = "Since the service started";
+  const { requests, sources } = measure(tally);
+  if (!requests) return card(title, empty("No traffic yet", "Ask for a list, and it shows here."));
+  const top = Math.max(...sources.values());
+  const made = [...sources].map(([source, mean]) => [
+    source,
+    bar({ mean }, top, count, source !== "trending"),
+  ]);
+  const routes = byRoute(tally).map(([route, { requests, median, slowest }]) => [
+    el("code", {}, route),
+    count(requests),
+    latency(median),
+    latency(slowest),
+  ]);
+  const tables = [
+    table("numbers", ["Route", "Requests", "Median", "99%"], routes),
+    table("bars.wordy", ["Source", "Lists"], made),
+  ];
+  return card(title, el("div.multiples", {}, tables));
+}
