@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
-LARGE = 40_000
+LARGE = 20_000
 """On a CPU, a table with more rows has sparse gradients. On a GPU, sweeping a whole table costs
 less than waiting for the host to learn how many rows a batch touched."""
 

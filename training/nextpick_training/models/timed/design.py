@@ -45,8 +45,6 @@ class Design:
     link_discount: float = 0.25
     link_candidates: int = 64
     links: int = 32
-    link_rarity: float = 0.0
-    tie: float = 1.0
 
     @property
     def half_lives(self) -> tuple[float, ...]:

@@ -75,12 +75,12 @@ class Ensemble:
             self.schedule,
             epochs=epochs if checked else min(epochs, UNCHECKED_EPOCHS),
             anneal=False,
-            patience=2,
+            patience=3,
             validate_every=min(max(STEPS_BETWEEN_CHECKS // steps, 1), epochs),
         )
         validate = (lambda: mean_ndcg(self._network_alone(), questions, 50)) if checked else None
         best = self.trainer.fit(self.name, self.network, searching, validate)
-        self.schedule = replace(self.schedule, epochs=-(-best // 3))
+        self.schedule = replace(self.schedule, epochs=max(-(-best // 3), min(epochs // 4, 3)))
         self.trainer.fit(f"{self.name}, settling", self.network, self.schedule)
 
     def _blend(self, repeats: bool, visiting: bool) -> Blend:

@@ -4,6 +4,7 @@ Each item's column of the log is regressed on its nearest items' columns, with w
 not negative (as in SLIM). An item then keeps the strongest of the links that leave it.
 """
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -17,7 +18,6 @@ from nextpick_training.models.timed.design import Design
 CELLS = 100_000_000
 """The most item pairs held at once, at 8 bytes each."""
 SWEEPS = 8
-BLOCK = 512
 
 NO_LINKS: Arrays = {
     "link_items": np.empty((0, 0), np.int32),
@@ -29,16 +29,11 @@ def fit_links(log: Interactions, design: Design) -> Arrays:
     """[items, links] targets and strengths. The strongest link of a typical item is 1."""
     rows = _rows(log, design)
     gram = (rows.T.tocsr() @ rows).T.tocsr()  # Symmetric. Transposing sorts it in linear time.
-    sources = _nearest(gram, design.link_candidates)
-    weights = np.zeros(sources.shape, np.float32)
-    counts = np.count_nonzero(sources != np.arange(log.n_items)[:, None], axis=1)
-    for block in np.array_split(counts.argsort(), -(-log.n_items // BLOCK)):
-        width = counts[block].max()
-        if width:
-            weights[block, :width] = _regress(
-                gram, block, sources[block, :width], design.link_ridge
-            )
-    weights *= (gram.diagonal()[:, None] + design.link_ridge) ** -design.link_rarity
+    sources, shared = _nearest(gram, design.link_candidates)
+    weights = np.zeros_like(shared)
+    for block in _blocks(np.count_nonzero(shared, axis=1), gram.nnz):
+        cells = block, slice(np.count_nonzero(shared[block[0]]))
+        weights[cells] = _regress(gram, sources[cells], shared[cells], design.link_ridge)
     return _strongest(sources, weights, design.links)
 
 
@@ -59,41 +54,44 @@ def _rows(log: Interactions, design: Design) -> sparse.csr_array:
     return sparse.csr_array(cells, shape=(len(log), log.n_items))
 
 
-def _nearest(gram: sparse.csr_array, count: int) -> Ints:
-    """[items, count] other items by cosine, ascending, then padded with the item itself."""
+def _nearest(gram: sparse.csr_array, count: int) -> tuple[Ints, Floats]:
+    """[items, count] other items by cosine, and their products with the item, padded with 0."""
     closeness = 1 / np.sqrt(gram.diagonal() + 1)
-    nearest = np.repeat(np.arange(gram.shape[0], dtype=np.int32)[:, None], count, axis=1)
+    nearest, shared = (np.zeros((gram.shape[0], count), kind) for kind in (np.int32, np.float32))
     for item, (start, end) in enumerate(pairwise(gram.indptr.tolist())):
-        others = gram.indices[start:end]
-        if end - start > count + 1:
-            others = others[
-                np.sort(best_first(gram.data[start:end] * closeness[others], count + 1))
-            ]
-        others = others[others != item][:count]
-        nearest[item, : len(others)] = others
-    return nearest
+        others, products = gram.indices[start:end], gram.data[start:end]
+        best = best_first(
+            products * closeness[others] * (others != item), min(count, max(end - start - 1, 0))
+        )
+        nearest[item, : len(best)], shared[item, : len(best)] = others[best], products[best]
+    return nearest, shared
 
 
-def _regress(gram: sparse.csr_array, targets: Ints, sources: Ints, ridge: float) -> Floats:
+def _blocks(widths: Ints, cells: int) -> Iterator[Ints]:
+    """Items to regress together, widest first.
+
+    SciPy looks cells up by bisection only when asked for over a tenth of a matrix at once.
+    """
+    waiting = (-widths).argsort()[: np.count_nonzero(widths)]
+    while len(waiting):
+        size = max(cells // 4, 1 << 21) // widths[waiting[0]] ** 2
+        yield waiting[:size]
+        waiting = waiting[size:]
+
+
+def _regress(gram: sparse.csr_array, sources: Ints, shared: Floats, ridge: float) -> Floats:
     """[targets, sources] weights, by coordinate descent on all the targets at once."""
-    sources, width = sources.T, sources.shape[1]
+    count, width = sources.shape
     first, second = np.triu_indices(width)
-    among = np.empty((width, width, len(targets)), np.float32)
-    among[first, second] = among[second, first] = _cells(gram, sources[first], sources[second])
+    cells = gram[sources.take(first, axis=1).ravel(), sources.take(second, axis=1).ravel()]
+    among = np.empty((width, width, count), np.float32)
+    among[first, second] = among[second, first] = cells.reshape(count, -1).T.copy()
     among[np.arange(width), np.arange(width)] += ridge
-    wanted = _cells(gram, targets, sources) * (sources != targets)
-    weights = np.zeros_like(wanted)
+    weights = np.zeros((width, count), np.float32)
     for source in np.tile(np.arange(width), SWEEPS):
-        short = wanted[source] - np.einsum("st,st->t", among[source], weights)
+        short = shared[:, source] - np.einsum("st,st->t", among[source], weights)
         weights[source] = np.maximum(weights[source] + short / among[source, source], 0)
     return weights.T
-
-
-def _cells(gram: sparse.csr_array, rows: Ints, columns: Ints) -> Floats:
-    """Looked up target by target, which keeps the few rows of each in the cache."""
-    rows, columns = np.broadcast_arrays(rows, columns)
-    cells: Floats = gram[rows.T.ravel(), columns.T.ravel()].reshape(rows.T.shape).T
-    return cells
 
 
 def _strongest(sources: Ints, weights: Floats, count: int) -> Arrays:

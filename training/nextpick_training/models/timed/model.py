@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from nextpick.scorers.base import Scorer
-from nextpick.scorers.simple import Cosine
 from nextpick_training.evaluation.questions import about_carts, about_users
 from nextpick_training.interactions import Interactions
 from nextpick_training.models.base import Model
 from nextpick_training.models.timed.design import Design, cart_design, personal_design
 from nextpick_training.models.timed.ensemble import Ensemble, Exam
+from nextpick_training.models.timed.facets import similarity
 from nextpick_training.models.timed.visits import about_visits
 from nextpick_training.split import Split
 
@@ -35,7 +35,7 @@ class TimedModel(Model):
     def refit(self, log: Interactions) -> dict[str, Scorer]:
         self._personal.refit(log.by_visitor())
         personal = self._personal.scorer()
-        similar = Cosine.of(personal.items[:, : self._personal.design.dim])
+        similar = similarity(personal.items[:, : self._personal.design.dim], log.catalogue)
         return {"personal": personal, "similar": similar} | self._together(log)
 
     def _together(self, log: Interactions) -> dict[str, Scorer]:

@@ -6,26 +6,22 @@
 Items that the user has already picked stay out of the softmax, as they stay out of a list.
 """
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from nextpick.arrays import Arrays, Ints
-from nextpick.items import Item, content
+from nextpick.arrays import Arrays
 from nextpick.scorers.timed import SMOOTHING
 from nextpick_training.interactions import Interactions
 from nextpick_training.models.pointwise import array
 from nextpick_training.models.timed.design import Design
+from nextpick_training.models.timed.facets import facet_table
 from nextpick_training.models.timed.windows import Batch, Windows
 from nextpick_training.optimiser import Table
 from nextpick_training.trainer import Network
 
-FACETS = 10
-"""The most categories and title words of one item that count."""
 CONTENT_ONLY = 0.05
 """How often an item is trained without its own row, as an item with no events is served."""
 UNTRIED = -4.0
@@ -44,7 +40,7 @@ class TimedNetwork(Network):
         self.b = Table(log.n_items, 1, std=0)
         self.beta = nn.Parameter(torch.tensor(0.7))
         self.gates = nn.Parameter(torch.full((scales, dim), scales**-0.5))
-        facets = torch.as_tensor(_facet_table(log.catalogue))
+        facets = torch.as_tensor(facet_table(log.catalogue))
         weights = (facets >= 0) / (facets >= 0).sum(1, keepdim=True).clamp(min=1).sqrt()
         self.register_buffer("facets", facets.clamp(min=0), persistent=False)
         self.register_buffer("facet_weights", weights, persistent=False)
@@ -71,7 +67,7 @@ class TimedNetwork(Network):
         shape, count = batch.items.shape, batch.items.numel()
         rows = torch.cat([batch.items.flatten(), batch.negatives])
         w, biases = self._w(rows), self.b(rows).squeeze(1)
-        v = self.v(batch.items) + self.design.tie * w[:count].view(*shape, -1)
+        v = self.v(batch.items) + w[:count].view(*shape, -1)
         queries, w = self.query(batch.context, v), self._scaled(w, 1.0)
         trend, periods = self.windows.trend, batch.periods
         own = queries @ w[:count].view(*shape, -1).mT + biases[:count].view(shape)[:, None]
@@ -103,7 +99,7 @@ class TimedNetwork(Network):
         biases = torch.where(self.tried[:, None], self.b.weight, UNTRIED)
         tensors = {
             "items": torch.cat([self._scaled(w, 1.0), biases], dim=1),
-            "context": self.v.weight * self.tried[:, None] + self.design.tie * w,
+            "context": self.v.weight * self.tried[:, None] + w,
             "gates": self.gates,
         }
         if self.design.hidden:
@@ -129,15 +125,3 @@ class TimedNetwork(Network):
         if not self.design.radius:
             return vectors
         return functional.normalize(vectors.float(), dim=-1) * length
-
-
-def _facet_table(catalogue: Sequence[Item]) -> Ints:
-    """[items, up to FACETS] numbers of the facets that several items share, padded with -1."""
-    facets = [content(item) for item in catalogue]
-    counts = Counter(facet for found in facets for facet in found)
-    numbers = {facet: i for i, facet in enumerate(f for f in counts if counts[f] > 1)}
-    rows = [[numbers[facet] for facet in found if facet in numbers][:FACETS] for found in facets]
-    table = np.full((len(rows), max(map(len, rows))), -1, np.int64)
-    for line, row in zip(table, rows, strict=True):
-        line[: len(row)] = row
-    return table

@@ -1,0 +1,67 @@
+"""The small pieces under the ranker, against their plain definitions."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nextpick.arrays import best_first, distinct, earlier_equals, grouped
+from nextpick.events import event_weight
+from nextpick.history import History
+from nextpick.strings import Keys
+
+seeded = settings(max_examples=60, derandomize=True, deadline=None)
+numbers = st.lists(st.integers(0, 30), max_size=200)
+
+
+@seeded
+@given(st.lists(st.text(max_size=5), unique=True), st.text(max_size=5))
+def test_keys_find_what_they_hold_and_nothing_else(strings, other):
+    keys = Keys(Keys.pack(strings))
+    assert list(keys) == strings
+    assert [keys.find(string) for string in strings] == list(range(len(strings)))
+    assert (keys.find(other) >= 0) == (other in strings)
+
+
+@seeded
+@given(numbers, st.integers(1, 20))
+def test_array_helpers(values, count):
+    rows = np.array(values, np.int32)
+    expected = sorted(range(len(values)), key=lambda place: -values[place])[:count]
+    assert best_first(rows.astype(float), count).tolist() == expected
+    assert earlier_equals(rows).tolist() == [values[:i].count(v) for i, v in enumerate(values)]
+    assert distinct(rows).tolist() == sorted(set(values))
+    unique, places = grouped(rows)
+    assert (unique.tolist(), unique[places].tolist()) == (sorted(set(values)), values)
+
+
+def history(*events):
+    items, times = zip(*events, strict=True)
+    return History(np.array(items), np.array(times, float), np.ones(len(items), np.float32))
+
+
+def test_a_live_event_that_the_bundle_holds_counts_once():
+    trained = history((1, 10.001), (2, 20.002))
+    joined = trained.joined(history((3, 5), (2, 20.002), (2, 30)))
+    assert (joined.items.tolist(), joined.fresh) == ([3, 1, 2, 2], 2)
+    assert trained.joined(trained).fresh == 0
+
+
+@pytest.mark.parametrize(
+    ("event", "weight"),
+    [
+        ((None, None), 1),
+        (("View", None), 1),
+        (("add_to_cart", None), 2),
+        (("purchase", 1), 3),
+        (("Refund", 2), 0),
+        (("rating", 1), 0),
+        (("rating", 2), 0.5),
+        ((None, 2, 10), 0),
+        ((None, 9, 10), 1),
+        ((None, 1e9), 2),
+        ((None, -1), 0),
+    ],
+)
+def test_event_weights(event, weight):
+    assert event_weight(*event) == weight
