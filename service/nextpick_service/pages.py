@@ -40,6 +40,7 @@ def make_pages() -> FastAPI:
     pages: FastAPI = FastAPIOffline(title="nextpick", redoc_url=None, redirect_slashes=False)
     pages.openapi = openapi  # type: ignore[method-assign]
     pages.add_route("/", lambda _: FileResponse(CONSOLE / "index.html", headers=CONSOLE_HEADERS))
+    pages.mount("/console/drawing", ConsoleFiles(packages=[("nextpick", "drawing")]))
     pages.mount("/console", ConsoleFiles(directory=CONSOLE))
     pages.add_exception_handler(404, _no_route)
     return pages

@@ -31,7 +31,8 @@ HOUR = 3600.0
 
 def ticks(pauses: Floats, pause_ticks: float) -> Floats:
     """How far the clock moves from one event to the next, given the seconds between them."""
-    return 1 + pause_ticks * np.log1p(pauses / HOUR)
+    moves: Floats = 1 + pause_ticks * np.log1p(pauses / HOUR)
+    return moves
 
 
 class Blend(NamedTuple):

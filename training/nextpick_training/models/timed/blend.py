@@ -45,11 +45,11 @@ def fit_blend(scorer: TimedScorer, asked: Sequence[Questions], usual: Blend) -> 
         search.zero_grad()
         misses = -(_scores(signals, weights()).log_softmax(1) * targets).sum()
         total = (misses + CAUTION * sum(step.square().sum() for step in steps)) / targets.sum()
-        total.backward()
+        torch.autograd.backward(total)
         return total
 
     search = torch.optim.LBFGS(steps, max_iter=25, line_search_fn="strong_wolfe")
-    search.step(loss)
+    search.step(loss)  # type: ignore[no-untyped-call]
     fitted = Blend(*(part.detach().numpy() for part in weights()))
     return fitted if all(np.isfinite(part).all() for part in fitted) else usual
 
@@ -70,7 +70,7 @@ def _signals(scorer: TimedScorer, questions: Questions) -> list[Tensor]:
     scales, trends = scorer.blends[0][0].mixes.shape[1], len(scorer.blends[0][0].trend)
     network = np.zeros((len(useful), CANDIDATES), np.float32)
     links, own = np.zeros((2, *network.shape, scales), np.float32)
-    for i, question in enumerate(useful):
+    for i, question in enumerate(useful.tolist()):
         network[i], links[i], own[i] = _read(scorer, questions.histories[question], lists[question])
     lists = lists[useful]
     targets = marks.hits[useful] * marks.wanted[useful, None] ** -0.7

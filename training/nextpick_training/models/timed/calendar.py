@@ -1,6 +1,7 @@
 """What the dates of a log say: which events are recent, and which items were popular when."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nextpick.arrays import Floats, Ints
 from nextpick_training.interactions import Interactions
@@ -56,6 +57,7 @@ def _span(log: Interactions) -> float:
     return max(end_of(log) - float(np.quantile(log.time, 0.001)), 1.0)
 
 
-def _centred_log(counts: Floats) -> Floats:
+def _centred_log(counts: ArrayLike) -> Floats:
     logs: Floats = np.log1p(counts, dtype=np.float32)
-    return logs - logs.mean(axis=-1, keepdims=True)
+    logs -= logs.mean(axis=-1, keepdims=True)
+    return logs

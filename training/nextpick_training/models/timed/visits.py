@@ -21,8 +21,9 @@ def about_visits(split: Split, repeats: bool, most: int) -> Questions:
     for user in random.permutation(np.flatnonzero(np.diff(future.starts) > 1))[:most].tolist():
         later = future[user]
         cut = int(min(len(later.items), 50) ** random.random())
-        history = past[user].joined(History(*(later[i][:cut] for i in range(3)), fresh=cut))
-        items, times, weights = (later[i][cut : cut + AHEAD] for i in range(3))
+        begun = History(later.items[:cut], later.times[:cut], later.weights[:cut], fresh=cut)
+        history, ahead = past[user].joined(begun), slice(cut, cut + AHEAD)
+        items, times, weights = later.items[ahead], later.times[ahead], later.weights[ahead]
         wanted = np.unique(items[(weights > 0) & (times <= history.times[-1] + HOUR)])
         wanted = wanted if repeats else np.setdiff1d(wanted, history.items)
         if len(wanted) and pool.mask[history.items[-1]]:

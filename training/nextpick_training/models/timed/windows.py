@@ -170,7 +170,7 @@ def _says(log: Interactions, design: Design, opens: Mask) -> Floats:
     if design.order_ticks:
         lines = (log.order >= 0) & ~opens
         says[lines] *= 0.5 / np.bincount(log.order + 1)[log.order[lines] + 1]
-    return (says / says.mean()).astype(np.float32)
+    return np.asarray(says / says.mean(), np.float32)
 
 
 def _spans(starts: Ints, design: Design) -> Ints:
@@ -182,7 +182,8 @@ def _spans(starts: Ints, design: Design) -> Ints:
     end = lengths[user] - stride * earlier_equals(user)
     begin = (end - design.window).clip(0)
     earliest = np.where(begin > 0, max(design.window - stride, 1), 1)
-    return np.column_stack([starts[user] + begin, end - begin, earliest])[end - begin > 1]
+    spans: Ints = np.column_stack([starts[user] + begin, end - begin, earliest])[end - begin > 1]
+    return spans
 
 
 def _groups(lengths: Ints, cells: int) -> list[tuple[int, int, int]]:
@@ -200,7 +201,7 @@ def _chances(counts: Ints, draws: int) -> Floats:
     """Each item's chance of being a negative: by count^0.75, at most 1, and `draws` in all."""
     appeal = counts**0.75
     if np.count_nonzero(counts) <= draws:
-        return np.sign(appeal)
+        return (counts > 0).astype(np.float64)
     scale = draws / appeal.sum()
     for _ in range(30):
         scale *= draws / np.minimum(appeal * scale, 1).sum()
