@@ -51,9 +51,9 @@ def retail_future(guests: bool = True) -> Split:
     return replace(split, past=past, future=customers_only(split.future))
 
 
-def retail_carts(size: int, seed: int = 0) -> Questions:
-    """Carts from the orders that `retail_future` holds out."""
-    return about_carts(retail_future(guests=False), size, seed=seed)
+def retail_carts(size: int) -> Questions:
+    """Carts from the orders that `retail_future` holds out. One draw alone is noisy."""
+    return about_carts(retail_future(guests=False), size, draws=5)
 
 
 @cache

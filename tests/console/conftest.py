@@ -11,7 +11,7 @@ QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 @pytest.fixture(scope="package")
 def browser():
     chromium = require("chromium")
-    expect.set_options(timeout=500 * PATIENCE)
+    expect.set_options(timeout=250 * PATIENCE)
     with (
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=chromium, args=QUIET) as browser,

@@ -22,7 +22,9 @@ class Cosine(Scorer):
         return cls({"items": (vectors / lengths.clip(1e-12)).astype(np.float32)})
 
     def encode_all(self, asks: Sequence[tuple[History, bool]]) -> Floats:
-        return self.items[[history.items[-1] for history, _ in asks]]
+        queries = self.items[[history.items[-1] for history, _ in asks]]
+        queries[[not history.weights[-1] for history, _ in asks]] = 0
+        return queries
 
 
 class Fixed(Scorer):

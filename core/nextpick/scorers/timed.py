@@ -71,6 +71,7 @@ class TimedScorer(Scorer):
         self._rates = (-1 / arrays["half_lives"][:, None]).astype(np.float32)
         self._pause_ticks = arrays["pause_ticks"].item()
         self._order_ticks = arrays["order_ticks"].item()
+        self._visit_from = arrays["visit_from"].item()
         self._radius = arrays["radius"].item()
         self._mlp = part("mlp", arrays)
         stored = part("blend", arrays)
@@ -93,7 +94,8 @@ class TimedScorer(Scorer):
         queries, lifts = np.empty((len(asks), self.items.shape[1]), np.float32), []
         dim = self._context.shape[1]
         for query, (history, repeats) in zip(queries, asks, strict=True):
-            blend, events = self.blends[repeats][history.fresh > 0], self.decay(history)
+            blend = self.blends[repeats][history.fresh >= self._visit_from]
+            events = self.decay(history)
             query[:dim] = self.query(events) * blend.network
             query[dim], query[dim + 1 :] = blend.network, blend.trend
             lifts.append(self._lift(events, blend) if self.link_items.size else None)

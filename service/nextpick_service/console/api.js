@@ -16,13 +16,13 @@ class Refusal extends Error {
   }
 }
 
-export const get = (parts, query = {}) => ({ method: "GET", parts, query });
+export const get = (parts, query) => ({ method: "GET", parts, query });
 export const post = (parts, body) => ({ method: "POST", parts, body });
 export const patch = (parts, body) => ({ method: "PATCH", parts, body });
 export const asAdmin = (request) => ({ ...request, admin: true });
 
 /** An option that is empty, 0 or false is the default, and is left out. */
-function address({ parts, query }) {
+function address({ parts, query = {} }) {
   const url = new URL(parts.map(encodeURIComponent).join("/"), location.href);
   url.search = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
   return url.href;

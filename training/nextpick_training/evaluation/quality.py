@@ -44,9 +44,16 @@ class Marks:
         return np.ceil(self.recall(k))
 
     def ndcg(self, k: int) -> Floats:
-        gains = 1 / np.log2(np.arange(k) + 2)
-        shares: Floats = self.hits[:, :k] @ gains / gains.cumsum()[self.wanted.clip(max=k) - 1]
+        shares: Floats = self.hits[:, :k] @ _gains(k) / self.ideal(k)
         return shares
+
+    def ideal(self, k: int) -> Floats:
+        """nDCG's divisor."""
+        return _gains(k).cumsum()[self.wanted.clip(max=k) - 1]
+
+
+def _gains(k: int) -> Floats:
+    return 1 / np.log2(np.arange(k) + 2.0)
 
 
 def mark(scorer: Scorer, questions: Questions, depth: int = 20) -> Marks:

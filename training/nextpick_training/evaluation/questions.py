@@ -48,14 +48,17 @@ def about_users(split: Split, repeats: bool = False, max_users: int | None = Non
     return Questions(histories, hidden, targets[users], known_items(split.past), repeats)
 
 
-def about_carts(split: Split, size: int, max_carts: int | None = None, seed: int = 0) -> Questions:
-    """Given `size` known items of a later order, and at most half of them, what is the rest?"""
+def about_carts(split: Split, size: int, max_carts: int | None = None, draws: int = 1) -> Questions:
+    """Given `size` known items of a later order, and at most half of them, what is the rest?
+
+    Each order is asked about `draws` times, with the given items drawn afresh.
+    """
     future, pool = split.future, known_items(split.past)
     keep = (future.order >= 0) & (future.weight > 0) & pool.mask[future.item]
     cells = np.ones(keep.sum(), np.bool_), (future.order[keep], future.item[keep])
     orders = sparse.csr_array(cells, shape=(future.order.max(initial=0) + 1, future.n_items))
-    rest = orders[_sample(np.flatnonzero(np.diff(orders.indptr) >= 2), max_carts)]
-    random, carts = np.random.default_rng(seed), []
+    asked = np.flatnonzero(np.diff(orders.indptr) >= 2).repeat(draws)
+    rest, random, carts = orders[_sample(asked, max_carts)], np.random.default_rng(size), []
     for start, end in zip(rest.indptr[:-1], rest.indptr[1:], strict=True):
         given = start + random.choice(end - start, min(size, (end - start) // 2), replace=False)
         carts.append(rest.indices[given].astype(np.int32))

@@ -16,7 +16,9 @@ from nextpick.scorers.timed import Blend, TimedScorer
 from nextpick_training.evaluation.quality import Marks
 from nextpick_training.evaluation.questions import Questions
 
-CANDIDATES = 200
+CANDIDATES = 60
+TOP = 10
+"""A target weighs what it would add to its list's nDCG at this depth."""
 CAUTION = 1.0
 """How hard the usual blend pulls, in questions. It decides alone on a tiny log."""
 
@@ -73,7 +75,7 @@ def _signals(scorer: TimedScorer, questions: Questions) -> list[Tensor]:
     for i, question in enumerate(useful.tolist()):
         network[i], links[i], own[i] = _read(scorer, questions.histories[question], lists[question])
     lists = lists[useful]
-    targets = marks.hits[useful] * marks.wanted[useful, None] ** -0.7
+    targets = marks.hits[useful] / marks.ideal(TOP)[useful, None]
     columns = network, scorer.items[lists, -trends:], links, own, -1e4 * (lists < 0), targets
     return [torch.as_tensor(column, dtype=torch.float32) for column in columns]
 

@@ -41,6 +41,10 @@ class Design:
     """The half-life of an event's say in training, as a share of the log's span."""
     length_discount: float = 0.0
     """An event's say is divided by its history's length to this power."""
+    visit_from: int = 1
+    """From this many fresh events on, a history is scored with the blend for visits."""
+    link_reach: int = 0
+    """If not 0, items are linked by lying this few events apart, and not by regression."""
     link_ridge: float = 30.0
     link_discount: float = 0.25
     link_candidates: int = 64
@@ -67,7 +71,15 @@ CLICKS = Design(
     window=128,
     cuts=1 / 2,
 )
-CARTS = replace(SETS, window=64, cuts=1 / 8, short_contexts=True, length_discount=0.5)
+CARTS = replace(
+    SETS,
+    window=64,
+    cuts=1 / 8,
+    short_contexts=True,
+    length_discount=0.5,
+    visit_from=2,
+    link_reach=5,
+)
 
 
 def personal_design(log: Interactions, trend: bool) -> Design:

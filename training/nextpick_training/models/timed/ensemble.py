@@ -111,6 +111,7 @@ class Ensemble:
                 "half_lives": np.array(design.half_lives),
                 "pause_ticks": np.array([design.pause_ticks]),
                 "order_ticks": np.array([design.order_ticks]),
+                "visit_from": np.array([design.visit_from]),
                 "radius": np.array([design.radius]),
             }
         )

@@ -1,7 +1,8 @@
 """The sparse item-item term: the few items that each item points to.
 
-Each item's column of the log is regressed on its nearest items' columns, with weights that are
-not negative (as in SLIM). An item then keeps the strongest of the links that leave it.
+For histories, each item's column of the log is regressed on its nearest items' columns, with
+weights that are not negative (as in SLIM). For carts, items are linked by how often they lie on
+nearby lines of an order. Either way, an item keeps the strongest of the links that leave it.
 """
 
 from collections.abc import Iterator
@@ -27,6 +28,28 @@ NO_LINKS: Arrays = {
 
 def fit_links(log: Interactions, design: Design) -> Arrays:
     """[items, links] targets and strengths. The strongest link of a typical item is 1."""
+    links = _nearby(log, design) if design.link_reach else _regressed(log, design)
+    return _strongest(links, design.links)
+
+
+def _nearby(log: Interactions, design: Design) -> sparse.coo_array:
+    """[sources, targets]. Lines d apart count 1 / d: a long order is several errands in a row."""
+    says, shape = recency(log, design), (log.n_items, log.n_items)
+    says = (says / says.mean()).astype(np.float32)
+    counts = sparse.csr_array(shape, dtype=np.float32)
+    for apart in range(1, design.link_reach + 1):
+        first, second = log.item[:-apart], log.item[apart:]
+        paired = (log.user[:-apart] == log.user[apart:]) & (first != second)
+        cells = says[apart:][paired] / apart, (first[paired], second[paired])
+        counts += sparse.csr_array(cells, shape)
+    sales = np.bincount(log.item, says, log.n_items) + 3
+    links = (counts + counts.T).tocoo()
+    links.data /= sales[links.row] * sales[links.col] ** 0.3
+    return links
+
+
+def _regressed(log: Interactions, design: Design) -> sparse.coo_array:
+    """[sources, targets]."""
     rows = _rows(log, design)
     gram = (rows.T.tocsr() @ rows).T.tocsr()  # Symmetric. Transposing sorts it in linear time.
     sources, shared = _nearest(gram, design.link_candidates)
@@ -34,7 +57,10 @@ def fit_links(log: Interactions, design: Design) -> Arrays:
     for block in _blocks(np.count_nonzero(shared, axis=1), gram.nnz):
         cells = block, slice(np.count_nonzero(shared[block[0]]))
         weights[cells] = _regress(gram, sources[cells], shared[cells], design.link_ridge)
-    return _strongest(sources, weights, design.links)
+    targets, places = weights.nonzero()
+    return sparse.coo_array(
+        (weights[targets, places], (sources[targets, places], targets)), gram.shape
+    )
 
 
 def _rows(log: Interactions, design: Design) -> sparse.csr_array:
@@ -94,17 +120,14 @@ def _regress(gram: sparse.csr_array, sources: Ints, shared: Floats, ridge: float
     return weights.T
 
 
-def _strongest(sources: Ints, weights: Floats, count: int) -> Arrays:
-    target, place = weights.nonzero()
-    by_strength = (-weights[target, place]).argsort(kind="stable")
-    target, place = target[by_strength], place[by_strength]
-    source = sources[target, place]
-    rank = earlier_equals(source)
-    kept = rank < count
-    items = np.repeat(np.arange(len(sources), dtype=np.int32)[:, None], count, axis=1)
+def _strongest(links: sparse.coo_array, count: int) -> Arrays:
+    size, by_strength = links.shape[0], (-links.data).argsort(kind="stable")
+    ranks = earlier_equals(links.row[by_strength])
+    kept = by_strength[ranks < count]
+    cells = links.row[kept], ranks[ranks < count]
+    items = np.repeat(np.arange(size, dtype=np.int32)[:, None], count, axis=1)
     strengths = np.zeros(items.shape, np.float32)
-    items[source[kept], rank[kept]] = target[kept]
-    strengths[source[kept], rank[kept]] = weights[target, place][kept]
-    if len(source):
-        strengths /= np.average(strengths[:, 0], weights=np.bincount(source, minlength=len(items)))
+    items[cells], strengths[cells] = links.col[kept], links.data[kept]
+    if strengths.any():
+        strengths /= np.average(strengths[:, 0], weights=np.bincount(links.row, minlength=size))
     return {"link_items": items, "link_strengths": strengths}

@@ -15,7 +15,6 @@ from nextpick_training.models.timed.visits import about_visits
 from nextpick_training.split import Split
 
 FEWEST_CARTS = 20
-CART_SIZES = (1, 4)
 SCORED_CELLS = 200_000_000
 """Bounds the held-out questions of one kind: their number, times the catalogue's size."""
 
@@ -43,8 +42,7 @@ class TimedModel(Model):
         if np.count_nonzero(np.diff(orders.histories.starts) > 1) < FEWEST_CARTS:
             return {}
         carts = Ensemble("Carts", orders, self._chosen(cart_design(self._trend)), self.trainer)
-        asked = [about_carts(self._split, size, _most(log), seed=size) for size in CART_SIZES]
-        carts.fit({(False, False): [], (False, True): asked})
+        carts.fit(_cart_exam(self._split))
         carts.refit(log.by_order())
         return {"together": carts.scorer()}
 
@@ -72,6 +70,15 @@ def _personal_exam(split: Split) -> Exam:
             [about_visits(split, repeats, most)] if split.method != "random" else []
         )
     return exam
+
+
+def _cart_exam(split: Split) -> Exam:
+    """One item and a whole cart get a blend each."""
+    most = _most(split.past)
+    return {
+        (False, False): [about_carts(split, 1, most, draws=2)],
+        (False, True): [about_carts(split, size, most) for size in (3, 6)],
+    }
 
 
 def _most(log: Interactions) -> int:
