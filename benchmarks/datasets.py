@@ -11,8 +11,9 @@ import numpy as np
 
 from nextpick.arrays import NO_ROWS, Ints, best_first
 from nextpick.errors import NextpickError
-from nextpick.ranking import Ask, Ranker
+from nextpick.ranking import Ranker
 from nextpick.scorers.base import Scorer
+from nextpick.scoring import Ask
 from nextpick_training.evaluation.fitting import sealed
 from nextpick_training.evaluation.questions import Questions, about_carts, about_users
 from nextpick_training.interactions import Interactions
@@ -118,7 +119,7 @@ def among_negatives(asked: Questions) -> Questions:
     """Offer each question's one target among 99 unseen items, drawn at random."""
     random, offered = np.random.default_rng(0), []
     for hidden, target in zip(asked.hidden, asked.targets.indices, strict=True):
-        unseen = np.setdiff1d(asked.pool.rows, [*hidden, target])
+        unseen = np.setdiff1d(asked.pool.mask.nonzero(), [*hidden, target])
         offered.append(np.append(random.choice(unseen, 99, replace=False), target))
     return Sampled(asked.histories, asked.hidden, asked.targets, asked.pool, offered=offered)
 

@@ -19,8 +19,9 @@ from benchmarks.serving.shop import Shop
 from nextpick.options import RecommendOptions
 from nextpick.pool import Pool
 from nextpick.queries import Personal
-from nextpick.ranking import Ask, Ranker
+from nextpick.ranking import Ranker
 from nextpick.recommender import load
+from nextpick.scoring import Ask
 
 LISTS = 1000
 RUNS = 3

@@ -45,36 +45,55 @@ def locate(ascending: Ints, wanted: Ints) -> tuple[Ints, Mask]:
     return places[found], found
 
 
-def contenders(scores: Floats, count: int) -> Ints:
-    """The places of the `count` highest finite scores and of any that tie, in place order."""
-    floor = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
-    return (scores >= floor if floor > -np.inf else scores > floor).nonzero()[0]
+def without(ascending: Ints, unwanted: Ints) -> Ints:
+    keep = np.ones(len(ascending), np.bool_)
+    keep[locate(ascending, unwanted)[0]] = False
+    return ascending[keep]
 
 
 def best_first(scores: Floats, count: int) -> Ints:
     """The places of the `count` highest scores. Of equal scores, the first comes first."""
     if len(scores) < 4 * count + 64:
         return (-scores).argsort(kind="stable")[:count]
-    places = contenders(scores, count)
+    places = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
     return places[(-scores[places]).argsort(kind="stable")[:count]]
+
+
+def best_of_each(owners: Ints, scores: Floats, counts: Ints) -> Ints:
+    """`best_first` for each owner in turn, given ascending owners and float32 scores."""
+    bits = scores.view(np.int32)
+    heights = bits ^ (bits >> 31 & 0x7FFFFFFF)  # Integers in the order of the floats.
+    order = stable_order((owners << 32) - heights)
+    ends = owners.searchsorted(np.arange(len(counts))) + counts
+    return order[np.arange(len(order)) < ends[owners]]
+
+
+def stable_order(keys: Ints) -> Ints:
+    """A stable `argsort`. A plain sort of (key, place) pairs is many times faster, if they fit."""
+    bits = len(keys).bit_length()
+    if bits <= 8 or int(np.abs(keys).max()).bit_length() + bits > 63:
+        return keys.argsort(kind="stable")
+    pairs = np.left_shift(keys, bits, dtype=np.int64)
+    pairs |= np.arange(len(keys))
+    pairs.sort()
+    pairs &= (1 << bits) - 1
+    return pairs
 
 
 def earlier_equals(values: Ints) -> Ints:
     """For each entry, how many before it have the same value."""
-    order = values.argsort(kind="stable")
+    order, places = stable_order(values), np.arange(len(values))
     counts = np.empty(len(values), np.int64)
-    counts[order] = np.arange(len(values)) - values[order].searchsorted(values[order])
+    counts[order] = places - np.maximum.accumulate(places * _firsts(values[order]))
     return counts
 
 
-def grouped(rows: Ints) -> tuple[Ints, Ints]:
-    """`np.unique` with its inverse, by one plain sort of (row, place) pairs."""
-    pairs = np.sort(rows.astype(np.int64) << 32 | np.arange(len(rows)))
-    ordered = pairs >> 32
-    first = _firsts(ordered)
-    places = np.empty(len(rows), np.intp)
-    places[pairs & 0xFFFFFFFF] = first.cumsum() - 1
-    return ordered[first], places
+def totals(keys: Ints, amounts: Floats) -> tuple[Ints, Floats]:
+    """The distinct keys, ascending, and the sum of each one's amounts."""
+    order = stable_order(keys)
+    ordered = keys[order]
+    starts = _firsts(ordered).nonzero()[0]
+    return ordered[starts], np.add.reduceat(amounts[order], starts)
 
 
 def _firsts(ordered: Ints) -> Mask:

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 from zlib import crc32
 
@@ -15,6 +16,7 @@ from nextpick.strings import Keys, Strings
 
 TWIN_SEARCH_DEPTH = 2000
 """How many of the most popular items with each facet may become a new item's twin."""
+LABELS = 1 << 15
 
 
 def pack_catalogue(ids: Sequence[str], items: Sequence[Item], popularity: Floats) -> Arrays:
@@ -65,6 +67,8 @@ class Catalogue:
         """For each added item, its twin's row, or -1 if nothing is like it."""
         self.revision = 0
         """Counts updates, for those who cache what they derive from the catalogue."""
+        self.label = lru_cache(LABELS)(lambda row: (self.id(row), self.title(row)))
+        """A row's id and title. Most lists are made of the same few thousand items."""
 
     def __len__(self) -> int:
         return self.trained + len(self._added_ids)
@@ -132,6 +136,7 @@ class Catalogue:
             else:
                 self.twins[row - self.trained] = self._twin(fields)
         self.revision += 1
+        self.label.cache_clear()
 
     def _add(self, items: list[str]) -> None:
         if items:

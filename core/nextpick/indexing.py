@@ -18,8 +18,9 @@ from nextpick.history import Histories, History
 from nextpick.index import FaissIndex, save_index
 from nextpick.manifest import IndexCard
 from nextpick.pool import NARROW, Pool
-from nextpick.ranking import Ask, Ranker
+from nextpick.ranking import Ranker
 from nextpick.scorers.base import Scorer
+from nextpick.scoring import Ask
 
 EXACT_UP_TO = 12_000
 """Up to this many items, exact search is about as fast as an approximate one."""

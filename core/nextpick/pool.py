@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from nextpick.arrays import NO_ROWS, Floats, Ints, Mask, earlier_equals
 
 NARROW = 2048
-"""Up to this many items are scored one by one. An index is neither faster nor reliable there."""
+"""Up to this many items are scanned. An index is neither faster nor reliable there."""
 TWIN_STEP = 0.05
 """An added item ranks this far below its twin, and below the last item added with that twin."""
 NO_TWIN = -100.0
@@ -40,14 +40,12 @@ class Pool:
         """Whether this is just the trained items, all of them, with no boost."""
         return self.boosts is None and not len(self.twins) and bool(self.mask.all())
 
-    @cached_property
-    def rows(self) -> Ints:
-        return np.flatnonzero(self.mask)
-
-    @cached_property
-    def sources(self) -> Ints:
+    def sources(self, rows: Ints) -> Ints:
         """For each row, the trained row whose score it starts from."""
-        return np.concatenate([np.arange(self.trained), self.twins.clip(0)], dtype=np.int32)
+        if not len(self.twins):
+            return rows
+        twins = self.twins.take(rows - self.trained, mode="clip").clip(0)
+        return np.where(rows < self.trained, rows, twins)
 
     @cached_property
     def offsets(self) -> Floats:
@@ -58,16 +56,19 @@ class Pool:
         return offsets if self.boosts is None else offsets + self.boosts
 
     @cached_property
-    def plan(self) -> tuple[Ints, list[Region]]:
-        """The rows to score one by one, and regions of equal boost that hold all the others."""
-        direct = self.mask.copy()
+    def regions(self) -> list[Region]:
+        """Wide sets of eligible items with the same boost."""
         trained = self.mask[: self.trained]
         if self.boosts is None:
-            levels = [trained] if np.count_nonzero(trained) > NARROW else []
-        else:
-            boosts = self.boosts[: self.trained]
-            amounts, counts = np.unique(boosts[trained], return_counts=True)
-            levels = [trained & (boosts == amount) for amount in amounts[counts > NARROW]]
-        for level in levels:
-            direct[: self.trained] &= ~level
-        return np.flatnonzero(direct), [Region(level) for level in levels]
+            return [Region(trained)] if np.count_nonzero(trained) > NARROW else []
+        boosts = self.boosts[: self.trained]
+        amounts, counts = np.unique(boosts[trained], return_counts=True)
+        return [Region(trained & (boosts == amount)) for amount in amounts[counts > NARROW]]
+
+    @cached_property
+    def outside_regions(self) -> Ints:
+        """The other eligible rows, which are scanned."""
+        left = self.mask.copy()
+        for region in self.regions:
+            left[: self.trained] &= ~region.mask
+        return np.flatnonzero(left)

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from nextpick.arrays import Ints
-from nextpick.ranking import Ask, Ranker
+from nextpick.ranking import Ranker
+from nextpick.scoring import Ask
 
 SUSPECTS = 64
 """How many of the latest distinct history items are tried."""

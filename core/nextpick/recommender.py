@@ -20,9 +20,10 @@ from nextpick.history import NO_HISTORY, Histories, History
 from nextpick.items import ItemChange
 from nextpick.options import ListOptions, RecommendOptions
 from nextpick.queries import Personal, Pick, Query, Ranking, Similar, Source, Together
-from nextpick.ranking import STAGES, Ask, Ranked, Ranker
+from nextpick.ranking import STAGES, Ranker
 from nextpick.reasons import reasons
 from nextpick.scorers.simple import FixedIndex
+from nextpick.scoring import Ask, Ranked
 from nextpick.strings import Keys
 from nextpick.versions import Versions
 
@@ -92,7 +93,7 @@ class Recommender:
     def is_heavy(self, query: Query) -> bool:
         """Whether a query may take milliseconds, so that a server should answer it aside."""
         options = query.options
-        deep = options.offset + options.n > STAGES[1]
+        deep = options.offset + options.n > sum(STAGES[:2])
         return deep or options.reasons or options.max_per_category is not None
 
     def require(self, item: str) -> int:
@@ -184,11 +185,10 @@ class Recommender:
         if options.max_per_category:
             ranked = self._varied(ranker, ask, ranked, options.max_per_category)
         rows, scores = ranked[0][options.offset :], ranked[1][options.offset :]
+        labels = map(catalogue.label, rows.tolist())
         picks: list[Pick] = [
-            {"item": catalogue.id(row), "score": score, "title": catalogue.title(row)}
-            for row, score in zip(
-                rows.tolist(), scores.astype(float).round(5).tolist(), strict=True
-            )
+            {"item": item, "score": score, "title": title}
+            for (item, title), score in zip(labels, scores.tolist(), strict=True)
         ]
         if options.reasons:
             for pick, found in zip(picks, reasons(ranker, ask, rows), strict=True):

@@ -1,11 +1,13 @@
 """The small pieces under the ranker, against their plain definitions."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nextpick.arrays import best_first, distinct, earlier_equals, grouped
+from nextpick.arrays import best_first, best_of_each, distinct, earlier_equals, stable_order, totals
 from nextpick.events import event_weight
 from nextpick.history import History
 from nextpick.strings import Keys
@@ -31,8 +33,25 @@ def test_array_helpers(values, count):
     assert best_first(rows.astype(float), count).tolist() == expected
     assert earlier_equals(rows).tolist() == [values[:i].count(v) for i, v in enumerate(values)]
     assert distinct(rows).tolist() == sorted(set(values))
-    unique, places = grouped(rows)
-    assert (unique.tolist(), unique[places].tolist()) == (sorted(set(values)), values)
+    keys, counts = totals(rows, np.ones(len(rows)))
+    assert list(zip(keys, counts, strict=True)) == sorted(Counter(values).items())
+
+
+@pytest.mark.parametrize("size", [0, 50, 5000])
+@pytest.mark.parametrize("scale", [1, 2**56])
+def test_batch_helpers(size, scale):
+    random = np.random.default_rng(size)
+    keys = random.integers(-20, 20, size) * scale
+    assert stable_order(keys).tolist() == keys.argsort(kind="stable").tolist()
+    owners, counts = np.sort(random.integers(6, size=size)), random.integers(30, size=7)
+    scores = np.ceil(random.normal(size=size) * 9).astype(np.float32) + 0.5
+    each = [np.flatnonzero(owners == owner) for owner in range(7)]
+    expected = [
+        p
+        for own, n in zip(each, counts, strict=True)
+        for p in own[(-scores[own]).argsort(kind="stable")][:n]
+    ]
+    assert best_of_each(owners, scores, counts).tolist() == expected
 
 
 def history(*events):

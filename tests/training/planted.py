@@ -65,10 +65,10 @@ def clicks(*items):
 
 
 def scores(scorer, history):
-    queries = scorer.encode_all([(history, False)])
+    queries, lift = scorer.encode_with_lift([(history, False)])
     found = scorer.match(queries, slice(None))[0]
-    if (lift := scorer.lift(history, False)) is not None:
-        found[lift[0]] += lift[1]
+    if lift:
+        found[lift.cells] += lift.amounts
     return found
 
 

@@ -9,7 +9,8 @@ import pytest
 from benchmarks import datasets
 from nextpick.arrays import NO_ROWS
 from nextpick.history import History
-from nextpick.ranking import Ask, Ranker
+from nextpick.ranking import Ranker
+from nextpick.scoring import Ask
 from nextpick_training.evaluation import baselines, compare
 from nextpick_training.evaluation.baselines import linear
 from nextpick_training.evaluation.fitting import fit_as_train, sealed

@@ -95,8 +95,8 @@ def test_a_score_depends_on_neither_the_batch_nor_the_other_items(name):
         asks = [(first, False), (clicks(5, 6), False)]
         queries, rows = scorer.encode_all(asks), np.arange(ITEMS)
         np.testing.assert_array_equal(queries[1], scorer.encode_all(asks[1:])[0])
-        together = scorer.match_one(queries[0], rows)
-        alone = [scorer.match_one(queries[0], rows[k : k + 1])[0] for k in rows]
+        together = scorer.match_pairs(queries[[0] * ITEMS], rows)
+        alone = [scorer.match_pairs(queries[:1], rows[k : k + 1])[0] for k in rows]
         np.testing.assert_array_equal(together, alone)
         np.testing.assert_allclose(together, scorer.match(queries, rows)[0], atol=1e-4)
 

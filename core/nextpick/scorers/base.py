@@ -2,15 +2,44 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, TypeAlias
+from functools import cached_property
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Arrays, Floats, Ints
+from nextpick.arrays import Arrays, Floats, Ints, locate, totals
 from nextpick.history import History
 
-Lift: TypeAlias = tuple[Ints | slice, Floats]
-"""Some ascending rows, or all, and what is added to their scores."""
+
+class Lift(NamedTuple):
+    """What is added to a batch's [asks, items] scores."""
+
+    cells: Ints | slice
+    """Ascending flat places, or all."""
+    amounts: Floats
+
+    def at(self, cells: Ints) -> Floats:
+        if isinstance(self.cells, slice):
+            return self.amounts[cells]
+        places, found = locate(self.cells, cells)
+        amounts = np.zeros(cells.shape, np.float32)
+        amounts[found] = self.amounts[places]
+        return amounts
+
+    def plus(self, other: "Lift") -> "Lift":
+        """The sum of the two. This one may be changed."""
+        if isinstance(self.cells, slice):
+            self.amounts[other.cells] += other.amounts
+            return self
+        (cells, amounts), (others, more) = self.listed(), other.listed()
+        return Lift(*totals(np.append(cells, others), np.append(amounts, more)))
+
+    def listed(self) -> tuple[Ints, Floats]:
+        """The cells that are lifted, and their amounts."""
+        if isinstance(self.cells, slice):
+            cells = self.amounts.nonzero()[0]
+            return cells, self.amounts[cells]
+        return self.cells, self.amounts
 
 
 class Scorer(ABC):
@@ -38,22 +67,21 @@ class Scorer(ABC):
 
     def match(self, queries: Floats, rows: Ints | slice) -> Floats:
         """Scores of the items in `rows` for each query: a new [queries, rows] array."""
-        return queries @ self.items[rows].T
+        return queries @ (self._columns[:, rows] if isinstance(rows, slice) else self.items[rows].T)
 
-    def match_one(self, query: Floats, rows: Ints) -> Floats:
-        """`match` for one query. An item's score must not depend on the other `rows`."""
-        scores: Floats = np.vecdot(self.items.take(rows, axis=0), query)
+    def match_pairs(self, queries: Floats, rows: Ints) -> Floats:
+        """The score of each query for its own row. No pair's may depend on the others."""
+        scores: Floats = np.vecdot(self.items.take(rows, axis=0), queries)
         return scores
 
-    def lift(self, history: History, repeats: bool) -> Lift | None:
-        """What the model adds to `match`, if it has such a term."""
-        return None
+    def encode_with_lift(self, asks: Sequence[tuple[History, bool]]) -> tuple[Floats, Lift | None]:
+        """The queries, and what the model adds to `match`, if it has such a term."""
+        return self.encode_all(asks), None
 
-    def encode_with_lifts(
-        self, asks: Sequence[tuple[History, bool]]
-    ) -> tuple[Floats, Sequence[Lift | None]]:
-        """Queries and lifts. A model whose two terms share work does it once here."""
-        return self.encode_all(asks), [self.lift(*ask) for ask in asks]
+    @cached_property
+    def _columns(self) -> Floats:
+        """A small table is worth a transposed copy, which BLAS multiplies by up to twice as fast."""
+        return self.items.T.copy() if self.items.nbytes < 8 << 20 else self.items.T
 
     def knows(self, rows: Ints) -> bool:
         """Whether the model has learned anything of one of these items."""

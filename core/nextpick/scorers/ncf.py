@@ -83,19 +83,20 @@ class NcfScorer(Scorer):
             row += self._rest(query[self._dim + 1 :], halves, _all_at_once)
         return scores
 
-    def match_one(self, query: Floats, rows: Ints) -> Floats:
+    def match_pairs(self, queries: Floats, rows: Ints) -> Floats:
         if not self._layers:
-            return super().match_one(query, rows)
-        products: Floats = np.vecdot(self.items[rows, :-1], query[: self._dim])
-        return products + self._rest(query[self._dim + 1 :], self._halves[rows], np.matvec)
+            return super().match_pairs(queries, rows)
+        products: Floats = np.vecdot(self.items[rows, :-1], queries[:, : self._dim])
+        return products + self._rest(queries[:, self._dim + 1 :], self._halves[rows], np.matvec)
 
     def _rest(
         self, user_half: Floats, halves: Floats, multiply: Callable[[Floats, Floats], Floats]
     ) -> Floats:
-        """The bias and the tower's output, for each of `halves`."""
+        """The bias and the tower's output for each of `halves`, with one user's half or each's."""
         scores = np.full(len(halves), self._bias, np.float32)
+        users = np.broadcast_to(user_half, halves.shape)
         for start in range(0, len(halves) if self._layers else 0, BLOCK):
-            z: Floats = halves[start : start + BLOCK] + user_half
+            z: Floats = halves[start : start + BLOCK] + users[start : start + BLOCK]
             for matrix, biases in self._layers:
                 z = multiply(matrix, np.maximum(z, 0, out=z))
                 z += biases

@@ -14,19 +14,24 @@ history never fades to nothing, however long ago it ended.
 """
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Arrays, Floats, Ints, grouped, part
+from nextpick.arrays import Arrays, Floats, Ints, part, totals
 from nextpick.history import History
 from nextpick.scorers.base import Lift, Scorer
 
 WINDOW = 512
 """How many of the latest events shape a list."""
-DENSE_UP_TO = 16_000
+DENSE_UP_TO = 12_000
+"""Up to this many items, a lift has a place for each."""
 SMOOTHING = 0.3
 HOUR = 3600.0
+TICK_PARTS = 4096
+"""The clock moves by whole parts of a tick, so that its sums are exact whatever the batch."""
+NOTHING = History(np.zeros(1, np.int32), np.zeros(1), np.zeros(1, np.float32))
 
 
 def ticks(pauses: Floats, pause_ticks: float) -> Floats:
@@ -49,9 +54,12 @@ class Blend(NamedTuple):
 
 
 class Decayed(NamedTuple):
-    """The events that shape a list."""
+    """The events that shape a batch's lists, history after history."""
 
     items: Ints
+    owners: Ints
+    starts: list[int]
+    """[histories + 1]."""
     raw: Floats
     """[scales, events]: a."""
     scaled: Floats
@@ -59,7 +67,7 @@ class Decayed(NamedTuple):
 
 
 class TimedScorer(Scorer):
-    """`items` is [w, b, trends]. The blends are indexed by [repeats, whether a visit is on]."""
+    """`items` is [w, b, trends]. `blends` are indexed by [repeats, whether a visit is on]."""
 
     kind = "timed"
 
@@ -67,6 +75,7 @@ class TimedScorer(Scorer):
         super().__init__(arrays)
         self.link_items: Ints = arrays["link_items"]
         self.link_strengths: Floats = arrays["link_strengths"]
+        self.blends = Blend(**part("blend", arrays))
         self._context, self._gates = arrays["context"], arrays["gates"]
         self._rates = (-1 / arrays["half_lives"][:, None]).astype(np.float32)
         self._pause_ticks = arrays["pause_ticks"].item()
@@ -74,74 +83,85 @@ class TimedScorer(Scorer):
         self._visit_from = arrays["visit_from"].item()
         self._radius = arrays["radius"].item()
         self._mlp = part("mlp", arrays)
-        stored = part("blend", arrays)
-        self.blends = [
-            [Blend(*(stored[name][r, v] for name in Blend._fields)) for v in (0, 1)] for r in (0, 1)
-        ]
+        self._flat_blends = [weights.reshape(4, *weights.shape[2:]) for weights in self.blends]
 
     def knows(self, rows: Ints) -> bool:
-        return bool(self._context[rows[-1]].any() or self._context[rows[-WINDOW:]].any())
+        return bool(self._context[rows[-1], 0] or self._context[rows[-WINDOW:]].any())
 
     def encode_all(self, asks: Sequence[tuple[History, bool]]) -> Floats:
-        return self.encode_with_lifts(asks)[0]
+        return self.encode_with_lift(asks)[0]
 
-    def lift(self, history: History, repeats: bool) -> Lift | None:
-        return self.encode_with_lifts([(history, repeats)])[1][0]
+    def encode_with_lift(self, asks: Sequence[tuple[History, bool]]) -> tuple[Floats, Lift | None]:
+        events = self.decay([history for history, _ in asks])
+        kinds = np.array([2 * repeats + (h.fresh >= self._visit_from) for h, repeats in asks])
+        blends = Blend(*(weights.take(kinds, axis=0) for weights in self._flat_blends))
+        k = blends.network[:, None]
+        queries = np.concatenate([k * self.queries(events), k, blends.trend], axis=1)
+        return queries, self._lift(events, blends) if self.link_items.size else None
 
-    def encode_with_lifts(
-        self, asks: Sequence[tuple[History, bool]]
-    ) -> tuple[Floats, Sequence[Lift | None]]:
-        queries, lifts = np.empty((len(asks), self.items.shape[1]), np.float32), []
-        dim = self._context.shape[1]
-        for query, (history, repeats) in zip(queries, asks, strict=True):
-            blend = self.blends[repeats][history.fresh >= self._visit_from]
-            events = self.decay(history)
-            query[:dim] = self.query(events) * blend.network
-            query[dim], query[dim + 1 :] = blend.network, blend.trend
-            lifts.append(self._lift(events, blend) if self.link_items.size else None)
-        return queries, lifts
-
-    def decay(self, history: History) -> Decayed:
-        times, weights = history.times[-WINDOW:], history.weights[-WINDOW:]
-        ages = np.zeros(len(times), np.float32)
+    def decay(self, histories: Sequence[History]) -> Decayed:
+        histories = [history if len(history.items) else NOTHING for history in histories]
+        lengths = [min(len(history.items), WINDOW) for history in histories]
+        starts, owners = [0, *accumulate(lengths)], np.arange(len(lengths)).repeat(lengths)
+        items = np.concatenate([history.items[-WINDOW:] for history in histories])
+        raw = np.concatenate([history.weights[-WINDOW:] for history in histories])[None]
         if self._rates[0, 0]:
-            ages[:-1] = ticks(times[1:] - times[:-1], self._pause_ticks)[::-1].cumsum()[::-1]
-            if not history.fresh:
-                ages += self._order_ticks
-        elif 0 < history.fresh < len(times):
-            # With no time to go by, this is what lets a click be felt beside a long history.
-            weights = weights.copy()
-            weights[-history.fresh :] *= max((len(times) / history.fresh) ** 0.5 / 2, 1)
-        raw = np.exp2(np.maximum(self._rates * ages, -40)) * weights
-        scaled = raw / np.sqrt(raw.sum(axis=1, keepdims=True) + SMOOTHING)
-        return Decayed(history.items[-WINDOW:], raw, scaled)
-
-    def query(self, events: Decayed) -> Floats:
-        """[dim]: q."""
-        contexts = events.scaled[: len(self._gates)] @ self._context.take(events.items, axis=0)
-        query: Floats = (contexts * self._gates).sum(axis=0)
-        if mlp := self._mlp:
-            switch, value = (mlp["in"] @ contexts.ravel() + mlp["in_bias"]).reshape(2, -1)
-            query += mlp["out"] @ (np.maximum(switch, 0) * value) + mlp["out_bias"]
-        return query * (self._radius / (np.sqrt(query @ query) + 1e-6)) if self._radius else query
-
-    def _lift(self, events: Decayed, blend: Blend) -> Lift:
-        linked = self.link_items.take(events.items, axis=0).ravel()
-        sources = blend.mixes[0] @ events.scaled
-        pull = (self.link_strengths.take(events.items, axis=0) * sources[:, None]).ravel()
-        rows: Ints | slice
-        if len(self.items) <= DENSE_UP_TO:
-            rows, size, own = slice(None), len(self.items), events.items
+            ages = self._ages(histories, starts, owners)
+            raw = raw * np.exp2(np.maximum(self._rates * ages, -40))
         else:
-            rows, places = grouped(np.concatenate([linked, events.items]))
-            size, linked, own = len(rows), places[: len(linked)], places[len(linked) :]
-        amounts = _saturated(linked, pull, size, blend.gains[0])
-        if blend.gains[1]:
-            amounts += _saturated(own, blend.mixes[1] @ events.raw, size, blend.gains[1])
-        return rows, amounts
+            # With no time to go by, this is what lets a click be felt beside a long history.
+            for history, length, end in zip(histories, lengths, starts[1:], strict=True):
+                if 0 < 4 * history.fresh < length:
+                    raw[:, end - history.fresh : end] *= (length / history.fresh) ** 0.5 / 2
+        sizes = np.sqrt(np.add.reduceat(raw, starts[:-1], axis=1) + SMOOTHING)
+        return Decayed(items, owners, starts, raw, raw / sizes.take(owners, axis=1))
+
+    def queries(self, events: Decayed) -> Floats:
+        """[histories, dim]: q."""
+        shares, items = events.scaled[: len(self._gates)], events.items
+        contexts = np.empty((len(events.starts) - 1, *self._gates.shape), np.float32)
+        for context, (start, end) in zip(contexts, pairwise(events.starts), strict=True):
+            np.matmul(shares[:, start:end], self._context.take(items[start:end], axis=0), context)
+        queries: Floats = (contexts * self._gates).sum(axis=1)
+        if mlp := self._mlp:
+            hidden = np.matvec(mlp["in"], contexts.reshape(len(contexts), -1)) + mlp["in_bias"]
+            switch, value = np.hsplit(hidden, 2)
+            queries += np.matvec(mlp["out"], np.maximum(switch, 0) * value) + mlp["out_bias"]
+        if self._radius:
+            queries *= self._radius / (np.sqrt(np.vecdot(queries, queries)) + 1e-6)[:, None]
+        return queries
+
+    def _ages(self, histories: Sequence[History], starts: list[int], owners: Ints) -> Floats:
+        times = np.concatenate([history.times[-WINDOW:] for history in histories])
+        moves = ticks(np.maximum(times[1:] - times[:-1], 0), self._pause_ticks)
+        clock = np.zeros(len(times))
+        np.rint(moves * TICK_PARTS).cumsum(out=clock[1:])
+        closed = [0 if history.fresh else self._order_ticks * TICK_PARTS for history in histories]
+        now = clock[[end - 1 for end in starts[1:]]] + closed
+        return np.divide(now[owners] - clock, TICK_PARTS, dtype=np.float32)
+
+    def _lift(self, events: Decayed, blends: Blend) -> Lift:
+        """The terms of g and g'. `blends` has an entry for each history."""
+        size, (gains, own_gains) = len(self.items), blends.gains.T
+        mixes = blends.mixes.transpose(1, 2, 0).take(events.owners, axis=2)
+        pulls = self.link_strengths.take(events.items, axis=0)
+        pulls *= (mixes[0] * events.scaled).sum(axis=0)[:, None]
+        firsts = events.owners * size
+        linked = (firsts[:, None] + self.link_items.take(events.items, axis=0)).ravel()
+        if size <= DENSE_UP_TO:
+            sums = np.ones((len(gains), size), np.float32)
+            np.add.at(sums.ravel(), linked, pulls.ravel())
+            np.log(sums, out=sums)
+            sums *= gains[:, None]
+            lift = Lift(slice(None), sums.ravel())
+        else:
+            lift = _saturated(linked, pulls.ravel(), gains, size)
+        if own_gains.any():
+            own = (mixes[1] * events.raw).sum(axis=0)
+            lift = lift.plus(_saturated(firsts + events.items, own, own_gains, size))
+        return lift
 
 
-def _saturated(places: Ints, amounts: Floats, size: int, gain: float) -> Floats:
-    totals = np.ones(size, np.float32)
-    np.add.at(totals, places, amounts)
-    return gain * np.log(totals)
+def _saturated(cells: Ints, amounts: Floats, gains: Floats, size: int) -> Lift:
+    cells, sums = totals(cells, amounts)
+    return Lift(cells, gains[cells // size] * np.log(1 + sums))

@@ -49,11 +49,13 @@ class Marks:
 
     def ideal(self, k: int) -> Floats:
         """nDCG's divisor."""
-        return _gains(k).cumsum()[self.wanted.clip(max=k) - 1]
+        sums: Floats = _gains(k).cumsum()[self.wanted.clip(max=k) - 1]
+        return sums
 
 
 def _gains(k: int) -> Floats:
-    return 1 / np.log2(np.arange(k) + 2.0)
+    gains: Floats = 1 / np.log2(np.arange(k) + 2)
+    return gains
 
 
 def mark(scorer: Scorer, questions: Questions, depth: int = 20) -> Marks:

@@ -9,8 +9,9 @@ from scipy import sparse
 from nextpick.arrays import NO_ROWS, Ints
 from nextpick.history import History
 from nextpick.pool import Pool
-from nextpick.ranking import Ask, Ranker
+from nextpick.ranking import Ranker
 from nextpick.scorers.base import Scorer
+from nextpick.scoring import Ask
 from nextpick_training.interactions import Interactions
 from nextpick_training.split import Split
 

@@ -69,7 +69,7 @@ def activity_groups(questions: Questions) -> dict[str, Mask]:
 def summarise(
     name: TaskName, questions: Questions, entries: Sequence[Entry], past: Interactions
 ) -> Task:
-    eligible = len(questions.pool.rows)
+    eligible = int(questions.pool.mask.sum())
     popular = best_first(fans(past), max(eligible // 10, 1))
     groups = {} if name == "carts" else activity_groups(questions)
     trending = next((entry.marks for entry in entries if entry.model == "trending"), None)

@@ -1,10 +1,13 @@
 """Baselines that score by an item-item matrix B: score = x B, where x holds the history."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import linalg, sparse
 
 from nextpick.arrays import Floats, Ints, distinct, locate
 from nextpick.history import History
+from nextpick.scorers.base import Lift
 from nextpick.scorers.simple import Fixed
 from nextpick_training.evaluation.baselines.matrices import (
     dense_gram,
@@ -35,7 +38,11 @@ class Linear(Fixed):
         super().__init__(Fixed.of(TIE_BREAK * counts / max(counts.max(), 1)).arrays)
         self.matrix, self.kept, self.note = matrix, kept, note
 
-    def lift(self, history: History, repeats: bool) -> tuple[slice, Floats]:
+    def encode_with_lift(self, asks: Sequence[tuple[History, bool]]) -> tuple[Floats, Lift]:
+        amounts = np.concatenate([self.scores(history) for history, _ in asks])
+        return self.encode_all(asks), Lift(slice(None), amounts)
+
+    def scores(self, history: History) -> Floats:
         liked = history.weights > 0
         items = distinct(history.items[liked])
         amounts = np.zeros(len(items), np.float32)
@@ -43,7 +50,7 @@ class Linear(Fixed):
         places, found = locate(self.kept, items)
         scores = np.zeros(len(self.items), np.float32)
         scores[self.kept] = amounts[found] @ self.matrix[places]
-        return slice(None), scores
+        return scores
 
     def fade(self, history: History) -> Floats:
         """[events]: what each is worth. An item counts as much as its best event."""
@@ -77,11 +84,12 @@ class DatedEase(Linear):
     def fade(self, history: History) -> Floats:
         return halved(self.now - history.times, self.half_life)
 
-    def lift(self, history: History, repeats: bool) -> tuple[slice, Floats]:
-        rows, scores = super().lift(history, repeats)
+    def scores(self, history: History) -> Floats:
+        scores = super().scores(history)
         own = self.fade(history) ** (1 / OWN_HALF_LIFE) * (history.weights > 0)
         np.add.at(scores, history.items, OWN_WEIGHT * own)
-        return rows, scores * self.trend
+        scores *= self.trend
+        return scores
 
 
 def item_knn(log: Interactions, neighbours: int, shrink: float, pairs: int = MOST_PAIRS) -> Linear:

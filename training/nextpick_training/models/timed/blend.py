@@ -69,7 +69,7 @@ def _signals(scorer: TimedScorer, questions: Questions) -> list[Tensor]:
     lists = np.sort(questions.lists(scorer, CANDIDATES), axis=1)
     marks = Marks.of(lists, questions.targets)
     useful = np.flatnonzero(marks.hits.any(axis=1))
-    scales, trends = scorer.blends[0][0].mixes.shape[1], len(scorer.blends[0][0].trend)
+    scales, trends = scorer.blends.mixes.shape[-1], scorer.blends.trend.shape[-1]
     network = np.zeros((len(useful), CANDIDATES), np.float32)
     links, own = np.zeros((2, *network.shape, scales), np.float32)
     for i, question in enumerate(useful.tolist()):
@@ -82,8 +82,8 @@ def _signals(scorer: TimedScorer, questions: Questions) -> list[Tensor]:
 
 def _read(scorer: TimedScorer, history: History, rows: Ints) -> tuple[Floats, Floats, Floats]:
     """The network's score of each row, and its link and repeat sums at each scale."""
-    events = scorer.decay(history)
-    query = np.append(scorer.query(events), np.float32(1))
+    events = scorer.decay([history])
+    query = np.append(scorer.queries(events), np.float32(1))
     links, own = np.zeros((2, len(rows), len(events.items)), np.float32)
     places, found = locate(rows, scorer.link_items[events.items].ravel())
     strengths = scorer.link_strengths[events.items].ravel()[found]
