@@ -56,7 +56,9 @@ class Benchmark:
         if part == "retail" and self.args.peers:
             contenders += [Cornac(shop, self.args.peers), LibRecommender(shop, self.args.peers)]
             about += f" {PEERS}"
-        self.report.table(part, about, throughput.compare(contenders, self.seconds))
+        self.report.table(
+            part, about, throughput.compare(contenders, self.seconds, self.args.rounds)
+        )
         if part in SIZES:
             rows = throughput.further_worker(shop, self.seconds)
             self.report.table(f"{part}, further worker", "The larger of two, after load.", rows)
@@ -86,7 +88,8 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.serving", description=__doc__)
     add = parser.add_argument
     add("--parts", nargs="*", choices=PARTS, default=PARTS, help="By default, all.")
-    add("--seconds", type=int, default=10, help="The length of each timed run.")
+    add("--seconds", type=int, default=3, help="The length of each timed run.")
+    add("--rounds", type=int, default=5, help="How many runs each compared server gets.")
     add("--soak", type=int, default=600, metavar="SECONDS", help="The length of the soak.")
     add("--models", type=Path, help="A models folder to use in place of each part's default model.")
     add("--log", type=Path, help="What to train on. By default, Online Retail in NEXTPICK_DATA.")

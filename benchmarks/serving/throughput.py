@@ -3,14 +3,18 @@
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from itertools import cycle
 from pathlib import Path
+from statistics import median_low
 from tempfile import TemporaryDirectory
+
+import numpy as np
 
 from benchmarks.serving.contenders import Contender, Ours
 from benchmarks.serving.load import CONNECTIONS, WARM_UP, Call, drive
 from benchmarks.serving.processes import Server, redis_server, wait_until
-from benchmarks.serving.report import Row
+from benchmarks.serving.report import FAULTS, Row
 from benchmarks.serving.shop import Shop
 from nextpick.versions import Versions
 
@@ -18,24 +22,42 @@ SOAK_ROWS = 10
 SECONDS_BETWEEN_SWAPS = 10
 
 
-def compare(contenders: Sequence[Contender], seconds: int) -> Iterator[Row]:
-    """Each gets an empty Redis. The first is the yardstick for the others."""
-    yardstick: dict[int, int] = {}
-    for contender in contenders:
-        with redis_server() as store, contender.serving(store) as server:
+def compare(contenders: Sequence[Contender], seconds: int, rounds: int) -> Iterator[Row]:
+    """Each has its own Redis. They take turns, so that a slow spell of the machine hits them all.
+
+    A figure is the median of the rounds. The first contender is the yardstick for the others.
+    """
+    with ExitStack() as stack:
+        servers = {
+            contender: stack.enter_context(contender.serving(stack.enter_context(redis_server())))
+            for contender in contenders
+        }
+        for contender, server in servers.items():
             drive(server, contender.traffic, WARM_UP, connections=8)
-            for connections in (1, CONNECTIONS):
-                load = drive(server, contender.traffic, seconds, connections)
-                rate = yardstick.setdefault(connections, max(load["requests/s"], 1))
+        for connections in (1, CONNECTIONS):
+            turns = [
+                {c: drive(server, c.traffic, seconds, connections) for c, server in servers.items()}
+                for _ in range(rounds)
+            ]
+            rates = {c: np.array([turn[c]["requests/s"] for turn in turns]) for c in contenders}
+            for contender, server in servers.items():
+                ratio = np.median(rates[contender] / rates[contenders[0]].clip(1))
                 yield {
                     "server": contender.name,
                     "connections": connections,
-                    f"x {contenders[0].name}": round(load["requests/s"] / rate, 2),
-                    **load,
+                    f"x {contenders[0].name}": round(float(ratio), 2),
+                    **_typical([turn[contender] for turn in turns]),
                     **contender.check(server),
                     **_memory(server),
                     "ready s": round(server.seconds_until_ready, 2),
                 }
+
+
+def _typical(runs: Sequence[Row]) -> Row:
+    return {
+        name: (sum if name in FAULTS else median_low)([run[name] for run in runs])
+        for name in runs[0]
+    }
 
 
 def further_worker(shop: Shop, seconds: int) -> Iterator[Row]:

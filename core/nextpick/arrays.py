@@ -12,6 +12,8 @@ Mask: TypeAlias = NDArray[np.bool_]
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 
 NO_ROWS: Ints = np.empty(0, np.int32)
+SHORT = 256
+"""Below this length, a call's fixed cost outweighs any cleverness."""
 
 
 def nested(prefix: str, arrays: Arrays) -> Arrays:
@@ -59,19 +61,19 @@ def best_first(scores: Floats, count: int) -> Ints:
     return places[(-scores[places]).argsort(kind="stable")[:count]]
 
 
-def best_of_each(owners: Ints, scores: Floats, counts: Ints) -> Ints:
-    """`best_first` for each owner in turn, given ascending owners and float32 scores."""
-    bits = scores.view(np.int32)
+def descending_within(owners: Ints, scores: Floats) -> Ints:
+    """The places by owner, then from the highest float32 score down, then by place."""
+    if len(scores) < SHORT:
+        return np.lexsort((-scores, owners))
+    bits = (scores + 0).view(np.int32)  # Adding turns -0 into 0.
     heights = bits ^ (bits >> 31 & 0x7FFFFFFF)  # Integers in the order of the floats.
-    order = stable_order((owners << 32) - heights)
-    ends = owners.searchsorted(np.arange(len(counts))) + counts
-    return order[np.arange(len(order)) < ends[owners]]
+    return stable_order((owners << 32) - heights)
 
 
 def stable_order(keys: Ints) -> Ints:
     """A stable `argsort`. A plain sort of (key, place) pairs is many times faster, if they fit."""
     bits = len(keys).bit_length()
-    if bits <= 8 or int(np.abs(keys).max()).bit_length() + bits > 63:
+    if len(keys) < SHORT or int(np.abs(keys).max()).bit_length() + bits > 63:
         return keys.argsort(kind="stable")
     pairs = np.left_shift(keys, bits, dtype=np.int64)
     pairs |= np.arange(len(keys))

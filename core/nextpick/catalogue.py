@@ -78,6 +78,10 @@ class Catalogue:
         row = self._ids.find(item)
         return row if row >= 0 else self._added_rows.get(item, -1)
 
+    def source(self, row: int) -> int:
+        """The trained row that stands for a row, or -1."""
+        return row if row < self.trained else int(self.twins[row - self.trained])
+
     def id(self, row: int) -> str:
         return self._ids[row] if row < self.trained else self._added_ids[row - self.trained]
 

@@ -1,10 +1,11 @@
 """Users' histories, as rows of the model's item table."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import NO_ROWS, Arrays, Floats, Ints
+from nextpick.arrays import NO_ROWS, Arrays, Floats, Ints, Mask
 
 
 class History(NamedTuple):
@@ -24,21 +25,36 @@ class History(NamedTuple):
         count = len(items)
         return cls(items, np.full(count, time), np.ones(count, np.float32), fresh=count)
 
+    @classmethod
+    def from_events(cls, events: Sequence[tuple[int, float, float]]) -> "History":
+        """Fresh events, each as its row, time and weight."""
+        items, times, weights = zip(*events, strict=True) if events else ((), (), ())
+        columns = np.array(items, np.int32), np.array(times, float), np.array(weights, np.float32)
+        return cls(*columns, -1, len(events))
+
     def joined(self, later: "History") -> "History":
         """Add fresh events, each placed by its time. Those already here count once."""
         if not len(later.items):
             return self
         if not len(self.items):
             return later._replace(user=self.user)
-        overlap = self.times.searchsorted(later.times[0] - 1e-3)
-        if overlap < len(self.items):
-            known = set(self._keys(overlap))
-            new = np.array([key not in known for key in later._keys(0)])
-            later = History(later.items[new], later.times[new], later.weights[new])
-        items, times, weights = (np.concatenate([self[i], later[i]]) for i in range(3))
-        order = times.argsort(kind="stable") if overlap < len(self.items) else slice(None)
-        fresh = self.fresh + len(later.items)
-        return History(items[order], times[order], weights[order], self.user, fresh)
+        if later.times[0] - 1e-3 > self.times[-1]:
+            return self._followed_by(later)
+        known = set(self._keys(self.times.searchsorted(later.times[0] - 1e-3).item()))
+        both = self._followed_by(later._at(np.array([key not in known for key in later._keys(0)])))
+        return both._at(both.times.argsort(kind="stable"))
+
+    def _followed_by(self, later: "History") -> "History":
+        return History(
+            np.concatenate((self.items, later.items)),
+            np.concatenate((self.times, later.times)),
+            np.concatenate((self.weights, later.weights)),
+            self.user,
+            self.fresh + len(later.items),
+        )
+
+    def _at(self, places: Ints | Mask) -> "History":
+        return History(self.items[places], self.times[places], self.weights[places], *self[3:])
 
     def _keys(self, start: int) -> list[tuple[int, float]]:
         milliseconds = np.rint(self.times[start:] * 1000)

@@ -35,6 +35,9 @@ class Ranker:
     def __init__(self, scorer: Scorer, index: Index | None = None) -> None:
         self.scorer = scorer
         self.index = index
+        # Once a block this large is freed, glibc keeps smaller ones instead of returning them to
+        # the system after every batch, which costs a third of the batch's time in page faults.
+        np.empty(24 << 20, np.uint8)
 
     def rank(self, asks: Sequence[Ask], stage: int = 0) -> list[Ranked]:
         """For each ask, min(depth, eligible) distinct rows, best first, and their scores."""
@@ -53,15 +56,15 @@ class Ranker:
 
     def score(self, asks: Sequence[Ask], rows: Ints) -> Floats:
         """[asks, rows] exact scores, for asks that share a pool."""
-        scoring = Scoring(self.scorer, asks)
-        return scoring.exact((scoring.firsts[:, None] + rows).ravel()).reshape(len(asks), -1)
+        owners, rows = np.arange(len(asks)).repeat(len(rows)), np.tile(rows, len(asks))
+        return Scoring(self.scorer, asks).exact(owners, rows).reshape(len(asks), -1)
 
     def _rank(self, asks: Sequence[Ask], index: Index | None, stage: int) -> list[Ranked]:
         scoring = Scoring(self.scorer, asks)
         if not index:
             return scoring.best(scoring.scan(), scoring.depths)
         if not scoring.pool.regions:
-            cells = scoring.scan_among(scoring.pool.outside_regions, scoring.depths.max())
+            cells = scoring.scan_among(scoring.pool.outside_regions, max(scoring.depths))
             return scoring.best(cells, scoring.depths)
         lists = _search(scoring, index, stage)
         short = [i for i, ask in enumerate(asks) if len(lists[i][0]) < ask.depth]
@@ -80,7 +83,7 @@ def _search(scoring: Scoring, index: Index, stage: int) -> list[Ranked]:
     enough = np.bincount(found // scoring.size, minlength=len(rows)) >= max(length, count // 3)
     others = scoring.most_lifted(count), scoring.scan_among(pool.outside_regions, length)
     cells = distinct(np.concatenate([found, *others]))
-    return scoring.best(cells, scoring.depths.clip(max=length) * enough)
+    return scoring.best(cells, (np.minimum(scoring.depths, length) * enough).tolist())
 
 
 def _rest(ask: Ask, listed: Ints) -> Ask:

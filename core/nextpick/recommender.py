@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 from threading import Lock
 from typing import Any, assert_never
@@ -29,6 +30,7 @@ from nextpick.versions import Versions
 
 EARLIEST_LIVE_TIME = 1e9
 """In a log without dates, smaller times are positions and larger ones came from the store."""
+CLICKS = repeat(Event("", 0.0))
 
 
 def load(path: str | Path = "models") -> "Recommender":
@@ -124,11 +126,15 @@ class Recommender:
                 history, hidden = self._personal_history(query)
                 hidden = NO_ROWS if repeats else hidden
             case Together():
-                source, hidden = "bought-together", self._rows(dict.fromkeys(query.items))
-                history = self._as_trained(History.of(hidden))
+                rows = list(map(self.catalogue.row, dict.fromkeys(query.items)))
+                source, history, hidden = (
+                    "bought-together",
+                    self._placed(rows, CLICKS),
+                    _known(rows),
+                )
             case Similar():
-                source, hidden = "similar", np.array([self.require(query.item)])
-                history = self._as_trained(History.of(hidden))
+                rows = [self.require(query.item)]
+                source, history, hidden = "similar", self._placed(rows, CLICKS), _known(rows)
             case _:
                 assert_never(query)
         if options.exclude:
@@ -138,7 +144,7 @@ class Recommender:
 
     def _able(self, source: Source, history: History) -> Source:
         """The first source, from the one asked for, that knows something of the history."""
-        if np.count_nonzero(history.weights):
+        if len(history.weights) and (history.weights[-1] or history.weights.any()):
             if self._rankers[source].scorer.knows(history.items):
                 return source
             if source == "bought-together":
@@ -156,29 +162,23 @@ class Recommender:
                 [self.card.created.timestamp(), *history.times[-1:], *(e.time for e in events[-1:])]
             )
             events += [Event(item, now + 0.01) for item in query.session]
-        rows = np.array([self.catalogue.row(event.item) for event in events], np.int32)
-        times = np.array([event.time for event in events], np.float64)
-        live = History(rows, times, np.array([event.weight for event in events], np.float32))
-        picked = np.concatenate([history.items, rows[rows >= 0], self._rows(query.seen)])
-        return history.joined(self._as_trained(live)), picked
+        rows = [self.catalogue.row(event.item) for event in events]
+        picked = np.concatenate(
+            [history.items, _known([*rows, *map(self.catalogue.row, query.seen)])]
+        )
+        return history.joined(self._placed(rows, events)), picked
 
     def _trained_history(self, user: str | None) -> History:
         row = -1 if user is None else self.users.find(user)
         return self._histories[row] if row >= 0 else NO_HISTORY
 
-    def _as_trained(self, live: History) -> History:
-        """Replace added items by their twins, and drop those that the model cannot place."""
-        rows, trained = live.items, self.catalogue.trained
-        if len(self.catalogue.twins):
-            rows = np.where(
-                rows < trained, rows, self.catalogue.twins.take(rows - trained, mode="clip")
-            )
-        keep = rows >= 0
-        rows = rows[keep]
-        return History(rows, live.times[keep], live.weights[keep], fresh=len(rows))
-
-    def _rows(self, items: Iterable[str]) -> Ints:
-        return np.array([row for row in map(self.catalogue.row, items) if row >= 0], np.int32)
+    def _placed(self, rows: Iterable[int], events: Iterable[Event]) -> History:
+        """Added items stand in as their twins. Those that the model cannot place are left out."""
+        sources = map(self.catalogue.source, rows)
+        placed = [
+            (row, e.time, e.weight) for row, e in zip(sources, events, strict=False) if row >= 0
+        ]
+        return History.from_events(placed)
 
     def _page(self, options: ListOptions, source: Source, ask: Ask, ranked: Ranked) -> Ranking:
         ranker, catalogue = self._rankers[source], self.catalogue
@@ -208,6 +208,10 @@ class Recommender:
                 return rows[keep], scores[keep]
             deeper = replace(deeper, depth=deeper.depth * 10)
             (ranked,) = ranker.rank([deeper])
+
+
+def _known(rows: Iterable[int]) -> Ints:
+    return np.array([row for row in rows if row >= 0], np.int32)
 
 
 def _ids(items: str | int | Sequence[str | int]) -> list[str]:

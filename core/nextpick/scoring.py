@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from nextpick.arrays import NO_ROWS, Floats, Ints, best_of_each, locate
+from nextpick.arrays import NO_ROWS, Floats, Ints, descending_within, locate
 from nextpick.history import History
 from nextpick.pool import Pool
 from nextpick.scorers.base import Scorer
@@ -19,6 +19,7 @@ MARGIN = 4
 """Extra candidates from a scan, against rounding in the batch's matrix product."""
 BLOCK = 512
 """How many cells' vectors are gathered at once, so that they stay in the processor's cache."""
+LOWEST = np.finfo(np.float32).min
 
 Ranked = tuple[Ints, Floats]
 
@@ -41,29 +42,28 @@ class Scoring:
         self.scorer, self.pool = scorer, asks[0].pool
         self.size = len(self.pool.mask)
         self.queries, self._lift = scorer.encode_with_lift([(a.history, a.repeats) for a in asks])
-        self.depths = np.array([ask.depth for ask in asks])
-        self.firsts = np.arange(len(asks)) * self.size
+        self.depths = [ask.depth for ask in asks]
+        self.firsts = np.arange(0, len(asks) * self.size, self.size)
         """Each ask's first cell."""
         self.hidden = self.firsts.repeat([len(ask.hidden) for ask in asks])
         self.hidden += np.concatenate([ask.hidden for ask in asks])
 
-    def exact(self, cells: Ints) -> Floats:
+    def exact(self, owners: Ints, rows: Ints) -> Floats:
         """Scores that do not depend on the rest of the batch, to the last digit."""
-        owners, rows = np.divmod(cells, self.size)
-        sources, scores = self.pool.sources(rows), np.empty(len(cells), np.float32)
-        for start in range(0, len(cells), BLOCK):
-            block = slice(start, start + BLOCK)
-            queries = self.queries.take(owners[block], axis=0)
-            scores[block] = self.scorer.match_pairs(queries, sources[block])
+        if len(rows) > BLOCK:
+            blocks = (slice(start, start + BLOCK) for start in range(0, len(rows), BLOCK))
+            return np.concatenate([self.exact(owners[block], rows[block]) for block in blocks])
+        scores = self.scorer.match_pairs(self.queries.take(owners, axis=0), self.pool.sources(rows))
         return self._adjusted(scores, owners, rows)
 
-    def best(self, cells: Ints, counts: Ints) -> list[Ranked]:
+    def best(self, cells: Ints, counts: Sequence[int]) -> list[Ranked]:
         """Each ask's best rows among `cells`, and their scores to five decimals."""
-        scores, (owners, rows) = self.exact(cells), np.divmod(cells, self.size)
-        places = best_of_each(owners, scores, counts)
-        rows, scores = rows[places], scores[places].astype(float).round(5)
-        ends = owners[places].searchsorted(np.arange(len(counts) + 1)).tolist()
-        return [(rows[start:end], scores[start:end]) for start, end in pairwise(ends)]
+        owners, rows = np.divmod(cells, self.size)
+        scores = self.exact(owners, rows)
+        order = descending_within(owners, scores)
+        rows, scores = rows[order], scores[order].astype(float).round(5)
+        spans = self._spans(cells, counts)
+        return [(rows[span], scores[span]) for span in spans]
 
     def scan(self) -> Ints:
         """Cells that are sure to include each ask's best."""
@@ -75,7 +75,7 @@ class Scoring:
         if not pool.plain:
             scores += pool.offsets
         scores.put(self.hidden, -np.inf)
-        return _contenders(scores, self.depths.max() + MARGIN)
+        return _contenders(scores, max(self.depths) + MARGIN)
 
     def scan_among(self, rows: Ints, count: int) -> Ints:
         """Cells that are sure to include each ask's `count` best of some ascending rows."""
@@ -97,8 +97,16 @@ class Scoring:
             cells = self.firsts[owners] + rows
         keep = amounts > 0 if self.pool.plain else (amounts > 0) & self.pool.mask[rows]
         keep[locate(cells, self.hidden)[0]] = False
-        places = best_of_each(owners[keep], amounts[keep], np.full(len(self.firsts), count))
-        return cells[keep][places]
+        cells = cells[keep]
+        best = cells[descending_within(owners[keep], amounts[keep])]
+        return np.concatenate(
+            [best[span] for span in self._spans(cells, [count] * len(self.firsts))]
+        )
+
+    def _spans(self, cells: Ints, counts: Sequence[int]) -> list[slice]:
+        """Where each ask's first few cells lie."""
+        starts = pairwise([*cells.searchsorted(self.firsts).tolist(), len(cells)])
+        return [slice(a, min(a + count, b)) for (a, b), count in zip(starts, counts, strict=True)]
 
     def _adjusted(self, scores: Floats, owners: Ints, rows: Ints) -> Floats:
         if self._lift:
@@ -117,8 +125,8 @@ def _contenders(scores: Floats, count: int) -> Ints:
     peaks = scores
     if folds > 1:
         peaks = scores[:, : folds * width].reshape(len(scores), folds, width).max(axis=1)
-    lowest = np.finfo(scores.dtype).min
     if count >= peaks.shape[1]:
-        return np.flatnonzero(scores >= lowest)
-    floors = np.partition(peaks, -count)[:, -count, None]
-    return np.flatnonzero(scores >= np.maximum(floors, lowest))
+        return np.flatnonzero(scores >= LOWEST)
+    peaks = np.maximum(peaks, LOWEST)
+    peaks.partition(-count)
+    return (scores >= peaks[:, -count, None]).ravel().nonzero()[0]

@@ -1,8 +1,6 @@
 """Ranking in batches. The queries of one turn of the event loop share one call to the model."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Awaitable
 from concurrent.futures import ThreadPoolExecutor
 
 from nextpick.queries import Personal, Query, Ranking, Together
@@ -24,15 +22,18 @@ class Batches:
         self._thread = ThreadPoolExecutor(1)
         self._heavy = 0
 
-    def answer(self, recommender: Recommender, query: Query) -> Awaitable[Ranking]:
+    async def answer(self, recommender: Recommender, query: Query, *, alone: bool) -> Ranking:
+        """A query that is `alone` does not wait for the turn's end."""
         if recommender.is_heavy(query) or _length(query) > LONG:
-            return self._answer_aside(recommender, query)
+            return await self._answer_aside(recommender, query)
+        if alone:
+            return _answer(recommender, [query])[0]
         if recommender not in self._waiting:
             self._waiting[recommender] = []
             self._loop.call_soon(self._answer_waiting, recommender)
-        future = self._loop.create_future()
+        future: asyncio.Future[Ranking] = self._loop.create_future()
         self._waiting[recommender].append((query, future))
-        return future
+        return await future
 
     def _answer_waiting(self, recommender: Recommender) -> None:
         waiting = [pair for pair in self._waiting.pop(recommender) if not pair[1].done()]
@@ -50,17 +51,17 @@ class Batches:
             raise overloaded()
         self._heavy += 1
         try:
-            return (await self._loop.run_in_executor(self._thread, _answer, recommender, [query]))[
-                0
-            ]
+            job = self._loop.run_in_executor(self._thread, _answer, recommender, [query])
+            return (await job)[0]
         finally:
             self._heavy -= 1
 
 
 def _answer(recommender: Recommender, queries: list[Query]) -> list[Ranking]:
     rankings = recommender.answer(queries)
-    for source, count in Counter([ranking.source for ranking in rankings]).items():
-        metrics.ANSWERS[source].inc(count)
+    sources = [ranking.source for ranking in rankings]
+    for source in set(sources):
+        metrics.ANSWERS[source].inc(sources.count(source))
     return rankings
 
 

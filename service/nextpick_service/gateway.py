@@ -128,6 +128,7 @@ class Gateway:
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
         gc.freeze()  # All that is loaded by now stays, so collections need not visit it.
+        gc.set_threshold(20_000)  # More than the requests in flight hold, which free themselves.
         drain = signal.signal(signal.SIGTERM, signal.SIG_DFL)  # There is nothing to drain yet.
         try:
             running = await self._start()

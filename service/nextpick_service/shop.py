@@ -133,7 +133,7 @@ class Shop:
 
     async def _list(self, query: Query, reply: bytes | None) -> Listing:
         recommender = self.model.recommender
-        ranking = await self._batches.answer(recommender, query)
+        ranking = await self._batches.answer(recommender, query, alone=self.trips.reads == 1)
         if reply is None:
             metrics.DEGRADED.inc()
         return {

@@ -34,6 +34,8 @@ class Trips:
     def __init__(self, store: Store, changes: Changes) -> None:
         self.failure: str | None = None
         """Why the last trip failed, if it did."""
+        self.reads = 0
+        """How many reads the last trip answered."""
         self._store = store
         self._changes = changes
         self._loop = asyncio.get_running_loop()
@@ -106,6 +108,7 @@ class Trips:
         if self.failure:
             log.info("The store is back.")
             self.failure = None
+        self.reads = len(reads)
         trails, sizes = iter(reply.trails), iter(reply.sizes)
         for user, read in reads:
             trail = next(trails) if user else b""

@@ -37,11 +37,11 @@ def python(pytestconfig):
 def test_both_servers_answer_rightly_under_load(python, tmp_path):
     models, results, chart = tmp_path / "models", tmp_path / "results.json", tmp_path / "chart.svg"
     publish_planted(models, items=2000, users=500)
-    flags = "--models", models, "--json", results, "--chart", chart
+    flags = "--rounds", 1, "--models", models, "--json", results, "--chart", chart
     printed = python("-m", "benchmarks.serving", "--parts", "retail", "--seconds", 1, *flags)
 
     rows = json.loads(results.read_text())["tables"]["retail"]["rows"]
-    assert [row["server"] for row in rows] == ["textbook", "textbook", "nextpick", "nextpick"]
+    assert [row["server"] for row in rows] == ["textbook", "nextpick"] * 2
     assert all(row["checked"] and not row["wrong"] and not row["failed"] for row in rows)
     assert "| nextpick | 64 |" in printed
     assert f"{rows[-1]['requests/s']:,}" in ElementTree.parse(chart).getroot().itertext()

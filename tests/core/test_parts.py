@@ -7,7 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nextpick.arrays import best_first, best_of_each, distinct, earlier_equals, stable_order, totals
+from nextpick.arrays import (
+    best_first,
+    descending_within,
+    distinct,
+    earlier_equals,
+    stable_order,
+    totals,
+)
 from nextpick.events import event_weight
 from nextpick.history import History
 from nextpick.strings import Keys
@@ -43,15 +50,12 @@ def test_batch_helpers(size, scale):
     random = np.random.default_rng(size)
     keys = random.integers(-20, 20, size) * scale
     assert stable_order(keys).tolist() == keys.argsort(kind="stable").tolist()
-    owners, counts = np.sort(random.integers(6, size=size)), random.integers(30, size=7)
-    scores = np.ceil(random.normal(size=size) * 9).astype(np.float32) + 0.5
-    each = [np.flatnonzero(owners == owner) for owner in range(7)]
-    expected = [
-        p
-        for own, n in zip(each, counts, strict=True)
-        for p in own[(-scores[own]).argsort(kind="stable")][:n]
-    ]
-    assert best_of_each(owners, scores, counts).tolist() == expected
+    owners, scores = (
+        random.integers(6, size=size),
+        np.ceil(random.normal(size=size) * 9, dtype=np.float32),
+    )
+    expected = sorted(range(size), key=lambda place: (owners[place], -scores[place]))
+    assert descending_within(owners, scores).tolist() == expected
 
 
 def history(*events):

@@ -10,6 +10,10 @@ import numpy as np
 from nextpick.arrays import Arrays, Floats, Ints, locate, totals
 from nextpick.history import History
 
+SMALL = 8 << 20
+"""In bytes. Each process keeps a copy of a smaller item table, cut into tiles."""
+TILE = 96
+
 
 class Lift(NamedTuple):
     """What is added to a batch's [asks, items] scores."""
@@ -67,7 +71,9 @@ class Scorer(ABC):
 
     def match(self, queries: Floats, rows: Ints | slice) -> Floats:
         """Scores of the items in `rows` for each query: a new [queries, rows] array."""
-        return queries @ (self._columns[:, rows] if isinstance(rows, slice) else self.items[rows].T)
+        if isinstance(rows, slice) and self.items.nbytes < SMALL:
+            return self._match_by_tiles(queries)[:, rows]
+        return queries @ self.items[rows].T
 
     def match_pairs(self, queries: Floats, rows: Ints) -> Floats:
         """The score of each query for its own row. No pair's may depend on the others."""
@@ -78,11 +84,23 @@ class Scorer(ABC):
         """The queries, and what the model adds to `match`, if it has such a term."""
         return self.encode_all(asks), None
 
-    @cached_property
-    def _columns(self) -> Floats:
-        """A small table is worth a transposed copy, which BLAS multiplies by up to twice as fast."""
-        return self.items.T.copy() if self.items.nbytes < 8 << 20 else self.items.T
-
     def knows(self, rows: Ints) -> bool:
         """Whether the model has learned anything of one of these items."""
         return bool(self.items[rows[-64:]].any())
+
+    def _match_by_tiles(self, queries: Floats) -> Floats:
+        """Given the whole table, BLAS would first rearrange it, which a small batch pays for."""
+        scores, tiled = (
+            np.empty((len(queries), len(self.items)), np.float32),
+            len(self._tiles) * TILE,
+        )
+        by_tile = scores[:, :tiled].reshape(len(queries), -1, TILE).swapaxes(0, 1)
+        np.matmul(queries, self._tiles, by_tile)
+        np.matmul(queries, self.items[tiled:].T, scores[:, tiled:])
+        return scores
+
+    @cached_property
+    def _tiles(self) -> Floats:
+        """[tiles, D, TILE]."""
+        whole = self.items[: len(self.items) // TILE * TILE]
+        return whole.reshape(-1, TILE, whole.shape[1]).swapaxes(1, 2).copy()

@@ -29,14 +29,15 @@ DENSE_UP_TO = 12_000
 """Up to this many items, a lift has a place for each."""
 SMOOTHING = 0.3
 HOUR = 3600.0
-TICK_PARTS = 4096
-"""The clock moves by whole parts of a tick, so that its sums are exact whatever the batch."""
 NOTHING = History(np.zeros(1, np.int32), np.zeros(1), np.zeros(1, np.float32))
 
 
 def ticks(pauses: Floats, pause_ticks: float) -> Floats:
-    """How far the clock moves from one event to the next, given the seconds between them."""
-    moves: Floats = 1 + pause_ticks * np.log1p(pauses / HOUR)
+    """How far the clock moves from one event to the next, given the seconds between them.
+
+    Moves are float32 and at least 1, so their sums in float64 are exact, whatever comes before.
+    """
+    moves: Floats = 1 + pause_ticks * np.log1p(np.abs(pauses, dtype=np.float32) / HOUR)
     return moves
 
 
@@ -133,12 +134,13 @@ class TimedScorer(Scorer):
 
     def _ages(self, histories: Sequence[History], starts: list[int], owners: Ints) -> Floats:
         times = np.concatenate([history.times[-WINDOW:] for history in histories])
-        moves = ticks(np.maximum(times[1:] - times[:-1], 0), self._pause_ticks)
         clock = np.zeros(len(times))
-        np.rint(moves * TICK_PARTS).cumsum(out=clock[1:])
-        closed = [0 if history.fresh else self._order_ticks * TICK_PARTS for history in histories]
-        now = clock[[end - 1 for end in starts[1:]]] + closed
-        return np.divide(now[owners] - clock, TICK_PARTS, dtype=np.float32)
+        ticks(times[1:] - times[:-1], self._pause_ticks).cumsum(dtype=float, out=clock[1:])
+        nows = [
+            clock[end - 1] + (0 if history.fresh else self._order_ticks)
+            for history, end in zip(histories, starts[1:], strict=True)
+        ]
+        return np.asarray(np.array(nows).take(owners) - clock, np.float32)
 
     def _lift(self, events: Decayed, blends: Blend) -> Lift:
         """The terms of g and g'. `blends` has an entry for each history."""

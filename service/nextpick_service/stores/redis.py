@@ -8,12 +8,12 @@ import asyncio
 import math
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import asynccontextmanager
 from itertools import chain
 from typing import Any, Self
 from urllib.parse import urlsplit
 from zlib import crc32
 
+import hiredis
 from redis.asyncio import Redis, RedisCluster
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
@@ -36,6 +36,7 @@ from nextpick_service.stores.base import (
 )
 
 CLUSTER_SHARDS = 16
+FAILURES = (RedisError, RedisClusterException, OSError)
 
 # KEYS: the revision, a trail for each read, the log, then a trail and a key for each append.
 # ARGV: the number of reads, the log's limit, two lifetimes, then the four fields of each append.
@@ -113,6 +114,7 @@ class RedisStore(Store):
         self._client = client
         self._name = name
         self._shards = CLUSTER_SHARDS if isinstance(client, RedisCluster) else 1
+        self._line = client.connection_pool.make_connection() if self._shards == 1 else None
 
     @classmethod
     async def open(cls, url: str) -> Self:
@@ -127,7 +129,7 @@ class RedisStore(Store):
                 "the password percent-encoded, or give the path of an SQLite file."
             ) from None
         try:
-            async with store._attempt():
+            async with asyncio.timeout(TIMEOUT):
                 if (await store._client.info("cluster")).get("cluster_enabled"):
                     await store.close()
                     # A node's own timeout is what makes the client look for its successor.
@@ -139,9 +141,9 @@ class RedisStore(Store):
                 if not (found := await store._client.get(_key(0, "format"))):
                     await store._client.set(_key(0, "format"), FORMAT, nx=True)
             check_format(name, int(found or FORMAT))
-        except NextpickError:
+        except (NextpickError, *FAILURES) as error:
             await store.close()
-            raise
+            raise error if isinstance(error, NextpickError) else store._failure(error) from None
         return store
 
     async def exchange(self, users: Sequence[str], appends: Sequence[Append] = ()) -> Reply:
@@ -169,9 +171,11 @@ class RedisStore(Store):
         return bool(await self._run(REWRITE, [_key(self._shard(user), f"trail:{user}")], old, new))
 
     async def users(self) -> set[str]:
-        async with self._attempt(seconds=None):
-            keys = self._client.scan_iter("nextpick:{[0-9]*}:trail:*", count=PAGE)
+        keys = self._client.scan_iter("nextpick:{[0-9]*}:trail:*", count=PAGE)
+        try:
             return {key.decode().partition(":trail:")[2] async for key in keys}
+        except FAILURES as error:
+            raise self._failure(error) from None
 
     async def changes(self, since: int) -> list[Change]:
         found = await self._run(CHANGES, CHANGE_KEYS, since, PAGE)
@@ -197,6 +201,8 @@ class RedisStore(Store):
         return sum([await self._command("XLEN", _key(s, "log")) for s in range(self._shards)])
 
     async def close(self) -> None:
+        if self._line:
+            await self._line.disconnect()
         await self._client.aclose()
 
     async def _exchange(self, shard: int, users: Sequence[str], appends: Sequence[Append]) -> Reply:
@@ -224,19 +230,24 @@ class RedisStore(Store):
         return await self._command("EVAL", script, len(keys), *keys, *args)
 
     async def _command(self, *words: Any) -> Any:
-        async with self._attempt():
-            return await self._client.execute_command(*words)
-
-    @asynccontextmanager
-    async def _attempt(self, seconds: float | None = TIMEOUT) -> AsyncIterator[None]:
+        """A connection of our own, while it is free, costs half as much as the client's pool."""
+        line, self._line = self._line, None
         try:
-            async with asyncio.timeout(seconds):
-                yield
-        except (RedisError, RedisClusterException, OSError) as error:
-            why = str(error).rstrip(".") or "it does not answer"
-            raise StoreError(
-                f"Cannot use Redis at {self._name}: {why}. Check that it is running, and its URL."
-            ) from None
+            async with asyncio.timeout(TIMEOUT):
+                if not line:
+                    return await self._client.execute_command(*words)
+                await line.send_packed_command(hiredis.pack_command(words))
+                return await line.read_response()
+        except FAILURES as error:
+            raise self._failure(error) from None
+        finally:
+            self._line = line or self._line
+
+    def _failure(self, error: Exception) -> StoreError:
+        why = str(error).rstrip(".") or "it does not answer"
+        return StoreError(
+            f"Cannot use Redis at {self._name}: {why}. Check that it is running, and its URL."
+        )
 
     def _shard(self, user: str) -> int:
         return crc32(user.encode()) % self._shards

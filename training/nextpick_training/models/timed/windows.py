@@ -64,7 +64,7 @@ class Windows(nn.Module):
         self.design = design
         starts = log.histories.starts
         opens = (np.diff(log.order, prepend=-1) != 0) & (log.order >= 0) & (design.order_ticks > 0)
-        pauses = np.diff(log.time, prepend=log.time[0]).clip(0)
+        pauses = np.diff(log.time, prepend=log.time[0])
         period, trend = past_trends(log, design)
         chance = _chances(np.bincount(log.item, minlength=log.n_items), design.negatives)
         spans = _spans(starts, design)
@@ -74,7 +74,7 @@ class Windows(nn.Module):
             "weight": log.weight,
             "new": earlier_equals(log.user.astype(np.int64) * log.n_items + log.item) == 0,
             "opens": opens,
-            "clock": ticks(pauses, design.pause_ticks).cumsum(),
+            "clock": ticks(pauses, design.pause_ticks).cumsum(dtype=float),
             "say": _says(log, design, opens),
             "period": period.astype(np.int32),
             "trend": trend,
