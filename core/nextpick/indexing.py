@@ -5,7 +5,7 @@ Publishing runs this as `python -m nextpick.indexing FOLDER`.
 
 import sys
 import time
-from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,8 @@ EXACT_UP_TO = 12_000
 """Up to this many items, exact search is about as fast as an approximate one."""
 TARGET_RECALL = 0.99
 TRIALS = 300
+NUMBERS_PER_FETCH = 300_000
+"""Scanning this many coded numbers takes about as long as one more step of `fetch`."""
 
 
 def build_indexes(folder: Path) -> None:
@@ -78,14 +80,12 @@ def _approximate(scorer: Scorer, asks: list[Ask]) -> tuple[Any, Floats, IndexCar
     forward, projection = _balanced_space(queries)
     vectors = (scorer.items - scorer.items.mean(axis=0)) @ forward
     lists = 2 ** round(np.log2(np.sqrt(size)))
-    factory = f"IVF{lists},PQ{vectors.shape[1] // 2}x4fs"
-    index = faiss.index_factory(vectors.shape[1], factory, faiss.METRIC_INNER_PRODUCT)
-    index.train(vectors[np.random.default_rng(0).permutation(size)[: 100 * lists]])
-    index.add(vectors)
+    factory = f"IVF{lists},PQ{vectors.shape[1]}x4fsr"
+    index = _filled(factory, vectors)
 
     trials = asks[:TRIALS]
     exact = [rows for rows, _ in Ranker(scorer).rank(trials)]
-    for probes, fetch in _efforts(lists):
+    for probes, fetch in _efforts(lists, vectors.size):
         card = IndexCard(factory=factory, probes=probes, fetch=fetch, recall=0)
         served = Ranker(scorer, FaissIndex(index, projection, card)).rank(trials)
         card.recall = round(agreement([rows for rows, _ in served], exact), 4)
@@ -94,10 +94,24 @@ def _approximate(scorer: Scorer, asks: list[Ask]) -> tuple[Any, Floats, IndexCar
     return index, projection, card
 
 
-def _efforts(lists: int) -> Iterator[tuple[int, int]]:
-    """Pairs of probes and fetch, cheapest first."""
-    for step in range(14):
-        yield min(round(6 * 1.6**step), lists), round(4 * 1.25**step)
+def _filled(factory: str, vectors: Floats) -> Any:
+    """Items join the nearest list, and queries probe the lists with the highest inner product.
+
+    Filed by inner product, popular items would lie far from their centres, and be coded worst.
+    """
+    index = faiss.index_factory(vectors.shape[1], factory, faiss.METRIC_INNER_PRODUCT)
+    index.quantizer.metric_type, index.cp.spherical = faiss.METRIC_L2, False
+    index.train(vectors[np.random.default_rng(0).permutation(len(vectors))[: 100 * index.nlist]])
+    index.add(vectors)
+    index.quantizer.metric_type = faiss.METRIC_INNER_PRODUCT
+    return index
+
+
+def _efforts(lists: int, numbers: int) -> list[tuple[int, int]]:
+    """Pairs of probes and fetch, cheapest first, for an index that holds this many numbers."""
+    probes = {min(round(8 * 1.5**step), lists) for step in range(14)}
+    pairs = product(probes, (2, 3, 4, 6, 9, 14, 24, 48))
+    return sorted(pairs, key=lambda pair: pair[0] * numbers / lists + pair[1] * NUMBERS_PER_FETCH)
 
 
 def _balanced_space(queries: Floats) -> tuple[Floats, Floats]:

@@ -60,7 +60,7 @@ class Design:
 
 
 SETS = Design(ordered=False, learning_rate=0.01, window=256, cuts=1 / 16)
-ORDERS = Design(ordered=True, order_ticks=10.0)
+ORDERS = Design(ordered=True, dim=64, order_ticks=10.0, links=16)
 CLICKS = Design(
     ordered=True,
     hidden=128,
