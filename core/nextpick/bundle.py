@@ -66,8 +66,7 @@ class Bundle:
 
     def save(self, folder: Path) -> None:
         """Write the arrays and the manifest. `seal` finishes the folder."""
-        for name, array in self.arrays.items():
-            np.save(folder / f"{name}.npy", np.ascontiguousarray(array), allow_pickle=False)
+        save_arrays(folder, self.arrays)
         write_manifest(folder, self.manifest)
 
 
@@ -78,8 +77,14 @@ def load_bundle(folder: Path) -> Bundle:
     verify(folder)
     bundle = Bundle.open(folder)
     for name, card in bundle.manifest.card.indexes.items():
-        bundle.indexes[name] = open_index(folder, name, card)
+        arrays = part(f"{name}-index", bundle.arrays)
+        bundle.indexes[name] = open_index(folder / f"{name}.faiss", card, arrays)
     return bundle
+
+
+def save_arrays(folder: Path, arrays: Arrays) -> None:
+    for name, array in arrays.items():
+        np.save(folder / f"{name}.npy", np.ascontiguousarray(array), allow_pickle=False)
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -2,44 +2,80 @@
 
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import faiss
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
+from nextpick.arrays import Arrays, Floats, Ints
 from nextpick.manifest import IndexCard
 from nextpick.pool import Region
 
 
-class FaissIndex:
-    """An index over item vectors, and the projection that takes a query into their space."""
+class FlatIndex:
+    """Exact search over the item vectors themselves."""
 
-    def __init__(self, index: Any, projection: Floats, card: IndexCard) -> None:
+    def __init__(self, index: Any, card: IndexCard) -> None:
         self._index = index
-        self._projection = projection
-        self._probes = card.probes
         self.fetch = card.fetch
 
     def search(self, queries: Floats, count: int, region: Region, effort: int) -> Ints:
-        faiss.omp_set_num_threads(1)  # Per thread. Workers are the unit of parallelism.
-        if isinstance(self._index, faiss.IndexIVF):
-            # A filter thins every list, so more of them hold the same number of eligible items.
-            probes = min(int(self._probes * effort / region.share), self._index.nlist)
-            parameters = faiss.SearchParametersIVF(nprobe=probes)
-        else:
-            parameters = faiss.SearchParameters()
-        if region.share < 1:
-            parameters.sel = selector = faiss.IDSelectorBitmap(region.bitmap)  # noqa: F841
-        projected = queries[:, : len(self._projection)] @ self._projection
-        rows: Ints = self._index.search(projected, count, params=parameters)[1]
+        parameters = _confined(faiss.SearchParameters(), region)
+        rows: Ints = self._index.search(queries, count, params=parameters)[1]
         return rows
 
 
-def save_index(folder: Path, name: str, index: Any, projection: Floats) -> None:
-    faiss.write_index(index, str(folder / f"{name}.faiss"))
-    np.save(folder / f"{name}-projection.npy", projection)
+class ListIndex:
+    """An inverted file. Its arrays are the `projection` that takes a query into its space, the
+    `centres` of its lists, and `homes`, which is each item's list.
+    """
+
+    def __init__(self, index: Any, card: IndexCard, arrays: Arrays) -> None:
+        self._index = index
+        self._projection, self._centres = arrays["projection"], arrays["centres"]
+        self._homes = arrays["homes"]
+        self._quota = card.probes * len(self._homes) / len(self._centres)
+        self._sizes: WeakKeyDictionary[Region, Ints] = WeakKeyDictionary()
+        self.fetch = card.fetch
+
+    def search(self, queries: Floats, count: int, region: Region, effort: int) -> Ints:
+        projected = np.vecmat(queries[:, : len(self._projection)], self._projection)
+        lists, closeness = self._probes(projected, region, self._quota * effort)
+        parameters = _confined(faiss.SearchParametersIVF(nprobe=lists.shape[1]), region)
+        rows, scores = (np.empty((len(queries), count), kind) for kind in (np.int64, np.float32))
+        given, *others = map(faiss.swig_ptr, (projected, lists, closeness, scores, rows))
+        # The plain Python form of this call takes no parameters.
+        self._index.search_preassigned_c(len(queries), given, count, *others, False, parameters)
+        return rows
+
+    def _probes(self, queries: Floats, region: Region, quota: float) -> tuple[Ints, Floats]:
+        """Each query's best lists, padded with -1, until they hold `quota` eligible items.
+
+        A fixed number would not do: a filter can empty the very lists that suit a query.
+        """
+        if (sizes := self._sizes.get(region)) is None:
+            sizes = np.bincount(self._homes[region.mask], minlength=len(self._centres))
+            self._sizes[region] = sizes
+        closeness = np.matvec(self._centres, queries)
+        lists = (-closeness).argsort()
+        held = sizes.take(lists)
+        wanted = (held > 0) & (held.cumsum(axis=1) - held < quota)
+        used = wanted.any(axis=0)
+        lists, wanted = lists.compress(used, axis=1), wanted.compress(used, axis=1)
+        closeness = np.take_along_axis(closeness, lists, axis=1)
+        # FAISS rounds by the range of all that it is given, so padding must not widen that.
+        highest = closeness.max(axis=1, keepdims=True, where=wanted, initial=-np.inf)
+        return np.where(wanted, lists, -1), np.where(wanted, closeness, highest)
 
 
-def open_index(folder: Path, name: str, card: IndexCard) -> FaissIndex:
-    index = faiss.read_index(str(folder / f"{name}.faiss"), faiss.IO_FLAG_MMAP_IFC)
-    return FaissIndex(index, np.load(folder / f"{name}-projection.npy"), card)
+def open_index(path: Path, card: IndexCard, arrays: Arrays) -> FlatIndex | ListIndex:
+    index = faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC)
+    return ListIndex(index, card, arrays) if arrays else FlatIndex(index, card)
+
+
+def _confined(parameters: Any, region: Region) -> Any:
+    """To the region, and to this thread: workers are the unit of parallelism."""
+    faiss.omp_set_num_threads(1)
+    if not region.whole:
+        parameters.sel = faiss.IDSelectorBitmap(region.bitmap)
+    return parameters

@@ -12,10 +12,10 @@ from typing import Any
 import faiss
 import numpy as np
 
-from nextpick.arrays import Floats, Ints, part
-from nextpick.bundle import Bundle, write_manifest
+from nextpick.arrays import Arrays, Floats, Ints, nested, part
+from nextpick.bundle import Bundle, save_arrays, write_manifest
 from nextpick.history import Histories, History
-from nextpick.index import FaissIndex, save_index
+from nextpick.index import ListIndex
 from nextpick.manifest import IndexCard
 from nextpick.pool import NARROW, Pool
 from nextpick.ranking import Ranker
@@ -38,14 +38,15 @@ def build_indexes(folder: Path) -> None:
         size, width = scorer.items.shape
         if size > EXACT_UP_TO and scorer.searchable:
             asks = _sample_asks(histories, size, single=name != "personal")
-            index, projection, card = _approximate(scorer, asks)
+            index, card, arrays = _approximate(scorer, asks)
         elif name == "similar" and size > NARROW:
-            index, projection = faiss.IndexFlatIP(width), np.eye(width, dtype=np.float32)
+            index, arrays = faiss.IndexFlatIP(width), {}
             index.add(scorer.items)
             card = IndexCard(factory="Flat", fetch=2, recall=1.0)
         else:
             continue
-        save_index(folder, name, index, projection)
+        faiss.write_index(index, str(folder / f"{name}.faiss"))
+        save_arrays(folder, nested(f"{name}-index", arrays))
         bundle.manifest.card.indexes[name] = card
     bundle.manifest.card.seconds["index"] = round(time.perf_counter() - start, 2)
     write_manifest(folder, bundle.manifest)
@@ -74,7 +75,7 @@ def _sample_asks(histories: Histories, size: int, single: bool) -> list[Ask]:
     return asks
 
 
-def _approximate(scorer: Scorer, asks: list[Ask]) -> tuple[Any, Floats, IndexCard]:
+def _approximate(scorer: Scorer, asks: list[Ask]) -> tuple[Any, IndexCard, Arrays]:
     size, width = scorer.items.shape
     queries = scorer.encode_all([(ask.history, False) for ask in asks])[:, :width]
     forward, projection = _balanced_space(queries)
@@ -82,20 +83,25 @@ def _approximate(scorer: Scorer, asks: list[Ask]) -> tuple[Any, Floats, IndexCar
     lists = 2 ** round(np.log2(np.sqrt(size)))
     factory = f"IVF{lists},PQ{vectors.shape[1]}x4fsr"
     index = _filled(factory, vectors)
+    arrays = {
+        "projection": projection,
+        "centres": index.quantizer.reconstruct_n(0, lists),
+        "homes": _homes(index),
+    }
 
     trials = asks[:TRIALS]
     exact = [rows for rows, _ in Ranker(scorer).rank(trials)]
     for probes, fetch in _efforts(lists, vectors.size):
         card = IndexCard(factory=factory, probes=probes, fetch=fetch, recall=0)
-        served = Ranker(scorer, FaissIndex(index, projection, card)).rank(trials)
+        served = Ranker(scorer, ListIndex(index, card, arrays)).rank(trials)
         card.recall = round(agreement([rows for rows, _ in served], exact), 4)
         if card.recall >= TARGET_RECALL:
             break
-    return index, projection, card
+    return index, card, arrays
 
 
 def _filled(factory: str, vectors: Floats) -> Any:
-    """Items join the nearest list, and queries probe the lists with the highest inner product.
+    """Items join the list with the nearest centre, although they are scored by inner product.
 
     Filed by inner product, popular items would lie far from their centres, and be coded worst.
     """
@@ -103,8 +109,15 @@ def _filled(factory: str, vectors: Floats) -> Any:
     index.quantizer.metric_type, index.cp.spherical = faiss.METRIC_L2, False
     index.train(vectors[np.random.default_rng(0).permutation(len(vectors))[: 100 * index.nlist]])
     index.add(vectors)
-    index.quantizer.metric_type = faiss.METRIC_INNER_PRODUCT
     return index
+
+
+def _homes(index: Any) -> Ints:
+    homes = np.empty(index.ntotal, np.int32)
+    for home in range(index.nlist):
+        if size := index.invlists.list_size(home):
+            homes[faiss.rev_swig_ptr(index.invlists.get_ids(home), size)] = home
+    return homes
 
 
 def _efforts(lists: int, numbers: int) -> list[tuple[int, int]]:

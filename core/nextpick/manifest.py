@@ -12,7 +12,7 @@ class IndexCard(BaseModel):
     """How one scorer's candidates are found."""
 
     factory: str = Field(description="The FAISS index, as a factory string.")
-    probes: int = Field(default=1, description="How many of its lists a search visits.")
+    probes: int = Field(default=1, description="How many average lists' worth a search visits.")
     fetch: int = Field(description="How many candidates it fetches for each item to list.")
     recall: float = Field(description="The measured share of the exact top 10 that is served.")
 

@@ -11,6 +11,7 @@ from nextpick.arrays import NO_ROWS
 from nextpick.history import History
 from nextpick.ranking import Ranker
 from nextpick.scoring import Ask
+from nextpick_training import pipeline
 from nextpick_training.evaluation import baselines, compare
 from nextpick_training.evaluation.baselines import linear
 from nextpick_training.evaluation.fitting import fit_as_train, sealed
@@ -21,7 +22,7 @@ from nextpick_training.sample_shop import write_sample_shop
 from nextpick_training.settings import Settings
 from nextpick_training.split import hold_out
 from nextpick_training.trending import trending
-from tests.training.planted import log_of
+from tests.training.planted import log_of, same_arrays
 
 needs_data = pytest.mark.skipif(not os.environ.get("NEXTPICK_DATA"), reason="needs NEXTPICK_DATA")
 
@@ -63,6 +64,26 @@ def test_nothing_after_the_cut_reaches_a_model_a_trend_or_a_search(shop, monkeyp
     first, second = (evaluated_scores(version, monkeypatch) for version in (log, other))
     assert len(first) == 10 + 10 + 6
     np.testing.assert_array_equal(first, second)
+
+
+def test_train_reports_on_events_that_chose_nothing(shop, monkeypatch, tmp_path):
+    log = shop.where(shop.time > np.quantile(shop.time, 0.7))
+    reported = (log.time > hold_out(log).cut) & (log.user >= 0) & (log.user % 2 == 1)
+    other = replace(log, item=np.where(reported, (log.item + 7) % log.n_items, log.item))
+    judged = []
+
+    def note(name, scorer, split):
+        judged.append(({"personal": scorer}, split.future.item))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(pipeline, "evaluate_beside_cheap_baselines", note)
+    monkeypatch.setattr(pipeline, "print_reading", lambda *_: None)
+    for version in (log, other):
+        with pytest.raises(KeyboardInterrupt):
+            settings = Settings(epochs=3, dim=8, device="cpu")
+            pipeline.train(lambda version=version: (version, None), tmp_path, settings)
+    assert same_arrays(judged[0][0], judged[1][0])
+    assert not np.array_equal(judged[0][1], judged[1][1])
 
 
 def test_the_default_model_keeps_up_with_ease_in_a_shop(shop):

@@ -39,4 +39,5 @@ class Gmf(NcfFormula):
 class GmfModel(NcfModel):
     def build(self) -> tuple[Formula, Schedule]:
         generalised = self.settings.model == "gmf"
-        return Gmf(self.pairs.n_users, self.pairs.n_items, self.factors, generalised), self.plan
+        gmf = Gmf(self.pairs.n_users, self.pairs.n_items, self.factors, generalised)
+        return gmf, self.plan(tower=False)

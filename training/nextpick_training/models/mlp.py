@@ -57,7 +57,7 @@ class Mlp(NcfFormula):
 
 class MlpModel(NcfModel):
     def build(self) -> tuple[Formula, Schedule]:
-        return self.new_mlp(), self.plan
+        return self.new_mlp(), self.plan(tower=True)
 
     def new_mlp(self) -> Mlp:
         """From tiny vectors the tower starts out linear, and on a small log it would stay so."""

@@ -35,11 +35,10 @@ class NcfModel(PointwiseModel):
         """1 from a million pairs up, rising to 2 for a sixteenth of that."""
         return float(np.clip((10**6 / len(self.pairs)) ** 0.25, 1, 2))
 
-    @property
-    def plan(self) -> Schedule:
-        """A small log gets more epochs, longer steps and more decay."""
+    def plan(self, *, tower: bool) -> Schedule:
+        """A tower overfits sooner. A small log gets more epochs, longer steps and more decay."""
         scarcity = self.scarcity
-        epochs = 20 if self.settings.preset == "paper" else 12
+        epochs = 20 if self.settings.preset == "paper" and not tower else 12
         return Schedule(
             epochs=round(epochs * scarcity),
             learning_rate=0.005 * scarcity,

@@ -46,10 +46,10 @@ class Neumf(NcfFormula):
 class NeumfModel(MlpModel):
     def build(self) -> tuple[Formula, Schedule]:
         neumf = Neumf(Gmf(self.pairs.n_users, self.pairs.n_items, self.factors), self.new_mlp())
-        pretrain = self.settings.pretrain
+        pretrain, plan = self.settings.pretrain, self.plan(tower=True)
         if not (self.settings.preset == "paper" if pretrain is None else pretrain):
-            return neumf, self.plan
-        self.learn("gmf", neumf.gmf, self.plan)
-        self.learn("mlp", neumf.mlp, self.plan)
+            return neumf, plan
+        self.learn("gmf", neumf.gmf, self.plan(tower=False))
+        self.learn("mlp", neumf.mlp, plan)
         neumf.halve()
-        return neumf, replace(self.plan, epochs=4, learning_rate=0.001, validate_every=1)
+        return neumf, replace(plan, epochs=1, learning_rate=0.0005)
