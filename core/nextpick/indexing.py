@@ -5,7 +5,8 @@ Publishing runs this as `python -m nextpick.indexing FOLDER`.
 
 import sys
 import time
-from itertools import product
+from collections.abc import Sequence
+from itertools import cycle, islice, product
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,9 @@ from nextpick.scoring import Ask
 EXACT_UP_TO = 12_000
 """Up to this many items, exact search is about as fast as an approximate one."""
 TARGET_RECALL = 0.99
-TRIALS = 300
+TRIALS = 400
+LENGTHS = {"personal": (0, 0, 1, 3), "together": (1, 2, 5), "similar": (1,)}
+"""Of the histories that each kind of list is tuned on."""
 NUMBERS_PER_FETCH = 300_000
 """Scanning this many coded numbers takes about as long as one more step of `fetch`."""
 
@@ -37,7 +40,7 @@ def build_indexes(folder: Path) -> None:
         scorer = bundle.scorer(name)
         size, width = scorer.items.shape
         if size > EXACT_UP_TO and scorer.searchable:
-            asks = _sample_asks(histories, size, single=name != "personal")
+            asks = _sample_asks(histories, size, LENGTHS[name])
             index, card, arrays = _approximate(scorer, asks)
         elif name == "similar" and size > NARROW:
             index, arrays = faiss.IndexFlatIP(width), {}
@@ -58,19 +61,19 @@ def agreement(lists: list[Ints], exact: list[Ints]) -> float:
     return shared / max(sum(map(len, exact)), 1)
 
 
-def _sample_asks(histories: Histories, size: int, single: bool) -> list[Ask]:
-    """Real histories, whole or cut short as a new visitor's, or else single items."""
+def _sample_asks(histories: Histories, size: int, lengths: Sequence[int]) -> list[Ask]:
+    """Real histories, each whole (length 0) or as a new visitor's few picks."""
     random, pool = np.random.default_rng(0), Pool(np.ones(size, np.bool_))
     users = np.flatnonzero(np.diff(histories.starts))
     asks = []
-    for trial in range(10 * TRIALS):
+    for length in islice(cycle(lengths), 10 * TRIALS):
         history = (
             histories[random.choice(users)]
             if len(users)
-            else History.of(random.integers(size, size=1))
+            else History.of(random.integers(size, size=5))
         )
-        if single or trial % 4 == 0:
-            history = History.of(random.choice(history.items, 1))
+        if length:
+            history = History.of(random.permutation(history.items[-20:])[:length])
         asks.append(Ask(history, pool, 10, history.items))
     return asks
 

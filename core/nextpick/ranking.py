@@ -81,7 +81,7 @@ def _search(scoring: Scoring, index: Index, stage: int) -> list[Ranked]:
     rows = np.hstack([index.search(scoring.queries, count, r, 3**stage) for r in pool.regions])
     found = without(np.sort((scoring.firsts[:, None] + rows)[rows >= 0]), scoring.hidden)
     enough = np.bincount(found // scoring.size, minlength=len(rows)) >= max(length, count // 3)
-    others = scoring.most_lifted(count), scoring.scan_among(pool.outside_regions, length)
+    others = scoring.most_lifted(count // 2), scoring.scan_among(pool.outside_regions, length)
     cells = distinct(np.concatenate([found, *others]))
     return scoring.best(cells, (np.minimum(scoring.depths, length) * enough).tolist())
 

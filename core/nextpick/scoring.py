@@ -4,7 +4,7 @@ A *cell* is one ask and one row, as the number `ask * size + row`. The candidate
 are then one ascending array, and each step on them is one NumPy call, however many asks there are.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -62,8 +62,9 @@ class Scoring:
         scores = self.exact(owners, rows)
         order = descending_within(owners, scores)
         rows, scores = rows[order], scores[order].astype(float).round(5)
-        spans = self._spans(cells, counts)
-        return [(rows[span], scores[span]) for span in spans]
+        spans = zip(self._spans(cells), counts, strict=True)
+        tops = [slice(start, min(start + count, end)) for (start, end), count in spans]
+        return [(rows[top], scores[top]) for top in tops]
 
     def scan(self) -> Ints:
         """Cells that are sure to include each ask's best."""
@@ -92,21 +93,22 @@ class Scoring:
         if not self._lift:
             return NO_ROWS
         cells, amounts = self._lift.listed()
-        owners, rows = np.divmod(cells, self.pool.trained)
-        if len(self.pool.twins):
-            cells = self.firsts[owners] + rows
-        keep = amounts > 0 if self.pool.plain else (amounts > 0) & self.pool.mask[rows]
-        keep[locate(cells, self.hidden)[0]] = False
-        cells = cells[keep]
-        best = cells[descending_within(owners[keep], amounts[keep])]
-        return np.concatenate(
-            [best[span] for span in self._spans(cells, [count] * len(self.firsts))]
-        )
+        if self.pool.plain:
+            amounts = amounts.copy()
+        else:
+            owners, rows = np.divmod(cells, self.pool.trained)
+            cells, amounts = self.firsts[owners] + rows, amounts * self.pool.mask[rows]
+        amounts[locate(cells, self.hidden)[0]] = 0
+        keep = amounts > 0
+        for start, end in self._spans(cells):
+            if end - start > count:
+                own = amounts[start:end]
+                keep[start:end] &= own >= np.partition(own, -count)[-count]
+        return cells[keep]
 
-    def _spans(self, cells: Ints, counts: Sequence[int]) -> list[slice]:
-        """Where each ask's first few cells lie."""
-        starts = pairwise([*cells.searchsorted(self.firsts).tolist(), len(cells)])
-        return [slice(a, min(a + count, b)) for (a, b), count in zip(starts, counts, strict=True)]
+    def _spans(self, cells: Ints) -> Iterator[tuple[int, int]]:
+        """Where each ask's cells start and end."""
+        return pairwise([*cells.searchsorted(self.firsts).tolist(), len(cells)])
 
     def _adjusted(self, scores: Floats, owners: Ints, rows: Ints) -> Floats:
         if self._lift:
