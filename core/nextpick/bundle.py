@@ -3,7 +3,7 @@
 import json
 import os
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -70,15 +70,16 @@ class Bundle:
         write_manifest(folder, self.manifest)
 
 
-def load_bundle(folder: Path) -> Bundle:
-    """Verify a bundle and open it for serving."""
-    from nextpick.index import open_index  # Training imports this module, and must not load FAISS.
-
+def load_bundle(folder: Path, unused: Collection[str] = ()) -> Bundle:
+    """Verify a bundle and open it for serving, without the indexes of `unused` scorers."""
     verify(folder)
     bundle = Bundle.open(folder)
     for name, card in bundle.manifest.card.indexes.items():
-        arrays = part(f"{name}-index", bundle.arrays)
-        bundle.indexes[name] = open_index(folder / f"{name}.faiss", card, arrays)
+        if name not in unused:
+            from nextpick.index import open_index  # FAISS is slow to load, and training must not.
+
+            arrays = part(f"{name}-index", bundle.arrays)
+            bundle.indexes[name] = open_index(folder / f"{name}.faiss", card, arrays)
     return bundle
 
 

@@ -12,7 +12,7 @@ from typing import Any, assert_never
 import numpy as np
 
 from nextpick.arrays import NO_ROWS, Ints, part
-from nextpick.bundle import MANIFEST, Bundle, load_bundle
+from nextpick.bundle import Bundle, load_bundle
 from nextpick.catalogue import Catalogue
 from nextpick.errors import UnknownItemError
 from nextpick.events import Event
@@ -26,7 +26,7 @@ from nextpick.reasons import reasons
 from nextpick.scorers.simple import FixedIndex
 from nextpick.scoring import Ask, Ranked
 from nextpick.strings import Keys
-from nextpick.versions import Versions
+from nextpick.versions import bundle_folder
 
 EARLIEST_LIVE_TIME = 1e9
 """In a log without dates, smaller times are positions and larger ones came from the store."""
@@ -35,9 +35,7 @@ CLICKS = repeat(Event("", 0.0))
 
 def load(path: str | Path = "models") -> "Recommender":
     """Open the current version in a models folder, or one bundle's own folder."""
-    path = Path(path)
-    folder = path if (path / MANIFEST).exists() else Versions(path).current_folder()
-    return Recommender(load_bundle(folder))
+    return Recommender(load_bundle(bundle_folder(Path(path))))
 
 
 class Recommender:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from nextpick.bundle import Bundle, flush, seal, verify
+from nextpick.bundle import MANIFEST, Bundle, flush, seal, verify
 from nextpick.errors import BundleError, NextpickError
 
 VERSION = re.compile(r"\d{8}-\d{6}-\d{6}")
@@ -112,6 +112,11 @@ class Versions:
                     shutil.rmtree(home)
             except Timeout:
                 continue
+
+
+def bundle_folder(path: Path) -> Path:
+    """The current version of a models folder, or `path` itself if it is a bundle."""
+    return path if (path / MANIFEST).exists() else Versions(path).current_folder()
 
 
 def _build_indexes(folder: Path) -> None:

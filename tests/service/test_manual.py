@@ -1,4 +1,4 @@
-"""The API page's examples, and the loop from clicks to a new model, on a trained sample shop."""
+"""The manual's examples and links, and the loop from clicks to a new model, on the sample shop."""
 
 import re
 import shutil
@@ -13,11 +13,22 @@ from nextpick_training.sample_shop import write_sample_shop
 from tests.processes import eventually, nextpick, require
 from tests.service.traffic import history
 
-PAGE = (Path(__file__).parents[2] / "docs/api.md").read_text(encoding="utf-8")
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+README = (ROOT / "README.md").read_text(encoding="utf-8")
 
 
-def blocks(language):
-    return "".join(re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL))
+def blocks(language, page=PAGE):
+    return "".join(re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL))
+
+
+def run_curls(commands, service):
+    curl = f'curl() {{ {require("curl")} --noproxy "*" --silent --fail-with-body "$@"; echo; }}\n'
+    script = curl + commands.replace("localhost:8000", service.url)
+    shell = subprocess.run(["sh", "-ec", script], capture_output=True, text=True)
+    assert shell.returncode == 0, shell.stdout
+    assert shell.stdout.count("\n") == commands.count("curl ") > 0
+    assert '"items":[]' not in shell.stdout
 
 
 def succeed(*args, cwd):
@@ -46,17 +57,34 @@ def test_the_page_lists_every_route():
 
 
 def test_the_examples_run(shop, tmp_path):
-    curl = f'curl() {{ {require("curl")} --noproxy "*" --silent --fail-with-body "$@"; echo; }}\n'
-    script = curl + blocks("sh").replace("localhost:8000", shop.url)
-    shell = subprocess.run(["sh", "-ec", script], capture_output=True, text=True)
-    assert shell.returncode == 0, shell.stdout
-    assert shell.stdout.count("\n") == blocks("sh").count("curl ")
-    assert '"items":[]' not in shell.stdout
+    run_curls(blocks("sh"), shop)
     python = subprocess.run(
         [sys.executable, "-c", blocks("python")], cwd=tmp_path, capture_output=True
     )
     assert python.stdout.startswith(b"personal ['"), python.stderr
     assert python.returncode == 0, python.stderr
+
+
+def test_the_readme_takes_a_log_to_live_lists(serve, tmp_path):
+    """Its two make targets are `tests/cli/test_train.py`'s demo, and these tests."""
+    lines = blocks("sh", README).splitlines()
+    train, start = (line.split()[1:] for line in lines if line.startswith("nextpick "))
+    write_sample_shop(tmp_path / "shop")[0].rename(tmp_path / "orders.csv")
+    succeed(*train, "--epochs", 1, cwd=tmp_path)
+    service = serve(command=(*start, "--port", "0"))
+    run_curls("\n".join(line for line in lines if line.startswith("curl ")), service)
+
+
+@pytest.mark.parametrize(
+    "page", [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
 def test_an_event_counts_once_through_an_archive_and_a_retraining(shop, trained, tmp_path):

@@ -7,11 +7,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from nextpick.bundle import load_bundle
 from nextpick.errors import NextpickError
 from nextpick.options import MAX_LIST_LENGTH, Id, RecommendOptions, Several
 from nextpick.queries import Personal, Query, Similar, Together
-from nextpick.recommender import Recommender, load
+from nextpick.recommender import Recommender
 from nextpick.tables import write_table
+from nextpick.versions import bundle_folder
 from nextpick_cli.flags import POSITIONAL
 from nextpick_service.offline import apply_item_changes, personal_queries
 from nextpick_service.settings import DEFAULT_STORE, StoreSettings
@@ -43,7 +45,9 @@ class Options(StoreSettings):
 
 
 def run(options: Options) -> None:
-    recommender, store = load(options.models), _store(options)
+    unused = () if options.lists == "similar" else ("similar",)
+    recommender = Recommender(load_bundle(bundle_folder(options.models), unused))
+    store = _store(options)
     wanted = RecommendOptions(n=options.n, category=options.category, repeats=options.repeats)
     batches: Iterable[Batch]
     if options.lists != "users":
