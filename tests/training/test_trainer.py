@@ -59,6 +59,11 @@ def test_a_later_epoch_is_kept_within_the_tolerance_of_the_highest():
     assert Trainer(CPU).fit("slope", Slope(), Schedule(4, 1.0, tolerance=0.1), marks.__next__) == 3
 
 
+def test_a_margin_is_measured_from_the_best_epoch():
+    keeps = Schedule(9, 0.1, margin=0.1).keeps
+    assert [keeps([1.0, None, 1.08, score], 1) for score in (1.09, 1.11)] == [False, True]
+
+
 def test_annealing_without_validation_runs_every_epoch():
     network = Slope()
     assert Trainer(CPU).fit("slope", network, Schedule(2, 1.0, patience=1, anneal=True)) == 2

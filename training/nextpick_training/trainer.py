@@ -48,6 +48,8 @@ class Schedule:
     validate_every: int = 1
     tolerance: float = 0.0
     """A later epoch counts as better unless it falls short of the highest score by this share."""
+    margin: float = 0.0
+    """If set, a later epoch must instead beat the best one by this share, to be worth its time."""
     anneal: bool = False
     """Whether the learning rate falls linearly to nothing over the epochs."""
     mixed_precision: bool = False
@@ -59,10 +61,14 @@ class Schedule:
     def validates(self, epoch: int) -> bool:
         return epoch % self.validate_every == 0 or epoch == self.epochs
 
-    def keeps(self, scores: Sequence[float | None]) -> bool:
+    def keeps(self, scores: Sequence[float | None], best_epoch: int) -> bool:
         """Whether the last of these epochs is the best so far."""
-        highest = max((score for score in scores[:-1] if score is not None), default=-math.inf)
-        return scores[-1] is not None and scores[-1] > highest * (1 - self.tolerance)
+        earlier = [score for score in scores[:-1] if score is not None]
+        if scores[-1] is None or not earlier:
+            return scores[-1] is not None
+        if self.margin:
+            return scores[-1] > (scores[best_epoch - 1] or 0) * (1 + self.margin)
+        return scores[-1] > max(earlier) * (1 - self.tolerance)
 
     def ends(self, epoch: int, best_epoch: int) -> bool:
         return epoch == self.epochs or epoch - best_epoch >= self.patience * self.validate_every
@@ -143,7 +149,7 @@ class Trainer:
             point = {"stage": stage, "epoch": epoch, "loss": loss, "validation": score}
             state.curve.append(self._team.agree(point))
             progress.show(point)
-            if schedule.keeps([point["validation"] for point in state.curve]):
+            if schedule.keeps([point["validation"] for point in state.curve], state.best_epoch):
                 state.best_epoch, state.best_weights = epoch, copy.deepcopy(state.weights)
             elif not state.best_weights:
                 state.best_epoch = epoch

@@ -79,12 +79,14 @@ class Classifier(Network):
 
 
 class PointwiseModel(Model):
-    """Train until validation stops improving, then carry on briefly with the whole log."""
+    """Train until validation stops improving, then carry on briefly with the whole log.
+
+    The paper preset starts again on the whole log instead, which is slower and better.
+    """
 
     pairs: Pairs
     formula: Formula
     schedule: Schedule
-    best_epoch: int
 
     @abstractmethod
     def build(self) -> tuple[Formula, Schedule]:
@@ -94,36 +96,49 @@ class PointwiseModel(Model):
         self.pairs = self._pairs_of(split.past)
         users = np.clip(VALIDATION_CELLS // split.past.n_items, 200, 2000)
         self._questions = about_users(split, False, int(users))
-        self.formula, self.schedule = self.build()
-        self.best_epoch = self.learn(self.settings.model, self.formula, self.schedule)
+        self._best_epochs: dict[str, int] = {}
+        self._learn_afresh()
         return self.formula.scorer(self.pairs)
 
     def refit(self, log: Interactions) -> dict[str, Scorer]:
-        self._move_to(self._pairs_of(log))
-        brief = replace(self.schedule, epochs=math.ceil(self.best_epoch / 5), anneal=True)
-        brief = replace(brief, learning_rate=brief.learning_rate / 2)
-        self.trainer.fit("refit", self.network(self.formula), brief)
+        if self.settings.preset == "paper":
+            self.pairs = self._pairs_of(log)
+            self._learn_afresh()
+        else:
+            self._move_to(self._pairs_of(log))
+            name, rate = self.settings.model, self.schedule.learning_rate / 2
+            epochs = math.ceil(self._best_epochs[name] / 5)
+            brief = replace(self.schedule, epochs=epochs, learning_rate=rate)
+            self.trainer.fit(f"{name}, whole log", self.network(self.formula), brief)
         return {
             "personal": self.formula.scorer(self.pairs),
             "similar": Cosine.of(self.formula.item_vectors() * self.pairs.picked[:, None]),
             **self.formula.other_scorers(self.pairs),
         }
 
-    def learn(self, stage: str, formula: Formula, schedule: Schedule) -> int:
-        """Train on `pairs`, watching the held-out users if there are any. Gives the best epoch."""
+    def learn(self, stage: str, formula: Formula, schedule: Schedule) -> None:
+        """Train on `pairs`: first watching the held-out users, and later for as long as was best."""
 
         def validate() -> float:
             return mean_ndcg(formula.scorer(self.pairs), self._questions)
 
-        schedule = replace(schedule, epochs=self.settings.epochs or schedule.epochs)
-        watch = validate if len(self._questions) else None
-        return self.trainer.fit(stage, self.network(formula), schedule, watch)
+        network = self.network(formula)
+        if best := self._best_epochs.get(stage):
+            self.trainer.fit(f"{stage}, whole log", network, replace(schedule, epochs=best))
+        else:
+            schedule = replace(schedule, epochs=self.settings.epochs or schedule.epochs)
+            watch = validate if len(self._questions) else None
+            self._best_epochs[stage] = self.trainer.fit(stage, network, schedule, watch)
 
     def network(self, formula: Formula) -> Classifier:
         settings = self.settings
         loss = weighted_squared if settings.loss == "squared" else cross_entropy
         negatives = settings.negatives or NEGATIVES
         return Classifier(formula, self.pairs, loss, negatives, settings.batch_size)
+
+    def _learn_afresh(self) -> None:
+        self.formula, self.schedule = self.build()
+        self.learn(self.settings.model, self.formula, self.schedule)
 
     def _pairs_of(self, log: Interactions) -> Pairs:
         pairs = Pairs(log, ratings=self.settings.loss == "squared")

@@ -23,6 +23,8 @@ class Design:
     weight_decay: float = 0.5
     learning_rate: float = 0.006
     epochs: int = 40
+    margin: float = 0.015
+    """An epoch that gains a smaller share than this counts as no gain."""
     batch_size: int = 4096
     """Events in each step."""
     negatives: int = 768
@@ -59,7 +61,7 @@ class Design:
         return HALF_LIVES[:-1] if self.ordered else (np.inf,)
 
 
-SETS = Design(ordered=False, learning_rate=0.01, window=256, cuts=1 / 16)
+SETS = Design(ordered=False, learning_rate=0.01, margin=0.0, window=256, cuts=1 / 16)
 ORDERS = Design(ordered=True, dim=64, order_ticks=10.0, links=16)
 CLICKS = Design(
     ordered=True,
@@ -70,6 +72,7 @@ CLICKS = Design(
     learning_rate=0.01,
     window=128,
     cuts=1 / 2,
+    links=16,
 )
 CARTS = replace(
     SETS,
@@ -77,6 +80,7 @@ CARTS = replace(
     cuts=1 / 8,
     short_contexts=True,
     length_discount=0.5,
+    margin=0.015,
     visit_from=2,
     link_reach=5,
 )

@@ -76,6 +76,7 @@ class Ensemble:
             epochs=epochs if checked else min(epochs, UNCHECKED_EPOCHS),
             anneal=False,
             patience=3,
+            margin=self.design.margin,
             validate_every=min(max(STEPS_BETWEEN_CHECKS // steps, 1), epochs),
         )
         validate = (lambda: mean_ndcg(self._network_alone(), questions, 50)) if checked else None
