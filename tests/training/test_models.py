@@ -175,8 +175,10 @@ def test_only_the_paper_preset_pretrains_unless_asked():
         model, _ = train(changed(PAPER_MODELS["neumf"], epochs=1, **changes), LOG)
         return [point["stage"] for point in model.trainer.curve]
 
-    assert stages() == stages(preset="default", pretrain=True) == ["gmf", "mlp", "neumf", "refit"]
-    assert stages(preset="default") == stages(pretrain=False) == ["neumf", "refit"]
+    pretrained, again = ["gmf", "mlp", "neumf"], "{}, whole log".format
+    assert stages() == [*pretrained, *map(again, pretrained)]
+    assert stages(preset="default", pretrain=True) == [*pretrained, again("neumf")]
+    assert stages(preset="default") == stages(pretrain=False) == ["neumf", again("neumf")]
 
 
 @pytest.mark.parametrize("setting", [{"activation": "tanh"}, {"loss": "squared"}, {"negatives": 2}])

@@ -117,7 +117,7 @@ class PointwiseModel(Model):
         }
 
     def learn(self, stage: str, formula: Formula, schedule: Schedule) -> None:
-        """Train on `pairs`: first watching the held-out users, and later for as long as was best."""
+        """Train on `pairs`: first watching the held-out users, later for as long as was best."""
 
         def validate() -> float:
             return mean_ndcg(formula.scorer(self.pairs), self._questions)
