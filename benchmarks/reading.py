@@ -1,4 +1,4 @@
-"""Time `read_log` beside DuckDB's own load of the same CSV file.
+"""Time the log reader beside DuckDB's own load of the same CSV file. Prints Markdown.
 
 python -m benchmarks.reading [--rows N]
 """
@@ -15,7 +15,8 @@ from typing import NamedTuple
 
 import duckdb
 
-from nextpick_training.reading import read_log
+from benchmarks.tables import Rows, print_table
+from nextpick_training.reading import inspect_log, read_log
 
 
 def _long_tailed(seed: str, count: int) -> str:
@@ -30,11 +31,11 @@ LOGS = {
         make_timestamp((1600000000 + i // 5 * 15) * 1000000) AS order_date""",
 }
 """Clicks in no order with epoch times, and order lines with text ids and dates."""
+RUNS = 3
 
 
 class Cost(NamedTuple):
     wall: float
-    cpu: float
     megabytes: float
 
 
@@ -44,7 +45,11 @@ def load_with_duckdb(path: Path) -> None:
         db.read_csv(str(path)).to_table("log")
 
 
-def load_with_nextpick(path: Path) -> None:
+def inspect(path: Path) -> None:
+    inspect_log([path])
+
+
+def read_and_sort(path: Path) -> None:
     read_log([path])
 
 
@@ -55,30 +60,35 @@ def write_log(path: Path, rows: int) -> None:
 
 
 def measure(load: Callable[[Path], None], path: Path) -> Cost:
-    wall, cpu = time.perf_counter(), time.process_time()
+    start = time.perf_counter()
     load(path)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    return Cost(time.perf_counter() - wall, time.process_time() - cpu, peak)
+    return Cost(time.perf_counter() - start, peak)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=10_000_000)
-    rows = parser.parse_args().rows
+def compare(rows: int) -> Rows:
+    """The best of a few runs, each in a new process."""
+    yield (
+        f"{rows:,} rows",
+        "DuckDB, s",
+        "`inspect`, s",
+        "with the sort that `train` needs, s",
+        "peak MB",
+    )
     fresh = ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
     with TemporaryDirectory() as folder, fresh:
         for name in LOGS:
             path = Path(folder, f"{name}.csv")
             fresh.submit(write_log, path, rows).result()
-            alone = fresh.submit(measure, load_with_duckdb, path).result()
-            ours = fresh.submit(measure, load_with_nextpick, path).result()
-            print(f"{rows:,} {name}")
-            for label, (wall, cpu, megabytes) in {"DuckDB": alone, "nextpick": ours}.items():
-                print(
-                    f"  {label:9} {wall:5.2f} s  {cpu:5.2f} s of CPU  {megabytes:,.0f} MB at peak"
-                )
-            print(f"  ratio     {ours.wall / alone.wall:5.2f}    {ours.cpu / alone.cpu:5.2f}")
+            alone, *ours = (
+                min(fresh.submit(measure, load, path).result() for _ in range(RUNS))
+                for load in (load_with_duckdb, inspect, read_and_sort)
+            )
+            times = (f"{cost.wall:.2f} ({cost.wall / alone.wall:.1f}x)" for cost in ours)
+            yield name, f"{alone.wall:.2f}", *times, f"{ours[-1].megabytes:,.0f}"
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser("python -m benchmarks.reading", description=__doc__)
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    print_table(compare(parser.parse_args().rows))

@@ -121,7 +121,8 @@ def test_nan_and_too_large_a_log_are_refused(monkeypatch):
 def test_no_process_loads_both_torch_and_faiss(demo, tmp_path):
     log = write_log(tmp_path / "log.csv", planted_events()[:90])
     training = f"from nextpick_cli.main import main; main(['train', {str(log)!r}, '--epochs=1'])"
-    serving = f"import nextpick, nextpick_service.gateway; nextpick.load({str(demo.models)!r})"
+    serving = "import nextpick.index, nextpick_service.gateway"
+    serving += f"; nextpick.load({str(demo.models)!r})"
     for code, loaded in ((training, "{'torch'}"), (serving, "{'faiss'}")):
         code += "; import sys; print({'torch', 'faiss'} & set(sys.modules))"
         done = subprocess.run(

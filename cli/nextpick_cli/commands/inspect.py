@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from nextpick_cli.flags import POSITIONAL
-from nextpick_training.reading import ReadOptions, print_reading, read_log
+from nextpick_training.reading import ReadOptions, inspect_log, print_reading
 
 
 class Options(ReadOptions):
@@ -17,7 +17,7 @@ class Options(ReadOptions):
 
 
 def run(options: Options) -> None:
-    _, reading = read_log(options.logs, options)
+    reading = inspect_log(options.logs, options)
     if options.as_json:
         print(reading.model_dump_json(indent=2))
     else:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import numpy as np
 from scipy.special import stdtrit
 
-from nextpick.arrays import Floats, Mask, best_first
+from nextpick.arrays import Floats, Mask, best_first, distinct
 from nextpick_training.evaluation.baselines.matrices import fans
 from nextpick_training.evaluation.quality import Marks
 from nextpick_training.evaluation.questions import Questions
@@ -61,7 +61,7 @@ def estimate(values: Floats, lowest: float = 0.0) -> Estimate:
 
 def activity_groups(questions: Questions) -> dict[str, Mask]:
     """The NPE paper's groups of users, by the distinct items in their past. None is empty."""
-    items = np.array([len(np.unique(history.items)) for history in questions.histories])
+    items = np.array([len(distinct(history.items)) for history in questions.histories])
     groups = {name: (low <= items) & (items <= high) for name, (low, high) in GROUPS.items()}
     return {name: members for name, members in groups.items() if members.any()}
 
@@ -85,7 +85,7 @@ def summarise(
             ndcg={k: estimate(marks.ndcg(k)) for k in CUTOFFS},
             hit_rate={k: estimate(marks.hit_rate(k)) for k in CUTOFFS},
             groups=[_group(label, members, marks) for label, members in groups.items()],
-            coverage=len(np.unique(shown)) / eligible,
+            coverage=len(distinct(shown)) / eligible,
             popularity_bias=np.isin(shown, popular).sum() / max(len(shown), 1),
             over_trending=trending and estimate(marks.ndcg(DEPTH) - trending.ndcg(DEPTH), -1),
             settings=entry.settings,

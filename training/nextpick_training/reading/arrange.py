@@ -1,11 +1,14 @@
 """Number and sort events, so that the same log gives the same table however it was saved."""
 
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nextpick.arrays import Ints, Mask, distinct, locate
+from nextpick_training.interactions import Interactions
 
 
 def renumber(codes: Ints, ids: list[str]) -> tuple[Ints, list[str]]:
@@ -64,8 +67,19 @@ def sort_order(group: Ints, within: NDArray[Any], ties: NDArray[Any]) -> Ints:
     return places
 
 
-def reordered(places: Ints, column: NDArray[Any]) -> NDArray[Any]:
-    return column.copy() if column.min() == column.max() else column.take(places)
+def in_order(log: Interactions) -> Interactions:
+    """Sorted by user, time and order, as everything after the reader expects."""
+    places = sort_order(log.user, log.time, log.order)
+
+    def reordered(column: NDArray[Any] | None) -> Any:
+        if column is None:
+            return None
+        return column.copy() if column.min() == column.max() else column.take(places)
+
+    names = ("time", "user", "item", "order", "weight", "rating")
+    with ThreadPoolExecutor() as threads:
+        columns = threads.map(reordered, [getattr(log, name) for name in names])
+        return replace(log, **dict(zip(names, columns, strict=True)))
 
 
 def _ascends(values: NDArray[Any]) -> bool:

@@ -17,6 +17,7 @@ ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d\d")
 """What a spreadsheet leaves of a long id, such as 5.01235E+12."""
 
 _GUARDED = re.compile(f"'{FORMULA}")
+_UNCLEAN = re.compile(r"[\s\0'.,]")
 _DECIMAL_ID = re.compile(r"(\d+)[.,](\d+)")
 _DECORATION = re.compile(r"[\s$€£¥₹'\u2019]|^[A-Z]{3}(?![A-Z])|(?<=[\d\s])[A-Z]{3}$")
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-|\u2212(.+)")
@@ -36,6 +37,8 @@ def clean_text(cell: str) -> str:
 
 def clean_ids(cells: list[str]) -> list[str]:
     """A column's ids. 17850.0 is 17850, unless ids such as 1.5 show that the point is meant."""
+    if not _UNCLEAN.search("".join(cells)) and (MISSING - {""}).isdisjoint(cells):
+        return cells
     ids = [cell if cell.isdecimal() else clean_text(cell) for cell in cells]
     decimals = [found for i in ids if "." in i or "," in i if (found := _DECIMAL_ID.fullmatch(i))]
     if not decimals or any(found[2].strip("0") for found in decimals):

@@ -2,8 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import MappingProxyType
@@ -15,13 +13,7 @@ from nextpick.arrays import Mask
 from nextpick.errors import NextpickError
 from nextpick_training.interactions import Clock, Interactions
 from nextpick_training.reading import names
-from nextpick_training.reading.arrange import (
-    number_baskets,
-    outranked,
-    renumber,
-    reordered,
-    sort_order,
-)
+from nextpick_training.reading.arrange import in_order, number_baskets, outranked, renumber
 from nextpick_training.reading.columns import choose_columns
 from nextpick_training.reading.descriptions import Descriptions, Votes, read_item_table
 from nextpick_training.reading.formats import explained, list_files, open_tables
@@ -47,6 +39,18 @@ def read_log(
 
     `erased` gives the time at which a user was erased. Only their later store events are kept.
     """
+    log, reading = _read(paths, options, events, erased)
+    return in_order(log), reading
+
+
+def inspect_log(paths: Sequence[Path], options: ReadOptions = DEFAULTS) -> Reading:
+    """How `read_log` reads these files, without the time that sorting them takes."""
+    return _read(paths, options, None, {})[1]
+
+
+def _read(
+    paths: Sequence[Path], options: ReadOptions, events: Path | None, erased: Mapping[str, float]
+) -> tuple[Interactions, Reading]:
     files = list_files([*map(Path, paths), *([events] if events else [])], options.items)
     if not files:
         raise NextpickError("There is no log to read. Name a file or a folder.")
@@ -142,24 +146,19 @@ class _LogReader:
             )
         user, user_ids = renumber(events.user, list(self.book.ids.get("user", ())))
         item, item_ids = renumber(events.item, list(self.book.ids["item"]))
-        order = number_baskets(events.order, user)
-        places = sort_order(user, events.time, order)
         described, unlogged, item_file = self._describe(item_ids)
         weights, ratings, top = self.book.weigh(events.signal, events.key < 0)
-        with ThreadPoolExecutor() as threads:
-            columns = (user, item, events.time, order, events.signal)
-            user, item, time, order, signal = threads.map(partial(reordered, places), columns)
         log = Interactions(
             user=user,
             item=item,
-            time=time,
-            order=order,
-            weight=weights[signal],
+            time=events.time,
+            order=number_baskets(events.order, user),
+            weight=weights[events.signal],
             clock=next(iter(self.clocks), "dates"),
             user_ids=user_ids,
             item_ids=item_ids + unlogged,
             catalogue=[described.get(i, {}) for i in item_ids + unlogged],
-            rating=ratings[signal] if top else None,
+            rating=ratings[events.signal] if top else None,
             top_rating=top,
         )
         return log, summarise(log, skipped, self.files, item_file, len(unlogged))

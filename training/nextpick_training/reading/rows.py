@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,9 +70,15 @@ class Codebook:
         weights = np.array([event_weight(*pair, top) for pair in self.signals], np.float32)
         return weights, ratings, top
 
-    def number(self, role: str, ids: Iterable[str]) -> list[int]:
+    def number(self, role: str, ids: list[str]) -> Ints:
+        """An empty id is -1."""
         known = self.ids.setdefault(role, {})
-        return [known.setdefault(i, len(known)) if i else -1 for i in ids]
+        if not known:  # A first file's millions of orders all differ, which one call can show.
+            known.update(zip(ids, count()))
+            if len(known) == len(ids) and "" not in known:
+                return np.arange(len(ids), dtype=np.int32)
+            known.clear()
+        return np.array([known.setdefault(i, len(known)) if i else -1 for i in ids], np.int32)
 
 
 class RowReader:
@@ -115,7 +122,7 @@ class RowReader:
             self._check_ids(role, Coded(column.codes, ids))
         if role == "user" and self.columns.shop:
             ids = ["" if i == "0" else i for i in ids]
-        return column.spread(self.book.number(role, ids), np.int32)
+        return self.book.number(role, ids)[column.codes]
 
     def _skip_pasted_headers(self, owner: Ints, item: Ints) -> None:
         choices, ids = self.columns.choices, self.book.ids

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 import numpy as np
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from nextpick.arrays import Ints, Mask, distinct
 from nextpick_training.reading.names import plain
@@ -26,10 +26,6 @@ class Coded(NamedTuple):
     codes: Ints
     """[rows] places in `labels`."""
     labels: list[str]
-
-    def spread(self, per_label: Iterable[Any], dtype: DTypeLike) -> NDArray[Any]:
-        """[rows] from one value for each label."""
-        return np.fromiter(per_label, dtype, len(self.labels))[self.codes]
 
     def where(self, test: Callable[[str], object]) -> Mask:
         return rows_with(self.codes, [bool(test(label)) for label in self.labels])
@@ -178,13 +174,14 @@ def quick_whole_number(name: str) -> Quick:
 
 def _code_numbers(numbers: Ints, first_code: int) -> tuple[Ints, Ints]:
     """The distinct numbers other than -1, and the code of each row."""
-    found = distinct(numbers)
-    found = found[found >= 0]
-    if not len(found) or found[-1] > 4 * len(numbers):
+    highest = int(numbers.max(initial=0))
+    if highest > 4 * len(numbers):
+        found = distinct(numbers[numbers >= 0])
         return found, found.searchsorted(numbers).astype(np.int32) + first_code
-    codes = np.zeros(found[-1] + 2, np.int32)
-    codes[found] = np.arange(len(found)) + first_code
-    return found, codes[numbers]
+    present = np.zeros(highest + 2, np.bool_)
+    present[numbers] = True
+    codes = present.cumsum(dtype=np.int32) + (first_code - 1)
+    return present[:-1].nonzero()[0], codes[numbers]
 
 
 def literal(text: str) -> str:

@@ -19,6 +19,8 @@ from nextpick_training.models.timed.design import Design
 CELLS = 100_000_000
 """The most item pairs held at once, at 8 bytes each."""
 SWEEPS = 8
+RARE, RARE_CANDIDATES = 5, 16
+"""An item in fewer histories is regressed on fewer others. A large catalogue is mostly such."""
 
 NO_LINKS: Arrays = {
     "link_items": np.empty((0, 0), np.int32),
@@ -53,6 +55,7 @@ def _regressed(log: Interactions, design: Design) -> sparse.coo_array:
     rows = _rows(log, design)
     gram = (rows.T.tocsr() @ rows).T.tocsr()  # Symmetric. Transposing sorts it in linear time.
     sources, shared = _nearest(gram, design.link_candidates)
+    shared[np.bincount(rows.indices, minlength=log.n_items) < RARE, RARE_CANDIDATES:] = 0
     weights = np.zeros_like(shared)
     for block in _blocks(np.count_nonzero(shared, axis=1), gram.nnz):
         cells = block, slice(np.count_nonzero(shared[block[0]]))
