@@ -1,0 +1,40 @@
+"""Whatever a release stored must open whole, and answer as it did."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.formats.shop import CURRENT, LISTS, MODELS, answers, logged_events
+from tests.processes import RedisServer
+
+ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda path: path.name)
+def kept(request, tmp_path):
+    shutil.unpack_archive(request.param, tmp_path / "kept", filter="data")
+    return tmp_path / "kept"
+
+
+def check(kept, model, store, serve):
+    expected = json.loads((kept / "expected.json").read_text())
+    found = answers(serve("--models", kept / model, "--store", store))
+    for path, answer in expected[model].items():
+        assert found[path] == (pytest.approx(answer, abs=1e-3) if path in LISTS else answer), path
+    assert logged_events(store, kept) == expected["events"]
+
+
+def test_the_current_formats_are_kept():
+    assert f"{CURRENT}.tar.xz" in [path.name for path in ARCHIVES]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_bundles_and_sqlite(kept, model, serve):
+    check(kept, model, kept / "store.db", serve)
+
+
+def test_redis(kept, serve):
+    with RedisServer(kept / "redis") as redis:
+        check(kept, "default", redis.url, serve)
