@@ -67,7 +67,7 @@ class Catalogue:
         """For each added item, its twin's row, or -1 if nothing is like it."""
         self.revision = 0
         """Counts updates, for those who cache what they derive from the catalogue."""
-        self.label = lru_cache(LABELS)(lambda row: (self.id(row), self.title(row)))
+        self.label = lru_cache(LABELS)(self._label)
         """A row's id and title. Most lists are made of the same few thousand items."""
 
     def __len__(self) -> int:
@@ -140,7 +140,10 @@ class Catalogue:
             else:
                 self.twins[row - self.trained] = self._twin(fields)
         self.revision += 1
-        self.label.cache_clear()
+        self.label = lru_cache(LABELS)(self._label)  # A thread may be about to fill the old one.
+
+    def _label(self, row: int) -> tuple[str, str | None]:
+        return self.id(row), self.title(row)
 
     def _add(self, items: list[str]) -> None:
         if items:

@@ -42,12 +42,13 @@ class Ranker:
     def rank(self, asks: Sequence[Ask], stage: int = 0) -> list[Ranked]:
         """For each ask, min(depth, eligible) distinct rows, best first, and their scores."""
         index = self.index if stage < len(STAGES) else None
-        step = BATCH if index else min(max(SCAN_CELLS // len(self.scorer.items), 1), BATCH)
         by_pool = defaultdict(list)
         for place, ask in enumerate(asks):
             by_pool[ask.pool].append(place)
         ranked: dict[int, Ranked] = {}
-        for places in by_pool.values():
+        for pool, places in by_pool.items():
+            scanned = len(pool.outside_regions if index else pool.mask)
+            step = min(SCAN_CELLS // (scanned + 1) + 1, BATCH)
             for start in range(0, len(places), step):
                 batch = places[start : start + step]
                 lists = self._rank([asks[place] for place in batch], index, stage)

@@ -22,14 +22,18 @@ from nextpick.items import ItemChange
 from nextpick.options import ListOptions, RecommendOptions
 from nextpick.queries import Personal, Pick, Query, Ranking, Similar, Source, Together
 from nextpick.ranking import STAGES, Ranker
-from nextpick.reasons import reasons
+from nextpick.reasons import explain, reasons
 from nextpick.scorers.simple import FixedIndex
+from nextpick.scorers.timed import WINDOW
 from nextpick.scoring import Ask, Ranked
 from nextpick.strings import Keys
 from nextpick.versions import bundle_folder
 
 EARLIEST_LIVE_TIME = 1e9
 """In a log without dates, smaller times are positions and larger ones came from the store."""
+LONG = 500
+"""A query that names this many items or values is heavy."""
+LONG_HISTORY = 10_000
 CLICKS = repeat(Event("", 0.0))
 
 
@@ -46,6 +50,8 @@ class Recommender:
         self.users = Keys(part("users", bundle.arrays))
         self.catalogue = Catalogue(part("catalogue", bundle.arrays))
         self._histories = Histories(part("histories", bundle.arrays))
+        busiest = np.flatnonzero(np.diff(self._histories.starts) > LONG_HISTORY)
+        self._busiest = {self.users[row] for row in busiest.tolist()}
         self._filters = Filters(self.catalogue)
         self._catalogue_lock = Lock()
         rankers = {
@@ -88,13 +94,20 @@ class Recommender:
         for source, places in by_source.items():
             lists = self._rankers[source].rank([asks[place][1] for place in places])
             ranked.update(zip(places, lists, strict=True))
-        return [self._page(query.options, *asks[i], ranked[i]) for i, query in enumerate(queries)]
+        return [self._page(query, *asks[i], ranked[i]) for i, query in enumerate(queries)]
 
     def is_heavy(self, query: Query) -> bool:
         """Whether a query may take milliseconds, so that a server should answer it aside."""
         options = query.options
-        deep = options.offset + options.n > sum(STAGES[:2])
-        return deep or options.reasons or options.max_per_category is not None
+        if options.reasons or options.max_per_category or len(options.boost_category) > 3:
+            return True
+        named = len(options.category) + len(options.attribute) + len(options.boost_item)
+        named += sum(map(len, options.exclude)) // 8  # An entry may hold many ids.
+        if isinstance(query, Personal):
+            named += len(query.session) + len(query.seen) + LONG * (query.user in self._busiest)
+        elif isinstance(query, Together):
+            named += len(query.items)
+        return named >= LONG or options.offset + options.n > sum(STAGES[:2])
 
     def require(self, item: str) -> int:
         """The row of an item that must exist."""
@@ -122,7 +135,10 @@ class Recommender:
             case Personal():
                 source, repeats = "personal", query.options.repeats
                 history, hidden = self._personal_history(query)
-                hidden = NO_ROWS if repeats else hidden
+                if repeats:
+                    hidden = NO_ROWS
+                elif len(hidden) > LONG_HISTORY:
+                    hidden = np.flatnonzero(np.bincount(hidden))
             case Together():
                 rows = list(map(self.catalogue.row, dict.fromkeys(query.items)))
                 source, history, hidden = (
@@ -142,7 +158,7 @@ class Recommender:
 
     def _able(self, source: Source, history: History) -> Source:
         """The first source, from the one asked for, that knows something of the history."""
-        if len(history.weights) and (history.weights[-1] or history.weights.any()):
+        if len(history.weights) and (history.weights[-1] or history.weights[-WINDOW:].any()):
             if self._rankers[source].scorer.knows(history.items):
                 return source
             if source == "bought-together":
@@ -178,8 +194,8 @@ class Recommender:
         ]
         return History.from_events(placed)
 
-    def _page(self, options: ListOptions, source: Source, ask: Ask, ranked: Ranked) -> Ranking:
-        ranker, catalogue = self._rankers[source], self.catalogue
+    def _page(self, query: Query, source: Source, ask: Ask, ranked: Ranked) -> Ranking:
+        options, ranker, catalogue = query.options, self._rankers[source], self.catalogue
         if options.max_per_category:
             ranked = self._varied(ranker, ask, ranked, options.max_per_category)
         rows, scores = ranked[0][options.offset :], ranked[1][options.offset :]
@@ -189,11 +205,7 @@ class Recommender:
             for (item, title), score in zip(labels, scores.tolist(), strict=True)
         ]
         if options.reasons:
-            for pick, found in zip(picks, reasons(ranker, ask, rows), strict=True):
-                pick["reasons"] = [
-                    {"item": catalogue.id(row), "title": catalogue.title(row), "contribution": drop}
-                    for row, drop in found
-                ]
+            explain(picks, reasons(ranker, ask, rows), query, catalogue)
         return Ranking(picks, source)
 
     def _varied(self, ranker: Ranker, ask: Ask, ranked: Ranked, cap: int) -> Ranked:

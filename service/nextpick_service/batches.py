@@ -3,13 +3,11 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
-from nextpick.queries import Personal, Query, Ranking, Together
+from nextpick.queries import Query, Ranking
 from nextpick.recommender import Recommender
 from nextpick_service import metrics
 from nextpick_service.errors import overloaded
 
-LONG = 500
-"""A query that names more items than this is heavy."""
 MAX_HEAVY = 128
 
 
@@ -24,7 +22,7 @@ class Batches:
 
     async def answer(self, recommender: Recommender, query: Query, *, alone: bool) -> Ranking:
         """A query that is `alone` does not wait for the turn's end."""
-        if recommender.is_heavy(query) or _length(query) > LONG:
+        if recommender.is_heavy(query):
             return await self._answer_aside(recommender, query)
         if alone:
             return _answer(recommender, [query])[0]
@@ -63,9 +61,3 @@ def _answer(recommender: Recommender, queries: list[Query]) -> list[Ranking]:
     for source in set(sources):
         metrics.ANSWERS[source].inc(sources.count(source))
     return rankings
-
-
-def _length(query: Query) -> int:
-    if isinstance(query, Personal):
-        return len(query.session) + len(query.seen)
-    return len(query.items) if isinstance(query, Together) else 1

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 import nextpick
+from nextpick import recommender
 from nextpick.errors import UnknownItemError
 from nextpick.events import Event
 from nextpick.items import ItemChange
@@ -161,6 +162,23 @@ def test_an_added_item_has_neighbours_and_is_recommended(model):
     assert "new" in ids(model.recommend(None, ["i2"], n=300))
     assert model.similar("odd").source == "trending"
     assert ids(model.recommend("nobody", offset=model.card.items + 1)) == ["odd"]
+
+
+def test_a_reason_names_the_added_item_and_not_its_twin(model):
+    model.update_items({"new": ItemChange({"title": "Brass lamp"})})
+    [pick] = model.recommend(None, ["new"], n=1, reasons=True).items
+    assert [(r["item"], r["title"]) for r in pick["reasons"]] == [("new", "Brass lamp")]
+
+
+def test_costly_queries_are_heavy_and_a_bot_still_gets_its_list(monkeypatch):
+    monkeypatch.setattr(recommender, "LONG_HISTORY", 10)
+    model = Recommender(planted_bundle(clicks=19))
+    boosts = [f"{topic}:{k + 2}" for k, topic in enumerate(TOPICS)]
+    costly = [{"boost_category": boosts}, {"exclude": ["i1," * 80] * 20}, {"offset": 200}]
+    assert all(model.is_heavy(Similar(ListOptions(**options), "i1")) for options in costly)
+    heavy = [model.is_heavy(Personal(RecommendOptions(), user)) for user in ("u1", "stranger")]
+    assert heavy == [True, False]
+    assert len(model.recommend("u1", n=100).items) == 100 - 19
 
 
 def test_a_changed_category_counts_at_once(model):

@@ -153,3 +153,14 @@ def test_other_files_are_left_alone(tmp_path):
     assert "another program's" in refusal_of(tmp_path / "shop.db")
     assert "not a database" in refusal_of(tmp_path / "log.csv")
     assert (tmp_path / "log.csv").read_text() == "user,item\n" * 100
+
+
+def test_a_connection_that_redis_closed_while_idle_is_replaced(redis_server):
+    async def check():
+        async with open_store(redis_server.url) as store:
+            await store.exchange(["a"])
+            assert redis_server.client.client_kill_filter(_type="normal", skipme=True)
+            await asyncio.sleep(1)
+            assert await store.log_size() == 0
+
+    asyncio.run(check())

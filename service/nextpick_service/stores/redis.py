@@ -6,6 +6,7 @@ keys share a hash tag, so one script can write a trail and the log together. Cha
 
 import asyncio
 import math
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
 from itertools import chain
@@ -36,6 +37,8 @@ from nextpick_service.stores.base import (
 )
 
 CLUSTER_SHARDS = 16
+STALE = 0.9
+"""After this many idle seconds, Redis may have closed a connection."""
 FAILURES = (RedisError, RedisClusterException, OSError)
 
 # KEYS: the revision, a trail for each read, the log, then a trail and a key for each append.
@@ -115,6 +118,7 @@ class RedisStore(Store):
         self._name = name
         self._shards = CLUSTER_SHARDS if isinstance(client, RedisCluster) else 1
         self._line = client.connection_pool.make_connection() if self._shards == 1 else None
+        self._line_used = 0.0
 
     @classmethod
     async def open(cls, url: str) -> Self:
@@ -236,6 +240,9 @@ class RedisStore(Store):
             async with asyncio.timeout(TIMEOUT):
                 if not line:
                     return await self._client.execute_command(*words)
+                if time.monotonic() - self._line_used > STALE:
+                    await line.disconnect(nowait=True)
+                self._line_used = time.monotonic()
                 await line.send_packed_command(hiredis.pack_command(words))
                 return await line.read_response()
         except FAILURES as error:
