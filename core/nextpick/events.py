@@ -1,6 +1,7 @@
 """What an event says about a user's taste. Logs and live traffic follow the same rules."""
 
 import math
+import re
 from typing import NamedTuple
 
 TYPE_WEIGHTS = {
@@ -11,6 +12,13 @@ TYPE_WEIGHTS = {
     **dict.fromkeys(("cancel", "canceled", "cancelled", "cancellation", "removefromcart"), 0.0),
 }
 RATING_TYPES = frozenset({"rating", "rate", "review"})
+_TYPE_PARTS = {
+    re.compile("^view|viewed$"): 1.0,
+    re.compile("refund|cancel|returned|remove|dislike|unlike|unfavo"): 0.0,
+    re.compile("purchase|order(completed|placed)|(completed|placed)order|ordered"): 3.0,
+    re.compile("add(ed)?to(cart|basket|bag)|wishlist|productadded"): 2.0,
+}
+"""For longer types, such as Order Completed. The first that fits decides."""
 
 
 class Event(NamedTuple):
@@ -32,9 +40,15 @@ def event_weight(kind: str | None, value: float | None, top_rating: float | None
     counts by its logarithm, up to double, and one that is not positive weighs nothing.
     """
     kind = "".join(filter(str.isalnum, (kind or "").lower()))
-    weight = TYPE_WEIGHTS.get(kind, 1.0)
-    if value is None:
+    fitting = (weight for part, weight in _TYPE_PARTS.items() if part.search(kind))
+    weight = TYPE_WEIGHTS.get(kind, next(fitting, 1.0))
+    if value is None or is_blank(kind, value):
         return weight
     if kind in RATING_TYPES or (top_rating and not kind):
         return min(max(2.5 * value / (top_rating or 5.0) - 0.5, 0.0), 1.0)
     return weight * min(1.0 + math.log10(max(value, 1.0)) / 3, 2.0) if value > 0 else 0.0
+
+
+def is_blank(kind: str, value: float) -> bool:
+    """Trackers write 0 where an event of some type has no value."""
+    return value == 0 and kind not in ("", "amount", *RATING_TYPES)

@@ -39,15 +39,18 @@ def word_facet(word: str) -> str:
 
 
 def content(item: Item) -> list[str]:
-    """The facets that say what an item is: its categories and the words of its title."""
-    found = [category_facet(category) for category in item.get("categories") or ()]
-    found += [word_facet(word) for word in words(item.get("title") or "")]
-    return list(dict.fromkeys(found))
+    """The facets that say what an item is: its categories and its title, less a film's year."""
+    return _described(item, re.sub(r"\(\d{4}\)\s*$", "", item.get("title") or ""))
 
 
 def facets(item: Item) -> list[str]:
     """Every facet of an item, once."""
-    return list(dict.fromkeys([*content(item), *_attributes(item)]))
+    return list(dict.fromkeys([*_described(item, item.get("title") or ""), *_attributes(item)]))
+
+
+def _described(item: Item, title: str) -> list[str]:
+    categories = map(category_facet, item.get("categories") or ())
+    return list(dict.fromkeys([*categories, *map(word_facet, words(title))]))
 
 
 def _attributes(item: Item) -> Iterator[str]:

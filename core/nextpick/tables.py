@@ -1,6 +1,7 @@
 """Write rows to a CSV or Parquet file, whole or not at all, in bounded memory."""
 
 import csv
+import glob
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
@@ -39,6 +40,20 @@ def write_table(path: Path, columns: Mapping[str, type], rows: Rows) -> int:
         draft.replace(path)
     flush(path.parent)
     return count
+
+
+def column_names(path: Path) -> list[str]:
+    """Of a file that `write_table` may have written. None, if it cannot be read as such."""
+    if path.suffix.lower() != ".parquet":
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.readline(1000).strip().split(",")
+    import duckdb
+
+    try:
+        with duckdb.connect() as db:
+            return db.read_parquet(glob.escape(str(path))).columns
+    except duckdb.Error:
+        return []
 
 
 def _write_csv(path: Path, columns: Mapping[str, type], rows: Rows, *, guarded: bool) -> int:

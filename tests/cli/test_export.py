@@ -5,8 +5,8 @@ from collections import defaultdict
 import duckdb
 import pytest
 
-from nextpick.versions import Versions
-from tests.bundles import planted_bundle, publish_planted
+from nextpick.tables import write_table
+from tests.bundles import publish_planted
 from tests.processes import nextpick
 
 
@@ -59,13 +59,15 @@ def test_an_erased_user_is_left_out_by_default(tmp_path, models, serve):
     assert {f"u{k}" for k in range(20)} - export(tmp_path, models).keys() == {"u1"}
 
 
-def test_the_log_is_not_overwritten(tmp_path):
-    bundle = planted_bundle()
-    bundle.manifest.card.reading["files"] = [{"name": "orders.csv"}]
-    Versions(tmp_path / "models").publish(bundle)
-    (tmp_path / "orders.csv").write_text("user,item")
-    assert "is the model's log" in nextpick("export", "orders.csv", cwd=tmp_path).stderr
-    assert (tmp_path / "orders.csv").read_text() == "user,item"
+@pytest.mark.parametrize("name", ["mine.csv", "mine.parquet"])
+def test_only_an_earlier_export_is_overwritten(tmp_path, models, name):
+    write_table(tmp_path / name, {"user": str, "item": str}, [("ann", "mug")])
+    before = (tmp_path / name).read_bytes()
+    refused = nextpick("export", name, "--models", models, cwd=tmp_path)
+    assert "not an earlier export" in refused.stderr
+    assert (tmp_path / name).read_bytes() == before
+    (tmp_path / name).unlink()
+    assert export(tmp_path, models, name=name) == export(tmp_path, models, name=name)
 
 
 def test_a_misspelt_store_is_refused(tmp_path, models):

@@ -155,7 +155,7 @@ def test_the_item_file_wins_and_its_own_items_come_last(tmp_path):
 
 def test_an_item_file_of_other_ids_is_refused(tmp_path):
     with pytest.raises(NextpickError, match="none of the log's items, such as '007'"):
-        read(tmp_path, "user,item\n1,007\n", items=save(tmp_path, "item,title\n7,A\n", "i.csv"))
+        read(tmp_path, "user,item\n1,007\n", items=save(tmp_path, "item,title\n8,A\n", "i.csv"))
 
 
 @pytest.mark.skipif("NEXTPICK_DATA" not in os.environ, reason="NEXTPICK_DATA is not set")

@@ -63,7 +63,10 @@ def train(
     if evaluation:
         print_summary(evaluation, console)
     else:
-        console.print("Too few users come back in this log to measure the model's quality.")
+        console.print(
+            "Too few users come back to measure personal lists. If the log has orders, "
+            "`nextpick evaluate` measures bought-together."
+        )
     card = ModelCard(
         created=datetime.now(UTC),
         model=settings.model,

@@ -12,7 +12,7 @@ from nextpick.errors import NextpickError
 from nextpick.options import MAX_LIST_LENGTH, Id, RecommendOptions, Several
 from nextpick.queries import Personal, Query, Similar, Together
 from nextpick.recommender import Recommender
-from nextpick.tables import write_table
+from nextpick.tables import column_names, write_table
 from nextpick.versions import bundle_folder
 from nextpick_cli.flags import POSITIONAL
 from nextpick_service.offline import apply_item_changes, personal_queries
@@ -60,17 +60,20 @@ def run(options: Options) -> None:
             for users in _batches(recommender.users)
         )
     columns = {"user" if options.lists == "users" else "for_item": str} | LIST_COLUMNS
-    _check_target(options.file, recommender)
+    _check_target(options.file)
     count = write_table(options.file, columns, _rows(recommender, batches))
-    basis = "the model and the store" if store else "the model alone, as there is no store"
+    basis = "the model and the store" if store else "the model alone"
     print(f"Wrote {count:,} rows to {options.file}, from {basis}.")
+    if not count and options.lists == "users" and not len(recommender.users):
+        print("The model's log has only guests. Try --lists similar or --lists bought-together.")
+    elif not count and options.category:
+        print("No available item is in that --category. Its letter case matters.")
 
 
-def _check_target(file: Path, recommender: Recommender) -> None:
+def _check_target(file: Path) -> None:
     """Other commands take the log in the place where this one takes the file to write."""
-    logs = {log["name"] for log in recommender.card.reading.get("files", ())}
-    if file.name in logs and file.exists():
-        raise NextpickError(f"{file} is the model's log. Name a new file to write the lists to.")
+    if file.is_file() and file.stat().st_size and column_names(file)[1:] != list(LIST_COLUMNS):
+        raise NextpickError(f"{file} is not an earlier export. Name a new file for the lists.")
 
 
 def _store(options: Options) -> str | None:

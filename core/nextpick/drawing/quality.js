@@ -38,8 +38,8 @@ export function quality({ split, tasks, notes }, caveat) {
       lengths.map((length) => [length, `Top ${length}`]),
     ),
   );
-  const events = `${count(split.future_events)} of ${count(split.past_events + split.future_events)}`;
-  const heldOut = note(`Held out: ${split.description} (${events} events). `, caveat);
+  const events = `${count(split.future_events)} events to predict, from ${count(split.past_events)}`;
+  const heldOut = note(`Held out: ${split.description} (${events}). `, caveat);
   return card(
     "Quality beside the baselines",
     heldOut,

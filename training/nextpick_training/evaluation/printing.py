@@ -101,7 +101,7 @@ def _table(task: Task, columns: Sequence[Column]) -> Table:
 
 def _print_split(evaluation: Evaluation, console: Console) -> None:
     split = evaluation.split
-    events = f"{split.future_events:,} of {split.past_events + split.future_events:,} events"
+    events = f"{split.future_events:,} events to predict, from {split.past_events:,}"
     _say(console, f"Held out: {split.description} ({events}).")
 
 

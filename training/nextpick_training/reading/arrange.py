@@ -96,3 +96,14 @@ def outranked(among: Mask, rank: Ints, *keys: NDArray[Any]) -> Mask:
     found = np.zeros(len(among), np.bool_)
     found[rows] = rank[rows] < highest[starts.cumsum() - 1]
     return found
+
+
+def inherit(column: NDArray[Any], missing: Mask, order: Ints) -> None:
+    """Fill gaps from another line of the same order: some shops fill only the first."""
+    gaps = np.flatnonzero(missing & (order >= 0))
+    if len(gaps):
+        filled = np.flatnonzero(~missing & (order >= 0))[::-1]
+        source = np.full(order.max() + 1, -1)
+        source[order[filled]] = filled
+        gaps = gaps[source[order[gaps]] >= 0]
+        column[gaps] = column[source[order[gaps]]]

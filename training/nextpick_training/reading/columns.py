@@ -20,6 +20,8 @@ LAYOUT_HINT = "If a line holds many items, pass --layout baskets or --layout use
 
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d\d(\d\d)?([ T,].*)?")
 _EPOCH = re.compile(r"\d{9,19}([.,]\d+)?")
+_WORDED_DATE = re.compile(r"(\d\d?[- ][A-Z][a-z]{2,8}[- ]|[A-Z][a-z]{2,8} \d\d?, )\d{4}( .*)?")
+_SMALL = re.compile(r"\d{1,4}([.,]\d+)?")
 _WHOLE = re.compile(r"0|[1-9]\d{0,8}")
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 _HOUR = re.compile(r"(1899\S+ )?\d\d?:\d\d.*")
@@ -92,6 +94,13 @@ def choose_columns(table: Table, flags: Mapping[str, str]) -> Columns:
         raise _missing(table, "item")
     if "user" not in columns and "order" not in columns:
         raise _missing(table, "user")
+    if "user" not in columns and "user" not in flags and not columns.shop:
+        for place in columns.free():
+            if names.USER_LIKE.fullmatch(plain(table.header[place])):
+                raise NextpickError(
+                    f"{table.file.name}: is {table.header[place]!r} the user? If so, pass "
+                    f"--user-col {place + 1}. If every order is a guest's, pass --user-col none."
+                )
     return columns
 
 
@@ -120,24 +129,38 @@ def _choose_by_name(columns: Columns, roles: Sequence[str]) -> None:
 
 
 def _find_dates(columns: Columns) -> None:
-    """Look for dates when no name gave a time, or gave only the time of day."""
+    """Look for dates when no name gave a time, or gave only a time of day or a duration."""
     table = columns.table
-    if "time" in columns:
-        if not _holds(table, columns.places["time"], _HOUR):
-            return
-        columns.take("hour", columns.places["time"], "it holds times of day")
     dates = columns.find(names.LOG["time"])[:1]
-    dates = dates or [place for place in columns.free() if _holds(table, place, _DATE)]
+    if "time" in columns:
+        place = columns.places["time"]
+        if _holds(table, place, _HOUR):
+            columns.take("hour", place, "it holds times of day")
+        elif not (dates and _holds(table, place, _SMALL) and _is_dated(table, dates[0])):
+            return
+    dates = dates or [place for place in columns.free() if _is_dated(table, place)]
     if len(dates) == 1:
         columns.take("time", dates[0], "it holds dates")
     elif dates or "hour" in columns:
         raise _missing(table, "time", "column that is clearly the events' date")
 
 
+def _is_dated(table: Table, place: int) -> bool:
+    """Whether a column may say when events happened. A long number needs a fitting name too."""
+    name = plain(table.header[place])
+    epochs = bool(names.TIME_LIKE.search(name)) and _holds(table, place, _EPOCH)
+    dates = epochs or _holds(table, place, _DATE) or _holds(table, place, _WORDED_DATE)
+    return dates and not names.OTHER_DATES.search(name)
+
+
 def _usual(columns: Columns, role: str) -> list[int]:
     """The columns with the role's best names. A second user or item column is a question."""
     header = columns.table.header
     found = next(filter(None, map(columns.find, names.LOG[role].split("|"))), [])
+    if role == "value":  # In a shop's export these two describe the product.
+        vague = columns.find("weight label", found)
+        fits = "order" not in columns
+        return [p for p in found if p not in vague or (fits and _holds(columns.table, p, _NUMBER))]
     if role in ("user", "item"):
         found = [p for p in found if not columns.find(plain(header[p]) + "id", found)]
         if len(found) > 1:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from ast import literal_eval
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from contextlib import suppress
@@ -10,10 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from nextpick.arrays import Ints
 from nextpick.errors import NextpickError
 from nextpick.options import MAX_ID_LENGTH
 from nextpick_training.reading import names
-from nextpick_training.reading.cells import clean_ids, clean_text, number_parser
+from nextpick_training.reading.arrange import inherit
+from nextpick_training.reading.cells import ROUNDED_ID, clean_ids, clean_text, number_parser
 from nextpick_training.reading.columns import Columns
 from nextpick_training.reading.options import ReadOptions
 from nextpick_training.reading.report import FileReading
@@ -26,8 +29,8 @@ IN_LOGS = ("title", "categories", "price")
 TOTALS = ("total", "totals", "grand total")
 GENRES = names.MOVIELENS_GENRES.split()
 U_ITEM_WIDTH = 5 + len(GENRES)
-UNAVAILABLE = frozenset(
-    {"0", "00", "false", "f", "no", "n", "outofstock", "soldout", "unavailable"}
+UNAVAILABLE = re.compile(
+    "0+|f|false|n|no|non|nein|outofstock|soldout|unavailable|discontinued|archived|draft|inactive"
 )
 
 
@@ -66,18 +69,20 @@ def read_item_table(
     cells = [table.coded(f"c{place}") for place in range(len(table.header))]
     columns = _choose(table, cells, logged)
     ids = cells[columns.places["item"]]
-    ids = Coded(ids.codes, clean_ids(ids.labels))
+    ids = Coded(ids.codes, _as_logged(ids.labels, logged))
     tally = Tally(columns, count)
     tally.skip(~np.any([column.where(clean_text) for column in cells], axis=0), "blank row")
     tally.skip(ids.where(lambda i: i.lower() in TOTALS and i not in logged), "total")
-    tally.reject(ids.where(lambda i: not i), "no item")
+    tally.skip(ids.where(lambda i: not i), "no item")
+    tally.reject(ids.where(ROUNDED_ID.fullmatch), "an id rounded by a spreadsheet")
     tally.reject(ids.where(lambda i: len(i) > MAX_ID_LENGTH), "too long an id")
     items = [ids.labels[code] for code in ids.codes[tally.kept].tolist()]
     described: Descriptions = {item: {} for item in items}
     for role, place in columns.places.items():
         if role != "item":
             values = _values(columns, role, cells[place].labels, options)
-            for item, code in zip(items, cells[place].codes[tally.kept].tolist(), strict=True):
+            codes = _of_variants(table, cells, cells[place])[tally.kept]
+            for item, code in zip(items, codes.tolist(), strict=True):
                 if (value := values[cells[place].labels[code]]) not in (None, "", ()):
                     described[item][role] = _plain_json(value)
     if not table.named and len(cells) == U_ITEM_WIDTH:
@@ -87,11 +92,29 @@ def read_item_table(
     return described, tally.report(options.max_rejected)
 
 
+def _as_logged(cells: list[str], logged: Collection[str]) -> list[str]:
+    """A column's ids, with the leading zeros that they have in the log and a spreadsheet drops."""
+    ids = clean_ids(cells)
+    padded = [i for i in set(logged).difference(ids) if i[0] == "0" and i.isdecimal()]
+    shortened = Counter(i.lstrip("0") for i in padded)
+    whole = {i.lstrip("0"): i for i in padded if shortened[i.lstrip("0")] == 1}
+    return [whole.get(i, i) if i and i not in logged else i for i in ids]
+
+
+def _of_variants(table: Table, cells: list[Coded], column: Coded) -> Ints:
+    """A column's codes. Shopify describes only the first of the variants that share a handle."""
+    codes = column.codes.copy()
+    for place in Columns(table).find("handle")[:1]:
+        handles = np.where(cells[place].where(clean_text), cells[place].codes, -1)
+        inherit(codes, ~column.where(clean_text), handles)
+    return codes
+
+
 def _choose(table: Table, cells: list[Coded], logged: Collection[str]) -> Columns:
     """The id column is the one that shares most with the log. Spare columns are attributes."""
     columns = Columns(table)
     candidates = (columns.find(names.ITEM_FILE["item"]) or columns.free()) if table.named else [0]
-    shared = {p: sum(i in logged for i in clean_ids(cells[p].labels)) for p in candidates}
+    shared = {p: sum(i in logged for i in _as_logged(cells[p].labels, logged)) for p in candidates}
     place = max(shared, key=shared.__getitem__)
     if not shared[place]:
         raise NextpickError(
@@ -125,7 +148,8 @@ def _values(
         return {cell: None if p is None or math.isnan(p) else p for cell, p in prices.items()}
     texts = {cell: " ".join(clean_text(cell).split()) for cell in cells}
     if role == "available":
-        return {c: names.plain(t) not in UNAVAILABLE if t else None for c, t in texts.items()}
+        gone = {t for t in texts.values() if t[:1] == "-" or UNAVAILABLE.fullmatch(names.plain(t))}
+        return {cell: text not in gone if text else None for cell, text in texts.items()}
     if role == "categories":
         spaced = columns.choices[role].column.lower().endswith("token_seq")
         return {cell: _categories(text, spaced) for cell, text in texts.items()}
@@ -133,11 +157,12 @@ def _values(
 
 
 def _categories(text: str, spaced: bool) -> tuple[str, ...]:
-    """A JSON list, or names between bars, semicolons, commas or `>`."""
+    """A JSON or Python list, or names between bars, semicolons, commas or `>`."""
     parts = text.split() if spaced else re.split("[|;>]" if re.search("[|;>]", text) else ",", text)
     if text.startswith("["):
-        with suppress(ValueError):
-            parts = [str(part) for part in json.loads(text) if part is not None]
+        for parse in (literal_eval, json.loads):
+            with suppress(ValueError, SyntaxError, TypeError):
+                parts = [str(part) for part in parse(text) if part is not None]
     found = (part.strip()[:MAX_ID_LENGTH] for part in parts)
     return tuple(dict.fromkeys(part for part in found if part not in ("", "(no genres listed)")))
 

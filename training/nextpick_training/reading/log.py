@@ -92,6 +92,8 @@ class _LogReader:
             if len(part.item) and not columns.ours:
                 self.clocks[clock] = table.file.name
             parts.append(part)
+        if self.options.value_kind and not any("value" in tally.columns for tally in tallies):
+            raise NextpickError("--value-kind needs a value column. Name it with --value-col.")
         if len(self.clocks) > 1:
             kinds = ", ".join(f"{name} has {clock}" for clock, name in self.clocks.items())
             raise NextpickError(

@@ -21,6 +21,7 @@ QUANTITIES = "quantityrefund quantity qty itemquantity productqty lineitemquanti
 LOG: Names = {
     "user": """user userid uid customer customerid customerno customernumber client clientid visitor
         visitorid member memberid buyer buyerid shopperid accountid reviewerid profileid
+        customeruniqueid userpseudoid
         | username email customeremail useremail | sessionid session""",
     "item": f"{_ITEM_IDS} | product article movie book song track artist | {_TITLES}",
     "time": """timestamp datetime time eventtime eventtimestamp unixreviewtime invoicedate orderdate
@@ -34,11 +35,14 @@ LOG: Names = {
     "title": f"{_TITLES} description product",
     **_DESCRIPTIONS,
 }
+USER_LIKE = re.compile("(customer|user|client|buyer|member|visitor)(key|name|code|ref|hash|.*id)")
+TIME_LIKE = re.compile("time|date|when|(^ts|ts$|edat$|edon$)")
+OTHER_DATES = re.compile("birth|^dob|signup|signedup|regist|joined|since|release|publish|expir")
 ITEM_FILE: Names = {
     "item": f"parentasin {_ITEM_IDS} id product handle",
-    "title": f"{_TITLES} name description",
+    "title": f"{_TITLES} name product description",
     **_DESCRIPTIONS,
-    "available": "available instock",
+    "available": "available availability instock published status",
     "image": "image imageurl imagesrc",
 }
 

@@ -38,6 +38,8 @@ class Reading(BaseModel):
     """Those with an event."""
     orders: int
     guest_events: int
+    unliked_events: int = 0
+    """Those of weight 0, such as low ratings."""
     clock: Clock
     first: str | None
     last: str | None
@@ -62,6 +64,7 @@ def summarise(
         items=log.n_items - items_without_events,
         orders=int(log.order.max()) + 1,
         guest_events=int((log.user < 0).sum()),
+        unliked_events=int((log.weight == 0).sum()),
         clock=log.clock,
         first=_iso(log.time.min()) if dated else None,
         last=_iso(log.time.max()) if dated else None,
@@ -90,11 +93,13 @@ def _lines(reading: Reading) -> list[tuple[str, str]]:
     if reading.item_file:
         lines += _file_lines("Item file", reading.item_file)
     guests = f", {reading.guest_events:,} of them by guests" if reading.guest_events else ""
+    unliked = reading.unliked_events
+    disliked = f"; {unliked:,} count as seen but not liked" if unliked else ""
     unused = reading.items_without_events
     items = f"{reading.items:,}" + (f", and {unused:,} with no events" if unused else "")
     span = {"sequence": "order only, no dates", "none": "none"}.get(reading.clock)
     lines += [
-        ("Events", f"{reading.events:,}{guests}"),
+        ("Events", f"{reading.events:,}{guests}{disliked}"),
         ("Users", f"{reading.users:,}"),
         ("Items", f"{items}; {reading.titled_items:,} have a title"),
         ("Orders", f"{reading.orders:,}"),

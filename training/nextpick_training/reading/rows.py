@@ -7,13 +7,13 @@ from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nextpick.arrays import Floats, Ints, Mask
-from nextpick.events import RATING_TYPES, event_weight
+from nextpick.events import RATING_TYPES, TYPE_WEIGHTS, event_weight, is_blank
 from nextpick.options import MAX_ID_LENGTH
 from nextpick_training.interactions import Clock
 from nextpick_training.reading import names
+from nextpick_training.reading.arrange import inherit
 from nextpick_training.reading.cells import (
     ROUNDED_ID,
     clean_ids,
@@ -29,7 +29,11 @@ from nextpick_training.reading.times import read_times
 
 RATING_SCALES = (1.0, 5.0, 10.0, 20.0, 100.0)
 
-_CANCELLED = re.compile("(wc)?(cancel|refund|return(ed)?$|void|fail|trash)")
+_CANCELLED = re.compile(
+    "(?!no|.*(partial|partly|rejected|denied|refund(declined|failed)))"
+    ".*(cancel|refund|return(ed)?$|void|fail|trash|declined)"
+)
+_NOBODY = frozenset({"guest", "anonymous", "(not set)", "undefined", "-"})
 
 Signal = tuple[str, float | None]
 """An event's type and value, which together give its weight."""
@@ -87,6 +91,7 @@ class RowReader:
     def __init__(self, columns: Columns, tally: Tally, book: Codebook, options: ReadOptions):
         self.columns, self.table = columns, columns.table
         self.tally, self.book, self.options = tally, book, options
+        self._counted = columns.is_named("value", names.QUANTITIES)
 
     def read(self, date_order: str) -> tuple[Events, Clock]:
         tally = self.tally
@@ -99,8 +104,8 @@ class RowReader:
         tally.reject(item < 0, "no item")
         if "order" in self.columns and not self.columns.ours:
             if "user" in self.columns:
-                _inherit(user, user < 0, order)
-            _inherit(time, np.isnan(time), order)
+                inherit(user, user < 0, order)
+            inherit(time, np.isnan(time), order)
         tally.skip((user < 0) & (order < 0), "no user or order")
         tally.reject(np.isnan(time), "no readable time")
         self._skip_cancelled(order)
@@ -120,8 +125,9 @@ class RowReader:
         else:
             ids = clean_ids(column.labels)
             self._check_ids(role, Coded(column.codes, ids))
-        if role == "user" and self.columns.shop:
-            ids = ["" if i == "0" else i for i in ids]
+            if role == "user":
+                nobody = _NOBODY | {"0"} if self.columns.shop else _NOBODY
+                ids = ["" if i.lower() in nobody else i for i in ids]
         return self.book.number(role, ids)[column.codes]
 
     def _skip_pasted_headers(self, owner: Ints, item: Ints) -> None:
@@ -135,6 +141,9 @@ class RowReader:
         if max(map(len, ids.labels), default=0) > MAX_ID_LENGTH:
             too_long = ids.where(lambda i: len(i) > MAX_ID_LENGTH)
             self.tally.reject(too_long, f"{role} id over {MAX_ID_LENGTH} characters")
+        if not self.table.separator and role != "id":
+            nested = ids.where(lambda i: i[:1] + i[-1:] in ("[]", "{}"))
+            self.tally.reject(nested, f"a list or an object for its {role}")
         if "E+" in "".join(ids.labels):
             self.tally.reject(
                 ids.where(ROUNDED_ID.fullmatch), f"{role} id rounded by a spreadsheet"
@@ -144,11 +153,11 @@ class RowReader:
         if "status" in self.columns:
             status = self.table.coded("status")
             cancelled = status.where(lambda cell: _CANCELLED.match(names.plain(cell)))
-            _inherit(cancelled, ~status.where(clean_text), order)
+            inherit(cancelled, ~status.where(clean_text), order)
             self.tally.skip(cancelled, "cancelled or refunded")
         if "cancelled" in self.columns:
-            cancelled = self.table.coded("cancelled").where(clean_text)
-            _inherit(cancelled, ~cancelled, order)
+            cancelled = self.table.coded("cancelled").where(re.compile("[1-9]").search)
+            inherit(cancelled, ~cancelled, order)
             self.tally.skip(cancelled, "cancelled or refunded")
 
     def _signals(self) -> Ints:
@@ -171,20 +180,22 @@ class RowReader:
         kind = names.plain(clean_text(kind))
         if self.columns.ours or value is None:
             return kind, value
+        purchase = event_weight(kind, None) == TYPE_WEIGHTS["purchase"]
+        if is_blank(kind, value) and not (purchase and self._counted):
+            return kind, None
         if (rated and event_weight(kind, None)) or kind in RATING_TYPES:
             return "rating", value
         return kind or "amount", value
 
     def _judge(self, signals: list[Signal], codes: Ints) -> Ints:
         """Leave out the rows whose signal is no purchase, and number the signals."""
-        counted = self.columns.is_named("value", names.QUANTITIES)
         values = np.array([1.0 if value is None else value for _, value in signals])
         amount = np.array([kind not in RATING_TYPES for kind, _ in signals], np.bool_)
         undone = [bool(_CANCELLED.match(k)) and not event_weight(k, None) for k, _ in signals]
         self.tally.reject(rows_with(codes, np.isnan(values)), "unreadable value")
         self.tally.skip(rows_with(codes, undone), "cancelled or refunded")
         self.tally.skip(rows_with(codes, amount & (values < 0)), "negative quantity")
-        self.tally.skip(rows_with(codes, counted & (values == 0)), "zero quantity")
+        self.tally.skip(rows_with(codes, self._counted & (values == 0)), "zero quantity")
         known = self.book.signals
         numbers = [known.setdefault(signal, len(known)) for signal in signals]
         return np.array(numbers, np.min_scalar_type(-len(known) - 1))[codes]
@@ -204,14 +215,3 @@ class RowReader:
             rated = top <= RATING_SCALES[-1] if self.table.named else 1 < top <= 10 and few_ones
         self.columns.choices["value"].why += ", as ratings" if rated else ", as amounts"
         return rated
-
-
-def _inherit(column: NDArray[Any], missing: Mask, order: Ints) -> None:
-    """Fill gaps from another line of the same order: some shops fill only the first."""
-    gaps = np.flatnonzero(missing & (order >= 0))
-    if len(gaps):
-        filled = np.flatnonzero(~missing & (order >= 0))[::-1]
-        source = np.full(order.max() + 1, -1)
-        source[order[filled]] = filled
-        gaps = gaps[source[order[gaps]] >= 0]
-        column[gaps] = column[source[order[gaps]]]

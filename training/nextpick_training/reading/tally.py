@@ -47,6 +47,10 @@ class Tally:
                 for reason, numbers in lines.items()
             )
             hint = f" {LAYOUT_HINT}" if table.malformed and not table.named else ""
+            if "unreadable value" in lines:
+                hint += (
+                    f" To do without {self.columns.choices['value'].column!r}: --value-col none."
+                )
             raise NextpickError(
                 f"{table.file.name}: {rejected:,} of {total:,} rows cannot be read: {causes}. Fix "
                 f"them, check the columns, or allow it with --max-rejected 1.{hint}"

@@ -34,7 +34,7 @@ class TimedModel(Model):
     def refit(self, log: Interactions) -> dict[str, Scorer]:
         self._personal.refit(log.by_visitor())
         personal = self._personal.scorer()
-        similar = similarity(personal.items[:, : self._personal.design.dim], log.catalogue)
+        similar = similarity(personal.items[:, : self._personal.design.dim], log)
         return {"personal": personal, "similar": similar} | self._together(log)
 
     def _together(self, log: Interactions) -> dict[str, Scorer]:
