@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from nextpick.arrays import Floats, Ints, best_first
+from nextpick.arrays import Floats, Ints
 from nextpick.items import Item, content
 from nextpick.scorers.simple import Cosine
 from nextpick_training.interactions import Interactions
 
 FACETS = 10
 """The most facets of one item that count."""
-WORDING_SHARE = 0.4
-"""The most of two items' similarity that comes from their descriptions."""
+WORDING_SHARE, WORDING_SHARE_WITH_ORDERS = 0.15, 0.4
+"""How much of two items' similarity comes from their descriptions, where they have any."""
 
 
 def facet_table(catalogue: Sequence[Item]) -> Ints:
@@ -32,8 +32,8 @@ def facet_table(catalogue: Sequence[Item]) -> Ints:
 def similarity(w: Floats, log: Interactions) -> Cosine:
     """The cosine of the w vectors, mixed with that of the descriptions.
 
-    By behaviour alone a blue clock is as close to a blue lamp as to a red clock. A description
-    is the sum of a random direction for each facet, the longer the rarer the facet is.
+    By orders alone a blue clock is as close to a blue lamp as to a red clock. A description is
+    the sum of a random direction for each facet, the longer the rarer the facet is.
     """
     table = facet_table(log.catalogue)
     items, places = (table >= 0).nonzero()
@@ -43,15 +43,6 @@ def similarity(w: Floats, log: Interactions) -> Cosine:
     rarity = np.log(len(table) / np.bincount(facets).clip(1), dtype=np.float32)
     described = sparse.csr_array((rarity[facets], (items, facets)), (len(table), len(rarity)))
     directions = np.random.default_rng(0).standard_normal((len(rarity), 128), np.float32)
-    behaviour, wording = Cosine.of(w).items, Cosine.of(described @ directions).items
-    popular = best_first(np.bincount(log.item).astype(float), 4000)
-    share = float(np.clip(_agreement(behaviour[popular], wording[popular]), 0.05, WORDING_SHARE))
-    return Cosine.of(np.hstack([behaviour * (1 - share) ** 0.5, wording * share**0.5]))
-
-
-def _agreement(behaviour: Floats, wording: Floats) -> float:
-    """How alike the first items and their neighbours are worded. Products are, and films not."""
-    neighbours = (-behaviour[:500] @ behaviour.T).argsort()[:, 1:6]
-    return float(
-        np.vecdot(wording[:500, None], wording[neighbours]).sum() / max(neighbours.size, 1)
-    )
+    share = WORDING_SHARE_WITH_ORDERS if (log.order >= 0).any() else WORDING_SHARE
+    parts = (w, 1 - share), (described @ directions, share)
+    return Cosine.of(np.hstack([Cosine.of(part).items * share**0.5 for part, share in parts]))
