@@ -1,4 +1,4 @@
-"""Searching a FAISS index. No other module of a serving process touches FAISS."""
+"""Searching a FAISS index."""
 
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ import faiss
 import numpy as np
 
 from nextpick.arrays import Arrays, Floats, Ints
+from nextpick.index_lists import map_lists
 from nextpick.manifest import IndexCard
 from nextpick.pool import Region
 
@@ -70,7 +71,10 @@ class ListIndex:
 
 def open_index(path: Path, card: IndexCard, arrays: Arrays) -> FlatIndex | ListIndex:
     index = faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC)
-    return ListIndex(index, card, arrays) if arrays else FlatIndex(index, card)
+    if not arrays:
+        return FlatIndex(index, card)
+    map_lists(index, path.with_suffix(".lists"), arrays["homes"])
+    return ListIndex(index, card, arrays)
 
 
 def _confined(parameters: Any, region: Region) -> Any:

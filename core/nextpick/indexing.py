@@ -13,10 +13,11 @@ from typing import Any
 import faiss
 import numpy as np
 
-from nextpick.arrays import Arrays, Floats, Ints, nested, part
+from nextpick.arrays import Arrays, Floats, Ints, best_first, nested, part
 from nextpick.bundle import Bundle, save_arrays, write_manifest
 from nextpick.history import Histories, History
 from nextpick.index import ListIndex
+from nextpick.index_lists import move_lists, rows_of
 from nextpick.manifest import IndexCard
 from nextpick.pool import NARROW, Pool
 from nextpick.ranking import Ranker
@@ -42,6 +43,7 @@ def build_indexes(folder: Path) -> None:
         if size > EXACT_UP_TO and scorer.searchable:
             asks = _sample_asks(histories, size, LENGTHS[name])
             index, card, arrays = _approximate(scorer, asks)
+            move_lists(index, folder / f"{name}.lists")
         elif name == "similar" and size > NARROW:
             index, arrays = faiss.IndexFlatIP(width), {}
             index.add(scorer.items)
@@ -85,7 +87,7 @@ def _approximate(scorer: Scorer, asks: list[Ask]) -> tuple[Any, IndexCard, Array
     vectors = (scorer.items - scorer.items.mean(axis=0)) @ forward
     lists = 2 ** round(np.log2(np.sqrt(size)))
     factory = f"IVF{lists},PQ{vectors.shape[1]}x4fsr"
-    index = _filled(factory, vectors)
+    index = _filled(factory, vectors, usual_scores=scorer.items @ queries.mean(axis=0))
     arrays = {
         "projection": projection,
         "centres": index.quantizer.reconstruct_n(0, lists),
@@ -103,14 +105,17 @@ def _approximate(scorer: Scorer, asks: list[Ask]) -> tuple[Any, IndexCard, Array
     return index, card, arrays
 
 
-def _filled(factory: str, vectors: Floats) -> Any:
+def _filled(factory: str, vectors: Floats, usual_scores: Floats) -> Any:
     """Items join the list with the nearest centre, although they are scored by inner product.
 
     Filed by inner product, popular items would lie far from their centres, and be coded worst.
+    For the same reason they make up half of what the centres and the codes are fitted to.
     """
     index = faiss.index_factory(vectors.shape[1], factory, faiss.METRIC_INNER_PRODUCT)
     index.quantizer.metric_type, index.cp.spherical = faiss.METRIC_L2, False
-    index.train(vectors[np.random.default_rng(0).permutation(len(vectors))[: 100 * index.nlist]])
+    half = 25 * index.nlist
+    drawn = np.random.default_rng(0).permutation(len(vectors))[:half]
+    index.train(vectors[np.append(best_first(usual_scores, half), drawn)])
     index.add(vectors)
     return index
 
@@ -118,14 +123,13 @@ def _filled(factory: str, vectors: Floats) -> Any:
 def _homes(index: Any) -> Ints:
     homes = np.empty(index.ntotal, np.int32)
     for home in range(index.nlist):
-        if size := index.invlists.list_size(home):
-            homes[faiss.rev_swig_ptr(index.invlists.get_ids(home), size)] = home
+        homes[rows_of(index, home)] = home
     return homes
 
 
 def _efforts(lists: int, numbers: int) -> list[tuple[int, int]]:
     """Pairs of probes and fetch, cheapest first, for an index that holds this many numbers."""
-    probes = {min(round(8 * 1.5**step), lists) for step in range(14)}
+    probes = {min(round(4 * 1.5**step), lists) for step in range(16)}
     pairs = product(probes, (2, 3, 4, 6, 9, 14, 24, 48))
     return sorted(pairs, key=lambda pair: pair[0] * numbers / lists + pair[1] * NUMBERS_PER_FETCH)
 
