@@ -41,7 +41,9 @@ class ListIndex:
 
     def search(self, queries: Floats, count: int, region: Region, effort: int) -> Ints:
         projected = np.vecmat(queries[:, : len(self._projection)], self._projection)
-        lists, closeness = self._probes(projected, region, self._quota * effort)
+        # A filter removes the clear winners that the index was tuned on, so it must look further.
+        quota = self._quota * effort / max(region.share, 0.5)
+        lists, closeness = self._probes(projected, region, quota)
         parameters = _confined(faiss.SearchParametersIVF(nprobe=lists.shape[1]), region)
         rows, scores = (np.empty((len(queries), count), kind) for kind in (np.int64, np.float32))
         given, *others = map(faiss.swig_ptr, (projected, lists, closeness, scores, rows))
@@ -80,6 +82,6 @@ def open_index(path: Path, card: IndexCard, arrays: Arrays) -> FlatIndex | ListI
 def _confined(parameters: Any, region: Region) -> Any:
     """To the region, and to this thread: workers are the unit of parallelism."""
     faiss.omp_set_num_threads(1)
-    if not region.whole:
+    if region.share < 1:
         parameters.sel = faiss.IDSelectorBitmap(region.bitmap)
     return parameters

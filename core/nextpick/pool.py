@@ -19,7 +19,7 @@ class Region:
 
     def __init__(self, mask: Mask) -> None:
         self.mask = mask
-        self.whole = bool(mask.all())
+        self.share = float(np.count_nonzero(mask) / len(mask))
 
     @cached_property
     def bitmap(self) -> NDArray[np.uint8]:
