@@ -44,6 +44,7 @@ def write_log(path: Path, events: int, users: int, items: int, seed: int = 0) ->
     rank = np.where(turn < size, turn, zipf)
 
     with duckdb.connect() as db:
+        db.execute("SET enable_progress_bar = false")
         columns = {"user": buyer[order], "item": rank * topics + topic, "time": time[order]}
         db.register("log", columns | {"order": order})
         db.sql('from log order by time, "order", item').write_parquet(str(path))

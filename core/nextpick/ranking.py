@@ -36,7 +36,7 @@ class Ranker:
         self.scorer = scorer
         self.index = index
         # Once a block this large is freed, glibc keeps smaller ones instead of returning them to
-        # the system after every batch, which costs a third of the batch's time in page faults.
+        # the system after every batch, which can cost a third of its time in page faults.
         np.empty(24 << 20, np.uint8)
 
     def rank(self, asks: Sequence[Ask], stage: int = 0) -> list[Ranked]:

@@ -140,15 +140,11 @@ class Recommender:
                 elif len(hidden) > LONG_HISTORY:
                     hidden = np.flatnonzero(np.bincount(hidden))
             case Together():
-                rows = list(map(self.catalogue.row, dict.fromkeys(query.items)))
-                source, history, hidden = (
-                    "bought-together",
-                    self._placed(rows, CLICKS),
-                    _known(rows),
-                )
+                source = "bought-together"
+                history, hidden = self._cart(list(map(self.catalogue.row, query.items)))
             case Similar():
-                rows = [self.require(query.item)]
-                source, history, hidden = "similar", self._placed(rows, CLICKS), _known(rows)
+                source = "similar"
+                history, hidden = self._cart([self.require(query.item)])
             case _:
                 assert_never(query)
         if options.exclude:
@@ -177,10 +173,12 @@ class Recommender:
             )
             events += [Event(item, now + 0.01) for item in query.session]
         rows = [self.catalogue.row(event.item) for event in events]
-        picked = np.concatenate(
-            [history.items, _known([*rows, *map(self.catalogue.row, query.seen)])]
-        )
-        return history.joined(self._placed(rows, events)), picked
+        picked = _known([*rows, *map(self.catalogue.row, query.seen)])
+        return history.joined(self._placed(rows, events)), np.concatenate([history.items, picked])
+
+    def _cart(self, rows: list[int]) -> tuple[History, Ints]:
+        """The same for some items, each counted once."""
+        return self._placed(dict.fromkeys(rows), CLICKS), _known(rows)
 
     def _trained_history(self, user: str | None) -> History:
         row = -1 if user is None else self.users.find(user)

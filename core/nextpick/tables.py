@@ -43,7 +43,7 @@ def write_table(path: Path, columns: Mapping[str, type], rows: Rows) -> int:
 
 
 def column_names(path: Path) -> list[str]:
-    """Of a file that `write_table` may have written. None, if it cannot be read as such."""
+    """Of a file that `write_table` may have written. Empty if it is no such file."""
     if path.suffix.lower() != ".parquet":
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             return file.readline(1000).strip().split(",")
