@@ -13,8 +13,8 @@ from nextpick.versions import Versions
 from nextpick_training.interactions import Interactions
 from nextpick_training.settings import Settings
 
-BYTES_AN_EVENT = 200
-BYTES_AN_ITEM_DIMENSION = 40
+BYTES_AN_EVENT = 300
+BYTES_AN_ITEM_DIMENSION = 64
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
