@@ -50,6 +50,7 @@ class Catalogue:
     def __init__(self, arrays: Arrays) -> None:
         self._arrays = arrays
         self._ids = Keys(part("ids", arrays))
+        self._find = lru_cache(LABELS)(self._ids.find)
         self._titles = Strings(part("titles", arrays))
         self._fields = Strings(part("fields", arrays))
         self._facets = Keys(part("facets", arrays))
@@ -75,7 +76,7 @@ class Catalogue:
 
     def row(self, item: str) -> int:
         """The row of an id, or -1."""
-        row = self._ids.find(item)
+        row = self._find(item)
         return row if row >= 0 else self._added_rows.get(item, -1)
 
     def source(self, row: int) -> int:

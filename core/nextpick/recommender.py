@@ -173,8 +173,12 @@ class Recommender:
             )
             events += [Event(item, now + 0.01) for item in query.session]
         rows = [self.catalogue.row(event.item) for event in events]
-        picked = _known([*rows, *map(self.catalogue.row, query.seen)])
-        return history.joined(self._placed(rows, events)), np.concatenate([history.items, picked])
+        joined = history.joined(self._placed(rows, events))
+        if not query.seen and max(rows) < self.catalogue.trained:
+            return joined, joined.items
+        return joined, np.append(
+            history.items, _known([*rows, *map(self.catalogue.row, query.seen)])
+        )
 
     def _cart(self, rows: list[int]) -> tuple[History, Ints]:
         """The same for some items, each counted once."""
