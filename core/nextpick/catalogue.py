@@ -16,8 +16,8 @@ from nextpick.strings import Keys, Strings
 
 TWIN_SEARCH_DEPTH = 2000
 """How many of the most popular items with each facet may become a new item's twin."""
-LABELS = 1 << 13
-"""How many ids and titles are cached. Larger caches fragment the heap as models are swapped."""
+LABELS = 1 << 15
+"""How many ids and titles are cached."""
 
 
 def pack_catalogue(ids: Sequence[str], items: Sequence[Item], popularity: Floats) -> Arrays:
