@@ -32,16 +32,17 @@ class Event(NamedTuple):
 
 
 def event_weight(kind: str | None, value: float | None, top_rating: float | None = None) -> float:
-    """Weigh an event of type `kind`. Other types than those listed count as a click.
+    """Weigh an event of type `kind`. A type that nothing above fits counts as a click.
 
     `value` is a rating when the type says so, or when there is no type and the log holds ratings
     up to `top_rating`. The lowest fifth of the scale then weighs nothing and the middle weighs
     as much as a click. Any other value is an amount, such as a quantity or a play count: it
-    counts by its logarithm, up to double, and one that is not positive weighs nothing.
+    counts by its logarithm, up to double, and one that is not positive weighs nothing, unless
+    it `is_blank`.
     """
     kind = "".join(filter(str.isalnum, (kind or "").lower()))
     fitting = (weight for part, weight in _TYPE_PARTS.items() if part.search(kind))
-    weight = TYPE_WEIGHTS.get(kind, next(fitting, 1.0))
+    weight = TYPE_WEIGHTS[kind] if kind in TYPE_WEIGHTS else next(fitting, 1.0)
     if value is None or is_blank(kind, value):
         return weight
     if kind in RATING_TYPES or (top_rating and not kind):

@@ -78,11 +78,14 @@ def read_item_table(
     tally.reject(ids.where(lambda i: len(i) > MAX_ID_LENGTH), "too long an id")
     items = [ids.labels[code] for code in ids.codes[tally.kept].tolist()]
     described: Descriptions = {item: {} for item in items}
+    products = _products(table, cells)
     for role, place in columns.places.items():
         if role != "item":
             values = _values(columns, role, cells[place].labels, options)
-            codes = _of_variants(table, cells, cells[place])[tally.kept]
-            for item, code in zip(items, codes.tolist(), strict=True):
+            codes = cells[place].codes.copy()
+            if products is not None:
+                inherit(codes, ~cells[place].where(clean_text), products)
+            for item, code in zip(items, codes[tally.kept].tolist(), strict=True):
                 if (value := values[cells[place].labels[code]]) not in (None, "", ()):
                     described[item][role] = _plain_json(value)
     if not table.named and len(cells) == U_ITEM_WIDTH:
@@ -101,13 +104,11 @@ def _as_logged(cells: list[str], logged: Collection[str]) -> list[str]:
     return [whole.get(i, i) if i and i not in logged else i for i in ids]
 
 
-def _of_variants(table: Table, cells: list[Coded], column: Coded) -> Ints:
-    """A column's codes. Shopify describes only the first of the variants that share a handle."""
-    codes = column.codes.copy()
-    for place in Columns(table).find("handle")[:1]:
-        handles = np.where(cells[place].where(clean_text), cells[place].codes, -1)
-        inherit(codes, ~column.where(clean_text), handles)
-    return codes
+def _products(table: Table, cells: list[Coded]) -> Ints | None:
+    """Each row's handle, or -1. Shopify describes only the first of the variants that share one."""
+    for place in Columns(table).find("handle"):
+        return np.where(cells[place].where(clean_text), cells[place].codes, -1)
+    return None
 
 
 def _choose(table: Table, cells: list[Coded], logged: Collection[str]) -> Columns:
