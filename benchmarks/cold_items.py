@@ -6,12 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from nextpick.arrays import Ints, Mask
-from nextpick.history import History
-from nextpick.pool import Pool
+from nextpick.data.history import History
+from nextpick.retrieval.eligibility import Pool
 from nextpick.scorers.base import Scorer
-from nextpick_training.evaluation.fitting import fit_as_train
+from nextpick_training.data.interactions import Interactions
 from nextpick_training.evaluation.questions import Questions
-from nextpick_training.interactions import Interactions
+from nextpick_training.recipe import fit_as_train
 from nextpick_training.settings import Settings
 
 WITHHELD_SHARE = 0.1

@@ -11,14 +11,14 @@ import numpy as np
 
 from nextpick.arrays import NO_ROWS, Ints, best_first
 from nextpick.errors import NextpickError
-from nextpick.ranking import Ranker
+from nextpick.retrieval.retriever import Ranker
+from nextpick.retrieval.scan import Ask
 from nextpick.scorers.base import Scorer
-from nextpick.scoring import Ask
-from nextpick_training.evaluation.fitting import sealed
+from nextpick_training.data.interactions import Interactions
+from nextpick_training.data.split import DAY, Split, by_date
 from nextpick_training.evaluation.questions import Questions, about_carts, about_users
-from nextpick_training.interactions import Interactions
-from nextpick_training.reading import ReadOptions, read_log
-from nextpick_training.split import DAY, Split, by_date
+from nextpick_training.ingest import ReadOptions, read_log
+from nextpick_training.recipe import sealed
 
 
 def data_file(name: str) -> Path:

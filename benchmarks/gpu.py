@@ -16,18 +16,18 @@ from benchmarks.synthetic import write_log
 from benchmarks.tables import Rows, print_table
 from benchmarks.training import RUN_HEADER, run_train
 from nextpick.errors import NextpickError
-from nextpick_training.device import choose_device
-from nextpick_training.losses import cross_entropy
-from nextpick_training.models.gmf import Gmf
-from nextpick_training.models.mlp import Mlp
-from nextpick_training.models.neumf import Neumf
-from nextpick_training.models.pointwise import NEGATIVES, Classifier
-from nextpick_training.reading import read_log
-from nextpick_training.sampling import Pairs
+from nextpick_training.engine.device import choose_device
+from nextpick_training.engine.trainer import Schedule, Trainer
+from nextpick_training.ingest import read_log
+from nextpick_training.models.papers.gmf import Gmf
+from nextpick_training.models.papers.losses import cross_entropy
+from nextpick_training.models.papers.mlp import Mlp
+from nextpick_training.models.papers.neumf import Neumf
+from nextpick_training.models.papers.pointwise import NEGATIVES, Classifier
+from nextpick_training.models.papers.sampling import Pairs
 from nextpick_training.settings import Settings
-from nextpick_training.trainer import Schedule, Trainer
 
-TESTS = Path(__file__).parents[1] / "tests/training/test_devices.py"
+TESTS = Path(__file__).parents[1] / "tests/training/engine/test_devices.py"
 LARGE_LOG = (20_000_000, 138_000, 27_000)
 SMALL_LOG = (1_000_000, 20_000, 10_000)
 """Events, users and items."""

@@ -15,18 +15,18 @@ import numpy as np
 
 from benchmarks import datasets, quality
 from benchmarks.tables import Rows, print_table
+from nextpick.data.history import History
 from nextpick.errors import NextpickError
-from nextpick.history import History
 from nextpick.scorers.base import Scorer
+from nextpick_training.engine.trainer import Trainer
 from nextpick_training.evaluation.baselines import popularity
-from nextpick_training.evaluation.fitting import fit_as_train
 from nextpick_training.evaluation.printing import figure
 from nextpick_training.evaluation.quality import Marks, mark
 from nextpick_training.evaluation.summary import activity_groups
 from nextpick_training.models import create_model
-from nextpick_training.models.npe import NpeModel
+from nextpick_training.models.papers.npe import NpeModel
+from nextpick_training.recipe import fit_as_train
 from nextpick_training.settings import Settings
-from nextpick_training.trainer import Trainer
 
 Seeds = Sequence[int]
 

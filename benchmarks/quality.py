@@ -15,16 +15,16 @@ import numpy as np
 from benchmarks import datasets
 from benchmarks.cold_items import recovered_neighbours
 from nextpick.errors import NextpickError
+from nextpick_training.data.interactions import Interactions
+from nextpick_training.data.split import Split, hold_out
 from nextpick_training.evaluation import baselines
 from nextpick_training.evaluation.compare import enter, search
-from nextpick_training.evaluation.fitting import fit_as_train
 from nextpick_training.evaluation.printing import figure
 from nextpick_training.evaluation.quality import Marks, mark
 from nextpick_training.evaluation.questions import Questions, about_carts, about_users
 from nextpick_training.evaluation.summary import activity_groups
-from nextpick_training.interactions import Interactions
+from nextpick_training.recipe import fit_as_train
 from nextpick_training.settings import Settings
-from nextpick_training.split import Split, hold_out
 
 METRICS = {"nDCG": Marks.ndcg, "Recall": Marks.recall, "HR": Marks.hit_rate}
 PRACTICE_USERS = 2000

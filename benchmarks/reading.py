@@ -16,7 +16,7 @@ from typing import NamedTuple
 import duckdb
 
 from benchmarks.tables import Rows, print_table
-from nextpick_training.reading import inspect_log, read_log
+from nextpick_training.ingest import inspect_log, read_log
 
 
 def _long_tailed(seed: str, count: int) -> str:

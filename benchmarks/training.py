@@ -23,20 +23,20 @@ from scipy import sparse
 from benchmarks import datasets
 from benchmarks.synthetic import write_log
 from benchmarks.tables import Rows, print_table
-from nextpick.bundle import read_manifest
+from nextpick.bundle.format import read_manifest
+from nextpick.bundle.repository import Versions
 from nextpick.errors import NextpickError
 from nextpick.scorers.base import Scorer
-from nextpick.versions import Versions
+from nextpick_training.data.interactions import Interactions
+from nextpick_training.data.split import Split
+from nextpick_training.engine.trainer import Trainer
 from nextpick_training.evaluation.baselines.libraries import Factors
 from nextpick_training.evaluation.printing import figure
 from nextpick_training.evaluation.quality import mark
-from nextpick_training.interactions import Interactions
 from nextpick_training.models import PAPER_MODELS, create_model
-from nextpick_training.models.mlp import tower
-from nextpick_training.models.pointwise import NEGATIVES
+from nextpick_training.models.papers.mlp import tower
+from nextpick_training.models.papers.pointwise import NEGATIVES
 from nextpick_training.settings import Settings
-from nextpick_training.split import Split
-from nextpick_training.trainer import Trainer
 
 MODELS = {
     "default": [],

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.processes import RedisServer, Service
+from tests.support.processes import RedisServer, Service
 
 
 @pytest.fixture

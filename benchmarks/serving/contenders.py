@@ -21,7 +21,7 @@ from benchmarks.serving.report import Row
 from benchmarks.serving.shop import Shop
 from benchmarks.serving.textbook import item_vectors
 from nextpick.arrays import distinct
-from nextpick.events import Event
+from nextpick.data.events import Event
 from nextpick.options import RecommendOptions
 from nextpick.queries import Personal, Query
 

@@ -17,11 +17,11 @@ from benchmarks.serving.processes import ENVIRONMENT, NEXTPICK, SERVER_CORE, pin
 from benchmarks.serving.report import Row
 from benchmarks.serving.shop import Shop
 from nextpick.options import RecommendOptions
-from nextpick.pool import Pool
 from nextpick.queries import Personal
-from nextpick.ranking import Ranker
 from nextpick.recommender import load
-from nextpick.scoring import Ask
+from nextpick.retrieval.eligibility import Pool
+from nextpick.retrieval.retriever import Ranker
+from nextpick.retrieval.scan import Ask
 
 LISTS = 1000
 RUNS = 3

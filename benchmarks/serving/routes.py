@@ -24,7 +24,7 @@ from benchmarks.serving.processes import Server, redis_server
 from benchmarks.serving.report import Row
 from benchmarks.serving.shop import Shop
 from nextpick.arrays import Arrays, offsets
-from nextpick.items import words
+from nextpick.data.items import words
 from nextpick.options import ListOptions, RecommendOptions
 from nextpick.queries import Personal, Query, Similar, Together
 

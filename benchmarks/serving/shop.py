@@ -12,10 +12,10 @@ import numpy as np
 from benchmarks.serving.processes import NEXTPICK
 from benchmarks.serving.synthetic import publish_synthetic
 from nextpick.arrays import Arrays, part
-from nextpick.bundle import MANIFEST, load_bundle, seal
-from nextpick.history import Histories
+from nextpick.bundle.format import MANIFEST, load_bundle, seal
+from nextpick.bundle.repository import Versions
+from nextpick.data.history import Histories
 from nextpick.recommender import Recommender
-from nextpick.versions import Versions
 
 SIZES: Mapping[str, int] = {"100k": 100_000, "1m": 1_000_000}
 """The items, and also the users, of each synthetic bundle."""

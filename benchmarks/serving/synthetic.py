@@ -15,14 +15,14 @@ import numpy as np
 
 from benchmarks.synthetic import TOPIC_SIZE, write_log
 from nextpick.arrays import Arrays, Floats, Ints, offsets
-from nextpick.bundle import Bundle
-from nextpick.history import Histories
-from nextpick.items import Item
-from nextpick.manifest import ModelCard
+from nextpick.bundle.format import Bundle
+from nextpick.bundle.manifest import ModelCard
+from nextpick.bundle.repository import Versions
+from nextpick.data.history import Histories
+from nextpick.data.items import Item
 from nextpick.scorers.base import Scorer
+from nextpick.scorers.default import TimedScorer
 from nextpick.scorers.simple import Cosine, Fixed
-from nextpick.scorers.timed import TimedScorer
-from nextpick.versions import Versions
 
 EVENTS_PER_USER = 25
 SPREAD = 0.8

@@ -14,8 +14,8 @@ from pydantic import BaseModel
 from redis.asyncio import Redis
 
 from nextpick.arrays import Floats, part
-from nextpick.bundle import Bundle
-from nextpick.strings import Strings
+from nextpick.bundle.format import Bundle
+from nextpick.data.strings import Strings
 
 DIM = 64
 

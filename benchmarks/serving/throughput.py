@@ -16,7 +16,7 @@ from benchmarks.serving.load import CONNECTIONS, WARM_UP, Call, drive
 from benchmarks.serving.processes import Server, redis_server, wait_until
 from benchmarks.serving.report import FAULTS, Row
 from benchmarks.serving.shop import Shop
-from nextpick.versions import Versions
+from nextpick.bundle.repository import Versions
 
 SOAK_ROWS = 10
 SECONDS_BETWEEN_SWAPS = 10

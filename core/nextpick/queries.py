@@ -6,7 +6,7 @@ from typing import Literal, NotRequired, TypeAlias
 
 from typing_extensions import TypedDict
 
-from nextpick.events import Event
+from nextpick.data.events import Event
 from nextpick.options import ListOptions, RecommendOptions
 
 Source = Literal["personal", "similar", "bought-together", "trending"]

@@ -12,22 +12,22 @@ from typing import Any, assert_never
 import numpy as np
 
 from nextpick.arrays import NO_ROWS, Ints, part
-from nextpick.bundle import Bundle, load_bundle
-from nextpick.catalogue import Catalogue
+from nextpick.bundle.format import Bundle, load_bundle
+from nextpick.bundle.repository import bundle_folder
+from nextpick.data.catalogue import Catalogue
+from nextpick.data.events import Event
+from nextpick.data.history import NO_HISTORY, Histories, History
+from nextpick.data.items import ItemChange
+from nextpick.data.strings import Keys
 from nextpick.errors import UnknownItemError
-from nextpick.events import Event
-from nextpick.filters import Filters, within_cap
-from nextpick.history import NO_HISTORY, Histories, History
-from nextpick.items import ItemChange
 from nextpick.options import ListOptions, RecommendOptions
 from nextpick.queries import Personal, Pick, Query, Ranking, Similar, Source, Together
-from nextpick.ranking import STAGES, Ranker
-from nextpick.reasons import explain, reasons
+from nextpick.ranking.explain import explain, reasons
+from nextpick.ranking.rules import Filters, within_cap
+from nextpick.retrieval.retriever import STAGES, Ranker
+from nextpick.retrieval.scan import Ask, Ranked
+from nextpick.scorers.default import WINDOW
 from nextpick.scorers.simple import FixedIndex
-from nextpick.scorers.timed import WINDOW
-from nextpick.scoring import Ask, Ranked
-from nextpick.strings import Keys
-from nextpick.versions import bundle_folder
 
 EARLIEST_LIVE_TIME = 1e9
 """In a log without dates, smaller times are positions and larger ones came from the store."""

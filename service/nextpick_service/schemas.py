@@ -6,7 +6,7 @@ from typing import Annotated, Any, NotRequired, TypeAlias
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 from typing_extensions import TypedDict
 
-from nextpick.items import Item
+from nextpick.data.items import Item
 from nextpick.options import MAX_LIST_LENGTH, Id, ListOptions, RecommendOptions, Several
 from nextpick.queries import Pick, Source
 

@@ -14,9 +14,9 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from nextpick.errors import NextpickError
-from nextpick_service import logs
 from nextpick_service.settings import Settings
-from nextpick_service.stores import open_store
+from nextpick_service.storage import open_store
+from nextpick_service.telemetry import logs
 
 DRAIN_SECONDS = 8
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -31,7 +31,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None] = announce) -> Non
     """Serve until SIGINT or SIGTERM. `on_ready` gets the URL once every worker is ready."""
     # NumPy reads these when it is imported, so all that needs it is imported from here on.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
-    from nextpick.versions import Versions
+    from nextpick.bundle.repository import Versions
 
     Versions(settings.models).current_folder()
     with _listen(settings.host, settings.port) as listener:
@@ -79,7 +79,7 @@ def _config(settings: Settings) -> Config:
 
 
 def _application(settings: Settings) -> object:
-    from nextpick_service.gateway import Gateway
+    from nextpick_service.app import Gateway
 
     sys.setswitchinterval(0.0005)  # A heavy query's thread must yield to the event loop soon.
     return Gateway(settings)

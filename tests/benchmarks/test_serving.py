@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.bundles import publish_planted
-from tests.processes import require
+from tests.support.bundles import publish_planted
+from tests.support.processes import require
 
 MISLED = """
 import json, sys

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from nextpick_training.evaluation.report import Evaluation
-from tests.processes import nextpick
-from tests.training.planted import planted_events
+from tests.support.planted import planted_events
+from tests.support.processes import nextpick
 
 QUICK = ("--model", "gmf", "--epochs", "2", "--device", "cpu", "--no-search")
 

@@ -5,9 +5,9 @@ from collections import defaultdict
 import duckdb
 import pytest
 
-from nextpick.tables import write_table
-from tests.bundles import publish_planted
-from tests.processes import nextpick
+from nextpick.data.tables import write_table
+from tests.support.bundles import publish_planted
+from tests.support.processes import nextpick
 
 
 @pytest.fixture(scope="module")

@@ -8,16 +8,16 @@ import numpy as np
 import pytest
 
 import nextpick
+from nextpick.bundle.repository import Versions
 from nextpick.errors import NextpickError
 from nextpick.scorers.simple import Fixed
-from nextpick.versions import Versions
 from nextpick_training import guards
-from nextpick_training.sample_shop import ARTICLES, complements, substitutes
+from nextpick_training.data.sample_shop import ARTICLES, complements, substitutes
 from nextpick_training.settings import Settings
-from tests.bundles import publish_planted
-from tests.processes import Service
-from tests.processes import nextpick as command
-from tests.training.planted import log_of, planted_events
+from tests.support.bundles import publish_planted
+from tests.support.planted import log_of, planted_events
+from tests.support.processes import Service
+from tests.support.processes import nextpick as command
 
 
 @pytest.fixture(scope="module")
@@ -121,7 +121,7 @@ def test_nan_and_too_large_a_log_are_refused(monkeypatch):
 def test_no_process_loads_both_torch_and_faiss(demo, tmp_path):
     log = write_log(tmp_path / "log.csv", planted_events()[:90])
     training = f"from nextpick_cli.main import main; main(['train', {str(log)!r}, '--epochs=1'])"
-    serving = "import nextpick.index, nextpick_service.gateway"
+    serving = "import nextpick.retrieval.ann.search, nextpick_service.app"
     serving += f"; nextpick.load({str(demo.models)!r})"
     for code, loaded in ((training, "{'torch'}"), (serving, "{'faiss'}")):
         code += "; import sys; print({'torch', 'faiss'} & set(sys.modules))"

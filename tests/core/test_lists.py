@@ -10,13 +10,13 @@ from pydantic import ValidationError
 
 import nextpick
 from nextpick import recommender
+from nextpick.data.events import Event
+from nextpick.data.items import ItemChange
 from nextpick.errors import UnknownItemError
-from nextpick.events import Event
-from nextpick.items import ItemChange
 from nextpick.options import ListOptions, RecommendOptions
 from nextpick.queries import Personal, Similar, Together
 from nextpick.recommender import Recommender
-from tests.bundles import LOG_END, TOPICS, planted_bundle, publish_planted
+from tests.support.bundles import LOG_END, TOPICS, planted_bundle, publish_planted
 
 SIZES = {"scan": 100, "flat": 2500, "approximate": 12_500}
 

@@ -15,9 +15,9 @@ from nextpick.arrays import (
     stable_order,
     totals,
 )
-from nextpick.events import event_weight
-from nextpick.history import History
-from nextpick.strings import Keys
+from nextpick.data.events import event_weight
+from nextpick.data.history import History
+from nextpick.data.strings import Keys
 
 seeded = settings(max_examples=60, derandomize=True, deadline=None)
 numbers = st.lists(st.integers(0, 30), max_size=200)

@@ -9,9 +9,9 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from nextpick.manifest import FORMAT as BUNDLE_FORMAT
-from nextpick_service.stores.base import FORMAT as STORE_FORMAT
-from tests.processes import RedisServer, Service, nextpick
+from nextpick.bundle.manifest import FORMAT as BUNDLE_FORMAT
+from nextpick_service.storage.base import FORMAT as STORE_FORMAT
+from tests.support.processes import RedisServer, Service, nextpick
 
 CURRENT = f"bundle-{BUNDLE_FORMAT}-store-{STORE_FORMAT}"
 MODELS = {"default": [], "neumf": ["--model", "neumf"], "npe": ["--preset", "paper"]}

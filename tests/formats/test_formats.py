@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.formats.shop import CURRENT, LISTS, MODELS, answers, logged_events
-from tests.processes import RedisServer
+from tests.support.processes import RedisServer
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 

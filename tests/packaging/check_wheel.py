@@ -3,11 +3,11 @@
 import subprocess
 import sys
 
-from tests import processes
-from tests.bundles import publish_planted
 from tests.packaging.shop import ROOT, order_lines
-from tests.processes import nextpick
-from tests.training.logs import save_workbook
+from tests.support import processes
+from tests.support.bundles import publish_planted
+from tests.support.logs import save_workbook
+from tests.support.processes import nextpick
 
 CONSOLE = ROOT / "service/nextpick_service/console"
 

@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from nextpick.versions import Versions
-from tests import processes
+from nextpick.bundle.repository import Versions
 from tests.packaging.shop import ROOT, write_orders
-from tests.processes import Service, environment, eventually, require
+from tests.support import processes
+from tests.support.processes import Service, environment, eventually, require
 
 ENTRY = [sys.executable, ROOT / "docker/entry.py"]
 

@@ -3,9 +3,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.bundles import publish_planted
-from tests.processes import RedisServer, Service
-from tests.service.traffic import ODD_IDS
+from tests.support.bundles import publish_planted
+from tests.support.processes import RedisServer, Service
+from tests.support.traffic import ODD_IDS
 
 
 @pytest.fixture(scope="session")

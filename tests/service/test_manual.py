@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from nextpick_service.routes import ROUTERS
-from nextpick_training.sample_shop import write_sample_shop
-from tests.processes import eventually, nextpick, require
-from tests.service.traffic import history
+from nextpick_service.http.routes import ROUTERS
+from nextpick_training.data.sample_shop import write_sample_shop
+from tests.support.processes import eventually, nextpick, require
+from tests.support.traffic import history
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/api.md").read_text(encoding="utf-8")

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from nextpick.bundle import read_manifest, verify
+from nextpick.bundle.format import read_manifest, verify
+from nextpick.bundle.repository import Versions
 from nextpick.errors import BundleError, NextpickError
 from nextpick.scorers.base import Scorer
-from nextpick.versions import Versions
-from nextpick_training.interactions import Interactions
+from nextpick_training.data.interactions import Interactions
 from nextpick_training.settings import Settings
 
 BYTES_AN_EVENT = 300

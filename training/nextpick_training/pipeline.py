@@ -11,20 +11,20 @@ from pathlib import Path
 import numpy as np
 from rich.console import Console
 
-from nextpick.bundle import Bundle
-from nextpick.manifest import ModelCard
+from nextpick.bundle.format import Bundle
+from nextpick.bundle.manifest import ModelCard
+from nextpick.bundle.repository import Versions
 from nextpick.scorers.base import Scorer
-from nextpick.versions import Versions
 from nextpick_training import guards
+from nextpick_training.data.interactions import Interactions
+from nextpick_training.data.popularity import trending
+from nextpick_training.data.split import hold_out
+from nextpick_training.engine.trainer import Trainer
 from nextpick_training.evaluation.compare import evaluate_beside_cheap_baselines
 from nextpick_training.evaluation.printing import print_summary
-from nextpick_training.interactions import Interactions
+from nextpick_training.ingest import Reading, print_reading
 from nextpick_training.models import create_model
-from nextpick_training.reading import Reading, print_reading
 from nextpick_training.settings import Settings
-from nextpick_training.split import hold_out
-from nextpick_training.trainer import Trainer
-from nextpick_training.trending import trending
 
 
 def train(

@@ -40,11 +40,11 @@ def run(options: Options) -> None:
 
 
 def _train(models: Path) -> None:
-    from nextpick.bundle import read_manifest
-    from nextpick.versions import Versions
+    from nextpick.bundle.format import read_manifest
+    from nextpick.bundle.repository import Versions
+    from nextpick_training.data.sample_shop import write_sample_shop
+    from nextpick_training.ingest import ReadOptions, read_log
     from nextpick_training.pipeline import train
-    from nextpick_training.reading import ReadOptions, read_log
-    from nextpick_training.sample_shop import write_sample_shop
     from nextpick_training.settings import Settings
 
     versions = Versions(models)
@@ -59,7 +59,7 @@ def _train(models: Path) -> None:
 
 
 def _suggest(url: str) -> None:
-    from nextpick_training.sample_shop import ARTICLES
+    from nextpick_training.data.sample_shop import ARTICLES
 
     item = next(iter(ARTICLES.values()))
     click = f'[{{"user": "me", "item": "{item.id}"}}]'

@@ -10,10 +10,10 @@ from rich.console import Console
 from nextpick.errors import NextpickError
 from nextpick_cli.flags import POSITIONAL
 from nextpick_training.evaluation.compare import evaluate_log
+from nextpick_training.evaluation.html_report import html_report, is_report
 from nextpick_training.evaluation.printing import print_evaluation
 from nextpick_training.evaluation.report import Evaluation
-from nextpick_training.html_report import html_report, is_report
-from nextpick_training.reading import ReadOptions, print_reading, read_log
+from nextpick_training.ingest import ReadOptions, print_reading, read_log
 from nextpick_training.settings import Settings
 
 ModelName: Any = Settings.model_fields["model"].annotation

@@ -22,7 +22,7 @@ class Options(StoreSettings):
 
 
 def run(options: Options) -> None:
-    from nextpick_service.archive import archive_events
+    from nextpick_service.jobs.archive import archive_events
 
     archived = archive_events(options.store, options.file, trim=options.trim)
     print(f"{options.file} holds {archived.events:,} events.")

@@ -7,15 +7,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from nextpick.bundle import load_bundle
+from nextpick.bundle.format import load_bundle
+from nextpick.bundle.repository import bundle_folder
+from nextpick.data.tables import column_names, write_table
 from nextpick.errors import NextpickError
 from nextpick.options import MAX_LIST_LENGTH, Id, RecommendOptions, Several
 from nextpick.queries import Personal, Query, Similar, Together
 from nextpick.recommender import Recommender
-from nextpick.tables import column_names, write_table
-from nextpick.versions import bundle_folder
 from nextpick_cli.flags import POSITIONAL
-from nextpick_service.offline import apply_item_changes, personal_queries
+from nextpick_service.jobs.offline import apply_item_changes, personal_queries
 from nextpick_service.settings import DEFAULT_STORE, StoreSettings
 
 BATCH = 256

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from nextpick_cli.flags import POSITIONAL
-from nextpick_training.reading import ReadOptions, inspect_log, print_reading
+from nextpick_training.ingest import ReadOptions, inspect_log, print_reading
 
 
 class Options(ReadOptions):

@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from nextpick.bundle import read_manifest
+from nextpick.bundle.format import read_manifest
+from nextpick.bundle.repository import Versions
 from nextpick.errors import BundleError
-from nextpick.versions import Versions
 from nextpick_cli.flags import POSITIONAL
 
 

@@ -9,8 +9,8 @@ from typing import Annotated
 from pydantic import Field
 
 from nextpick_cli.flags import POSITIONAL
-from nextpick_training.interactions import Interactions
-from nextpick_training.reading import Reading, ReadOptions, read_log
+from nextpick_training.data.interactions import Interactions
+from nextpick_training.ingest import Reading, ReadOptions, read_log
 from nextpick_training.settings import Settings
 
 DEFAULT_OUT = Path("models")
@@ -47,7 +47,7 @@ def run(options: Options) -> None:
 def _read(options: Options) -> tuple[Interactions, Reading]:
     if not (store := options.store or os.environ.get("NEXTPICK_STORE")):
         return read_log(options.logs, options)
-    from nextpick_service.archive import archive_events
+    from nextpick_service.jobs.archive import archive_events
 
     with TemporaryDirectory(prefix="nextpick-") as scratch:
         path = Path(scratch) / "store.parquet"

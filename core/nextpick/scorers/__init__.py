@@ -1,10 +1,10 @@
 """Every model's formula for serving, by the name that a manifest gives it."""
 
 from nextpick.scorers.base import Scorer
+from nextpick.scorers.default import TimedScorer
 from nextpick.scorers.ncf import NcfScorer
 from nextpick.scorers.npe import NpeScorer
 from nextpick.scorers.simple import Cosine, Fixed
-from nextpick.scorers.timed import TimedScorer
 
 SCORERS: dict[str, type[Scorer]] = {
     Cosine.kind: Cosine,

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from nextpick.arrays import Arrays, Floats, Ints, locate, totals
-from nextpick.history import History
+from nextpick.data.history import History
 
 SMALL = 8 << 20
 """In bytes. Each process keeps a copy of a smaller item table, cut into tiles."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpick.arrays import Arrays, Floats, Ints, distinct, part
-from nextpick.history import History
+from nextpick.data.history import History
 from nextpick.scorers.base import Scorer
 
 BLOCK = 2048

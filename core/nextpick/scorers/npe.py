@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from nextpick.arrays import Arrays, Floats, Ints, distinct
-from nextpick.history import History
+from nextpick.data.history import History
 from nextpick.scorers.base import Scorer
 
 ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {

@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from nextpick.arrays import Floats, Ints, best_first
-from nextpick.history import History
-from nextpick.pool import Region
+from nextpick.data.history import History
+from nextpick.retrieval.eligibility import Region
 from nextpick.scorers.base import Scorer
 
 

@@ -7,17 +7,17 @@ import numpy as np
 
 from nextpick.errors import NextpickError
 from nextpick.scorers.base import Scorer
+from nextpick_training.data.interactions import Interactions
+from nextpick_training.data.split import Split, hold_out
 from nextpick_training.evaluation import baselines
 from nextpick_training.evaluation.baselines import Baseline
 from nextpick_training.evaluation.baselines.linear import Linear
-from nextpick_training.evaluation.fitting import fit_as_train, sealed
 from nextpick_training.evaluation.quality import mark, mean_ndcg
 from nextpick_training.evaluation.questions import Questions, about_carts, about_users
 from nextpick_training.evaluation.report import Chosen, Evaluation, TaskName
 from nextpick_training.evaluation.summary import Entry, describe, summarise
-from nextpick_training.interactions import Interactions
+from nextpick_training.recipe import fit_as_train, sealed
 from nextpick_training.settings import Settings
-from nextpick_training.split import Split, hold_out
 
 MOST_LISTS = 20_000
 CART_SIZE = 5

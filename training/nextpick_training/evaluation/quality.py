@@ -14,8 +14,8 @@ from scipy import sparse
 
 from nextpick.arrays import Floats, Ints, Mask
 from nextpick.scorers.base import Scorer
+from nextpick_training.data.split import Split
 from nextpick_training.evaluation.questions import Questions, about_users
-from nextpick_training.split import Split
 
 
 @dataclass(frozen=True)

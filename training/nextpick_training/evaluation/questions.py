@@ -7,13 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from nextpick.arrays import NO_ROWS, Ints
-from nextpick.history import History
-from nextpick.pool import Pool
-from nextpick.ranking import Ranker
+from nextpick.data.history import History
+from nextpick.retrieval.eligibility import Pool
+from nextpick.retrieval.retriever import Ranker
+from nextpick.retrieval.scan import Ask
 from nextpick.scorers.base import Scorer
-from nextpick.scoring import Ask
-from nextpick_training.interactions import Interactions
-from nextpick_training.split import Split
+from nextpick_training.data.interactions import Interactions
+from nextpick_training.data.split import Split
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from nextpick_training.split import Method
+from nextpick_training.data.split import Method
 
 CUTOFFS = (5, 10, 20)
 DEPTH = CUTOFFS[-1]

@@ -8,6 +8,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from nextpick.arrays import Floats, Mask, best_first, distinct
+from nextpick_training.data.interactions import Interactions
+from nextpick_training.data.split import Split
 from nextpick_training.evaluation.baselines.matrices import fans
 from nextpick_training.evaluation.quality import Marks
 from nextpick_training.evaluation.questions import Questions
@@ -22,8 +24,6 @@ from nextpick_training.evaluation.report import (
     Task,
     TaskName,
 )
-from nextpick_training.interactions import Interactions
-from nextpick_training.split import Split
 
 TITLES: Mapping[TaskName, str] = {
     "new": "Items new to the user",

@@ -1,13 +1,13 @@
 """Every model, by its settings."""
 
+from nextpick_training.engine.trainer import Trainer
 from nextpick_training.models.base import Model
-from nextpick_training.models.gmf import GmfModel
-from nextpick_training.models.mlp import MlpModel
-from nextpick_training.models.neumf import NeumfModel
-from nextpick_training.models.npe import NpeModel
-from nextpick_training.models.timed.model import TimedModel
+from nextpick_training.models.default.model import TimedModel
+from nextpick_training.models.papers.gmf import GmfModel
+from nextpick_training.models.papers.mlp import MlpModel
+from nextpick_training.models.papers.neumf import NeumfModel
+from nextpick_training.models.papers.npe import NpeModel
 from nextpick_training.settings import Settings
-from nextpick_training.trainer import Trainer
 
 PAPER_MODELS: dict[str, type[Model]] = {
     "npe": NpeModel,

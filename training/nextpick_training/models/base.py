@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 
 from nextpick.scorers.base import Scorer
-from nextpick_training.interactions import Interactions
+from nextpick_training.data.interactions import Interactions
+from nextpick_training.data.split import Split
+from nextpick_training.engine.trainer import Trainer
 from nextpick_training.settings import Settings
-from nextpick_training.split import Split
-from nextpick_training.trainer import Trainer
 
 
 class Model(ABC):

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from nextpick.scorers.base import Scorer
 from nextpick.scorers.simple import Fixed
+from nextpick_training.data.interactions import Clock, Interactions
+from nextpick_training.data.popularity import trending
 from nextpick_training.evaluation.baselines import libraries, linear
 from nextpick_training.evaluation.baselines.matrices import fans
 from nextpick_training.evaluation.report import Chosen
-from nextpick_training.interactions import Clock, Interactions
-from nextpick_training.trending import trending
 
 CHEAP_PAIRS = 150_000_000
 

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from nextpick.arrays import Floats, best_first
-from nextpick.history import History
+from nextpick.data.history import History
 from nextpick.scorers.base import Scorer
+from nextpick_training.data.interactions import Interactions
 from nextpick_training.evaluation.baselines.linear import Linear
 from nextpick_training.evaluation.baselines.matrices import dense_gram
-from nextpick_training.interactions import Interactions
 
 SLIM_CANDIDATES = 200
 BPR_EPOCHS = 100

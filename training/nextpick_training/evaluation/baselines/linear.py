@@ -6,9 +6,12 @@ import numpy as np
 from scipy import linalg, sparse
 
 from nextpick.arrays import Floats, Ints, distinct, locate
-from nextpick.history import History
+from nextpick.data.history import History
 from nextpick.scorers.base import Lift
 from nextpick.scorers.simple import Fixed
+from nextpick_training.data.interactions import Interactions
+from nextpick_training.data.popularity import decay, end_of, halved, suitable_half_life
+from nextpick_training.data.split import DAY
 from nextpick_training.evaluation.baselines.matrices import (
     dense_gram,
     fans,
@@ -17,9 +20,6 @@ from nextpick_training.evaluation.baselines.matrices import (
     recent_orders,
     within_pairs,
 )
-from nextpick_training.interactions import Interactions
-from nextpick_training.split import DAY
-from nextpick_training.trending import decay, end_of, halved, suitable_half_life
 
 TIE_BREAK = 1e-6
 MOST_PAIRS = 2_000_000_000

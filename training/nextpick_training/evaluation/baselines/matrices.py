@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from nextpick.arrays import Floats, Ints, best_first, offsets
-from nextpick_training.interactions import Interactions
-from nextpick_training.trending import decay
+from nextpick_training.data.interactions import Interactions
+from nextpick_training.data.popularity import decay
 
 DENSE_ITEMS = 10_000
 """A dense items-by-items matrix holds only this many of the most popular items: 400 MB."""

@@ -1,0 +1,1 @@
+"""Trained models on disk: the bundle format, and the folder of published versions."""

@@ -1,0 +1,1 @@
+"""Events, items and histories, and the arrays and files that hold them."""

@@ -1,0 +1,197 @@
+"""The items on offer: those of the bundle, overlaid with the shop's live changes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+import orjson
+
+from nextpick.arrays import NO_ROWS, Arrays, Floats, Ints, Mask, best_first, nested, offsets, part
+from nextpick.data.items import DEFAULTS, Item, ItemChange, content, facets, word_facet, words
+from nextpick.data.strings import Keys, Strings
+
+TWIN_SEARCH_DEPTH = 2000
+"""How many of the most popular items with each facet may become a new item's twin."""
+LABELS = 1 << 15
+"""How many ids and titles are cached."""
+
+
+def pack_catalogue(ids: Sequence[str], items: Sequence[Item], popularity: Floats) -> Arrays:
+    """Facets are sorted, so that a prefix is a range. Each lists its items most popular first."""
+    postings = defaultdict(list)
+    for row in np.argsort(-popularity, kind="stable").tolist():
+        for facet in facets(items[row]):
+            postings[facet].append(row)
+    names = sorted(postings)
+    return {
+        **nested("ids", Keys.pack(ids)),
+        **nested("titles", Strings.pack(item.get("title") or "" for item in items)),
+        **nested("fields", Strings.pack(orjson.dumps(item).decode() for item in items)),
+        **nested("facets", Keys.pack(names)),
+        "facet_starts": offsets(np.array([len(postings[name]) for name in names], np.int64)),
+        "facet_rows": np.array([row for name in names for row in postings[name]], np.int32),
+        "price": np.array([_price(item) for item in items], np.float64),
+        "available": np.array([item.get("available", True) for item in items], np.bool_),
+        "shelves": np.array([_shelf(item) for item in items], np.int32),
+        "popularity": popularity.astype(np.float32),
+    }
+
+
+class Catalogue:
+    """Rows below `trained` are the bundle's items, and items added since come after them.
+
+    The model knows nothing of an added item, so it borrows from a twin: the bundle item whose
+    title and categories are closest to its own.
+    """
+
+    def __init__(self, arrays: Arrays) -> None:
+        self._arrays = arrays
+        self._ids = Keys(part("ids", arrays))
+        self._find = lru_cache(LABELS)(self._ids.find)
+        self._titles = Strings(part("titles", arrays))
+        self._fields = Strings(part("fields", arrays))
+        self._facets = Keys(part("facets", arrays))
+        self._added_ids: list[str] = []
+        self._added_rows: dict[str, int] = {}
+        self._changed: dict[int, Item] = {}
+        self._changed_facets: dict[str, set[int]] = defaultdict(set)
+        self._as_trained: Mask = np.ones(len(self._ids), np.bool_)
+        self.trained = len(self._ids)
+        self.price: Floats = arrays["price"].copy()
+        self.available: Mask = arrays["available"].copy()
+        self.shelves: Ints = arrays["shelves"].copy()
+        """A number for each item's first category, or -1."""
+        self.twins: Ints = NO_ROWS
+        """For each added item, its twin's row, or -1 if nothing is like it."""
+        self.revision = 0
+        """Counts updates, for those who cache what they derive from the catalogue."""
+        self.label = lru_cache(LABELS)(self._label)
+        """A row's id and title. Most lists are made of the same few thousand items."""
+
+    def __len__(self) -> int:
+        return self.trained + len(self._added_ids)
+
+    def row(self, item: str) -> int:
+        """The row of an id, or -1."""
+        row = self._find(item)
+        return row if row >= 0 else self._added_rows.get(item, -1)
+
+    def source(self, row: int) -> int:
+        """The trained row that stands for a row, or -1."""
+        return row if row < self.trained else int(self.twins[row - self.trained])
+
+    def id(self, row: int) -> str:
+        return self._ids[row] if row < self.trained else self._added_ids[row - self.trained]
+
+    def title(self, row: int) -> str | None:
+        changed = self._changed.get(row)
+        return (self._titles[row] if changed is None else changed.get("title")) or None
+
+    def describe(self, row: int) -> dict[str, Any]:
+        """An item's id and every field, defaults included."""
+        fields = self._changed[row] if row in self._changed else self._trained_fields(row)
+        return {"item": self.id(row), **DEFAULTS, **fields}
+
+    def having(self, wanted: Iterable[str]) -> Mask:
+        """Which items have any of these facets."""
+        mask = np.zeros(len(self), np.bool_)
+        wanted = list(wanted)
+        for facet in wanted:
+            mask[self._trained_rows(facet)] = True
+        mask[: self.trained] &= self._as_trained
+        for facet in wanted:
+            mask[list(self._changed_facets.get(facet, ()))] = True
+        return mask
+
+    def search(self, text: str, among: Mask | None = None, limit: int = 10) -> tuple[Ints, int]:
+        """The best `limit` matches and the number of all: an exact id first, then by popularity.
+
+        Each word of `text` must start a word of the title.
+        """
+        among = np.ones(len(self), np.bool_) if among is None else among
+        found = among.copy() if words(text) or not text.strip() else np.zeros_like(among)
+        for word in set(words(text)):
+            found &= self._starting(word_facet(word))
+        rank = np.concatenate([self._arrays["popularity"], np.zeros(len(self.twins), np.float32)])
+        if (exact := self.row(text.strip())) >= 0 and among[exact]:
+            found[exact], rank[exact] = True, np.inf
+        rows = np.flatnonzero(found)
+        return rows[best_first(rank[rows], limit)], len(rows)
+
+    def update(self, changes: Mapping[str, ItemChange]) -> None:
+        """Apply changes. Each supersedes any earlier one for its item."""
+        self._add([item for item in changes if self.row(item) < 0])
+        for item, change in changes.items():
+            row = self.row(item)
+            base = {} if change.replace else self._trained_fields(row)
+            fields = {k: v for k, v in {**base, **change.fields}.items() if v is not None}
+            for facet in facets(self._changed.get(row, {})):
+                self._changed_facets[facet].discard(row)
+            for facet in facets(fields):
+                self._changed_facets[facet].add(row)
+            self._changed[row] = fields
+            self.price[row] = _price(fields)
+            self.shelves[row] = _shelf(fields)
+            self.available[row] = fields.get("available", True)
+            if row < self.trained:
+                self._as_trained[row] = False
+            else:
+                self.twins[row - self.trained] = self._twin(fields)
+        self.revision += 1
+        self.label = lru_cache(LABELS)(self._label)  # A thread may be about to fill the old one.
+
+    def _label(self, row: int) -> tuple[str, str | None]:
+        return self.id(row), self.title(row)
+
+    def _add(self, items: list[str]) -> None:
+        if items:
+            self._added_rows.update(
+                zip(items, range(len(self), len(self) + len(items)), strict=True)
+            )
+            self._added_ids += items
+            self.price = np.pad(self.price, (0, len(items)))
+            self.available = np.pad(self.available, (0, len(items)))
+            self.shelves = np.pad(self.shelves, (0, len(items)))
+            self.twins = np.pad(self.twins, (0, len(items)))
+
+    def _trained_fields(self, row: int) -> Item:
+        fields: Item = orjson.loads(self._fields[row]) if row < self.trained else {}
+        return fields
+
+    def _trained_rows(self, facet: str) -> Ints:
+        number = self._facets.find(facet)
+        return self._postings(number, number + 1) if number >= 0 else NO_ROWS
+
+    def _postings(self, first: int, end: int) -> Ints:
+        starts = self._arrays["facet_starts"]
+        return self._arrays["facet_rows"][starts[first] : starts[end]]
+
+    def _starting(self, prefix: str) -> Mask:
+        mask = self.having(facet for facet in self._changed_facets if facet.startswith(prefix))
+        rows = self._postings(*self._facets.starting(prefix))
+        mask[rows] |= self._as_trained[rows]
+        return mask
+
+    def _twin(self, item: Item) -> int:
+        """Rare facets count most. Of equally close items, the most popular wins."""
+        postings = [rows for facet in content(item) if len(rows := self._trained_rows(facet))]
+        if not postings:
+            return -1
+        rarity = [math.log1p(self.trained / len(rows)) for rows in postings]
+        postings = [rows[:TWIN_SEARCH_DEPTH] for rows in postings]
+        rows, place = np.unique(np.concatenate(postings), return_inverse=True)
+        closeness = np.bincount(place, np.repeat(rarity, [len(rows) for rows in postings]))
+        return int(rows[np.lexsort((self._arrays["popularity"][rows], closeness.round(6)))[-1]])
+
+
+def _price(item: Item) -> float:
+    price = item.get("price")
+    return price if isinstance(price, int | float) else math.nan
+
+
+def _shelf(item: Item) -> int:
+    return crc32(item["categories"][0].encode()) >> 1 if item.get("categories") else -1

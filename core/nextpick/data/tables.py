@@ -1,0 +1,94 @@
+"""Write rows to a CSV or Parquet file, whole or not at all, in bounded memory."""
+
+import csv
+import glob
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from nextpick.bundle.format import flush
+from nextpick.errors import NextpickError
+
+FORMULA = r"'*[-=+@\t\r]"
+"""Text that starts like this gains an apostrophe in CSV, so that a spreadsheet does not run it.
+The log reader takes that apostrophe off again."""
+
+Rows = Iterable[Sequence[Any]]
+
+_SQL_TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE"}
+_BATCH = 1000
+
+
+def write_table(path: Path, columns: Mapping[str, type], rows: Rows) -> int:
+    """Write `rows` to `path` and return their number. The file is on disk when this returns.
+
+    `columns` maps each name to `str`, `int` or `float`. Any cell may be None.
+    """
+    suffix = path.suffix.lower()
+    if suffix not in (".csv", ".parquet"):
+        raise NextpickError(f"Cannot write {path}. Give a name that ends in .csv or .parquet.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent, prefix=".nextpick-") as folder:
+        draft = Path(folder, "table.csv")
+        count = _write_csv(draft, columns, rows, guarded=suffix == ".csv")
+        if suffix == ".parquet":
+            draft = _to_parquet(draft, columns)
+        flush(draft)
+        draft.replace(path)
+    flush(path.parent)
+    return count
+
+
+def column_names(path: Path) -> list[str]:
+    """Of a file that `write_table` may have written. Empty if it is no such file."""
+    if path.suffix.lower() != ".parquet":
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.readline(1000).strip().split(",")
+    import duckdb
+
+    try:
+        with duckdb.connect() as db:
+            return db.read_parquet(glob.escape(str(path))).columns
+    except duckdb.Error:
+        return []
+
+
+def _write_csv(path: Path, columns: Mapping[str, type], rows: Rows, *, guarded: bool) -> int:
+    count, rows = 0, iter(rows)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        while batch := list(islice(rows, _BATCH)):
+            writer.writerows(_guard(batch, columns) if guarded else batch)
+            count += len(batch)
+    return count
+
+
+def _guard(batch: Rows, columns: Mapping[str, type]) -> Iterator[Sequence[Any]]:
+    starts_formula = re.compile(FORMULA).match
+    cells = list(zip(*batch, strict=True))
+    for place, kind in enumerate(columns.values()):
+        if kind is str and any(map(starts_formula, filter(None, set(cells[place])))):
+            cells[place] = tuple(f"'{c}" if c and starts_formula(c) else c for c in cells[place])
+    return zip(*cells, strict=True)
+
+
+def _to_parquet(source: Path, columns: Mapping[str, type]) -> Path:
+    import duckdb  # Slow to import, and the service never needs it.
+
+    target = source.with_suffix(".parquet")
+    types = {name: _SQL_TYPES[kind] for name, kind in columns.items()}
+    try:
+        with duckdb.connect(config={"temp_directory": str(source.parent)}) as db:
+            db.execute("SET enable_progress_bar = false")
+            db.execute(
+                """COPY (FROM read_csv($source, columns = $types, auto_detect = false,
+                    header = true, quote = '"', escape = '"')) TO $target""",
+                {"source": str(source), "types": types, "target": str(target)},
+            )
+    except duckdb.IOException as error:
+        raise NextpickError(f"Cannot write the Parquet file: {error}") from None
+    return target

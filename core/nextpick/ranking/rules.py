@@ -1,0 +1,91 @@
+"""Turns a list's options into the items that are eligible, and what is added to their scores."""
+
+from collections import defaultdict
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints, Mask, earlier_equals
+from nextpick.data.catalogue import Catalogue
+from nextpick.data.items import attribute_facet, category_facet
+from nextpick.options import ListOptions, parse_boost
+from nextpick.retrieval.eligibility import Pool
+
+CACHED_ROWS = 4_000_000
+"""Bounds the cache of filters: their number, times the catalogue's size."""
+
+
+class _Filter(NamedTuple):
+    """The options that a pool depends on."""
+
+    category: tuple[str, ...]
+    attribute: tuple[str, ...]
+    min_price: float | None
+    max_price: float | None
+    boost_item: tuple[str, ...]
+    boost_category: tuple[str, ...]
+
+
+_filter_of = attrgetter(*_Filter._fields)
+
+
+class Filters:
+    """Shops ask with the same few filters again and again, so the latest pools are kept."""
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+        self._revision = catalogue.revision
+        self._pool = lru_cache(min(max(CACHED_ROWS // len(catalogue), 24), 512))(self._make_pool)
+
+    def pool(self, options: ListOptions) -> Pool:
+        if self._revision != self._catalogue.revision:
+            self._revision = self._catalogue.revision
+            self._pool.cache_clear()
+        return self._pool(_filter_of(options))
+
+    def excluded(self, options: ListOptions) -> Ints:
+        """An entry that is no item's id is read as ids separated by commas."""
+        row = self._catalogue.row
+        ids = [
+            i
+            for entry in options.exclude
+            for i in ([entry] if row(entry) >= 0 else entry.split(","))
+        ]
+        return np.array([found for found in map(row, ids) if found >= 0], np.int32)
+
+    def _make_pool(self, options: tuple[Any, ...]) -> Pool:
+        wanted = _Filter(*options)
+        boosts = self._boosts(wanted) if wanted.boost_item or wanted.boost_category else None
+        return Pool(self._eligible(wanted), self._catalogue.twins, boosts)
+
+    def _eligible(self, wanted: _Filter) -> Mask:
+        catalogue = self._catalogue
+        mask = catalogue.available.copy()
+        if wanted.category:
+            mask &= catalogue.having(map(category_facet, wanted.category))
+        alternatives = defaultdict(list)
+        for pair in wanted.attribute:
+            alternatives[pair.partition(":")[0]].append(attribute_facet(pair))
+        for facets in alternatives.values():
+            mask &= catalogue.having(facets)
+        if wanted.min_price is not None:
+            mask &= catalogue.price >= wanted.min_price
+        if wanted.max_price is not None:
+            mask &= catalogue.price <= wanted.max_price
+        return mask
+
+    def _boosts(self, wanted: _Filter) -> Floats:
+        amounts = np.zeros(len(self._catalogue), np.float32)
+        for item, amount in map(parse_boost, wanted.boost_item):
+            if (row := self._catalogue.row(item)) >= 0:
+                amounts[row] += amount
+        for category, amount in map(parse_boost, wanted.boost_category):
+            amounts[self._catalogue.having([category_facet(category)])] += amount
+        return amounts
+
+
+def within_cap(shelves: Ints, cap: int) -> Mask:
+    """Which entries are among the first `cap` of their shelf. Shelf -1 has no cap."""
+    return (earlier_equals(shelves) < cap) | (shelves < 0)

@@ -1,0 +1,1 @@
+"""Finding the best-scoring eligible items, by an exact scan or an index."""

@@ -1,0 +1,1 @@
+"""Work on the store outside the service: archiving, and offline lists."""

@@ -1,0 +1,144 @@
+"""Writing the store's log to a file that `train` reads."""
+
+import asyncio
+import csv
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock
+
+from nextpick.data.tables import FORMULA, Rows, write_table
+from nextpick.errors import NextpickError
+from nextpick_service.runtime.live import Changes
+from nextpick_service.storage import open_store, records
+from nextpick_service.storage.base import PAGE, Entry
+from nextpick_service.storage.records import Logged, Merge
+
+COLUMNS = dict.fromkeys(Logged._fields, str) | {"value": float}
+
+
+class Archived(NamedTuple):
+    events: int
+    """How many the file now holds."""
+    trimmed: int
+    erased: dict[str, float]
+    """Each erased user, and the epoch seconds up to which their events must not be used."""
+
+
+def archive_events(store: str, path: Path, *, trim: bool = False) -> Archived:
+    """Add the log to the CSV or Parquet file at `path`, each event once.
+
+    The file keeps what it held, except the events of erased users. With `trim`, what is then
+    on disk is removed from the store.
+    """
+    return asyncio.run(_archive(store, path, trim))
+
+
+async def _archive(address: str, path: Path, trim: bool) -> Archived:
+    async with open_store(address) as store:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_name(f".{path.name}.lock")):
+            start = records.now()
+            entries = [entry async for page in store.log() for entry in page]
+            changes = Changes(store)
+            await changes.refresh()
+            entries, merges = _settled(entries, start)
+            rows = _rows(_read(path), entries, Owners(merges, changes))
+            count = write_table(path, COLUMNS, rows)
+        if trim:
+            for first in range(0, len(entries), PAGE):
+                await store.drop(entries[first : first + PAGE])
+        return Archived(count, len(entries) if trim else 0, changes.erased)
+
+
+def _settled(entries: Sequence[Entry], start: float) -> tuple[list[Entry], list[Merge]]:
+    """Leave out merges made since `start`: their visitors' events may not all have been read.
+
+    The other merges go last, so that a trim which stops halfway leaves them for the events left.
+    """
+    events, merges = [], {}
+    for entry in entries:
+        if isinstance(said := records.decode(entry), Logged):
+            events.append(entry)
+        elif said.time <= start:
+            merges[entry] = said
+    return [*events, *merges], list(merges.values())
+
+
+class Owners:
+    """Whose an event is, after merges and erasures."""
+
+    def __init__(self, merges: Sequence[Merge], changes: Changes) -> None:
+        self._changes = changes
+        self._merges = defaultdict(list)
+        for merge in sorted(merges, key=lambda merge: merge.time):
+            self._merges[merge.visitor].append(merge)
+
+    def of(self, event: Logged) -> str | None:
+        user, since, followed = event.user, event.time, []
+        while not self._changes.erases(user, event.time):
+            later = (m for m in self._merges.get(user, ()) if m.time >= since and m not in followed)
+            if not (merge := next(later, None)):
+                return user
+            user, since = merge.user, merge.time
+            followed.append(merge)
+        return None
+
+
+def _rows(old: Iterator[Logged], entries: Sequence[Entry], owners: Owners) -> Rows:
+    """The archive's events, then those of the log that it lacks."""
+
+    def new() -> Iterator[Logged]:
+        return (said for said in map(records.decode, entries) if isinstance(said, Logged))
+
+    written = {(owners.of(event), event.item, event.id): False for event in new()}
+    for event in chain(old, new()):
+        key = (user := owners.of(event)), event.item, event.id
+        if user and not written.get(key):
+            if key in written:
+                written[key] = True
+            yield user, event.item, records.iso(event.time), *event[3:]
+
+
+def _read(path: Path) -> Iterator[Logged]:
+    """The events of an earlier archive, if there is one."""
+    if not path.exists():
+        return
+    rows = _parquet_rows(path) if path.suffix.lower() == ".parquet" else _csv_rows(path)
+    try:
+        if tuple(next(rows, Logged._fields)) != Logged._fields:
+            raise ValueError("its columns are not an archive's")
+        for user, item, time, kind, order, value, name in rows:
+            when = datetime.fromisoformat(time).timestamp()
+            yield Logged(
+                user, item, when, kind, order, None if value is None else float(value), name
+            )
+    except (ValueError, TypeError, csv.Error) as error:
+        raise NextpickError(
+            f"{path} exists and cannot be added to: {error}. It is unchanged. Give another name."
+        ) from None
+
+
+def _csv_rows(path: Path) -> Iterator[Sequence[Any]]:
+    guarded = re.compile("'" + FORMULA).match
+    with path.open(encoding="utf-8", newline="") as file:
+        for row in csv.reader(file):
+            yield [cell[1:] if guarded(cell) else cell or None for cell in row]
+
+
+def _parquet_rows(path: Path) -> Iterator[Sequence[Any]]:
+    import duckdb  # Slow to import.
+
+    try:
+        with duckdb.connect() as db:
+            table = db.execute("FROM read_parquet(?)", [str(path)])
+            yield [column[0] for column in table.description]
+            while rows := table.fetchmany(PAGE):
+                yield from rows
+    except duckdb.Error as error:
+        raise ValueError("it is not a Parquet file") from error

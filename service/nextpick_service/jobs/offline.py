@@ -1,0 +1,51 @@
+"""The store for programs other than the service, so that their lists are those it would give."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager
+
+from nextpick.options import RecommendOptions
+from nextpick.queries import Personal
+from nextpick.recommender import Recommender
+from nextpick_service.runtime.live import Changes, LiveModel
+from nextpick_service.storage import open_store
+from nextpick_service.storage.base import PAGE, Store
+
+
+def apply_item_changes(store: str, recommender: Recommender) -> None:
+    """Add, change and withdraw the recommender's items as the shop has."""
+    with _live(store, recommender):
+        pass
+
+
+def personal_queries(
+    store: str, recommender: Recommender, options: RecommendOptions
+) -> Iterator[tuple[list[str], list[Personal]]]:
+    """Batches of users and their queries: the bundle's users, then those only in the store.
+
+    Item changes are applied first. An erased user is left out unless they have been back since.
+    """
+    with _live(store, recommender) as (runner, opened, model):
+        active = runner.run(opened.users())
+        users = [user for user in recommender.users if user in active or model.trained_user(user)]
+        users += sorted(user for user in active if recommender.users.find(user) < 0)
+        for first in range(0, len(users), PAGE):
+            batch = users[first : first + PAGE]
+            wanted = [user for user in batch if user in active]
+            trails = dict(zip(wanted, runner.run(opened.exchange(wanted)).trails, strict=True))
+            yield batch, [model.personal(options, user, trails.get(user, b"")) for user in batch]
+
+
+@contextmanager
+def _live(
+    address: str, recommender: Recommender
+) -> Iterator[tuple[asyncio.Runner, Store, LiveModel]]:
+    with asyncio.Runner() as runner:
+        stack = AsyncExitStack()
+        store = runner.run(stack.enter_async_context(open_store(address)))
+        try:
+            model = LiveModel(recommender, Changes(store))
+            runner.run(model.changes.refresh())
+            yield runner, store, model
+        finally:
+            runner.run(stack.aclose())

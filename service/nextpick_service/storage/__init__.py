@@ -1,0 +1,31 @@
+"""What is newer than the model: live events, item changes and erasures."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from nextpick.errors import NextpickError
+from nextpick_service.storage.base import Store
+
+
+@asynccontextmanager
+async def open_store(address: str, *, create: bool = False) -> AsyncIterator[Store]:
+    """`address` is a Redis URL or the path of an SQLite file, which only the service creates."""
+    store: Store
+    if "://" in address:
+        from nextpick_service.storage.redis import RedisStore
+
+        store = await RedisStore.open(address)
+    elif create or Path(address).exists():
+        from nextpick_service.storage.sqlite import SqliteStore
+
+        store = SqliteStore(Path(address))
+    else:
+        raise NextpickError(
+            f"There is no store at {address}. Give --store the Redis URL or the SQLite file "
+            "that `nextpick serve` uses."
+        )
+    try:
+        yield store
+    finally:
+        await store.close()

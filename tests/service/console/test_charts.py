@@ -1,0 +1,76 @@
+"""The charts of a trained model: in the console, and in `nextpick evaluate --report`."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from nextpick_training.ingest import ReadOptions, read_log
+from nextpick_training.pipeline import train
+from nextpick_training.settings import Settings
+from tests.support.planted import planted_events
+from tests.support.processes import nextpick
+
+MARKUP = "</script><b>{column}</b>"
+
+
+@pytest.fixture
+def log(tmp_path):
+    lines = (f"u{user},i{item},{n % 9},x" for n, (user, item) in enumerate(planted_events()))
+    (tmp_path / "log.csv").write_text("\n".join([f"user,item,time,{MARKUP}", *lines]))
+    return tmp_path / "log.csv"
+
+
+def expect_bars(page, results, metric, length):
+    """The first chart has each model's figure, best first, and bars in proportion."""
+    means = sorted((result[metric][length]["mean"] for result in results), reverse=True)
+    chart = page.locator("table.bars").first
+    expect(chart.locator(".value")).to_have_count(len(means))
+    assert list(map(float, chart.locator(".value").all_inner_texts())) == pytest.approx(
+        means, abs=0.00051
+    )
+    widths = [bar.bounding_box()["width"] for bar in chart.locator(".length").all()]
+    assert widths == pytest.approx([widths[0] * mean / means[0] for mean in means], abs=2)
+
+
+def test_the_console_draws_the_model_card(page, serve, log, tmp_path):
+    models = tmp_path / "models"
+    settings = Settings(model="gmf", epochs=2, device="cpu")
+    train(lambda: read_log([log], ReadOptions()), models, settings, synthetic=True)
+    service = serve("--models", models)
+    card = service.get("/model")
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(f"{service.url}/#/model")
+    expect(page.locator(".intro")).to_contain_text(card["version"])
+    expect(page.get_by_text("Synthetic data")).to_be_visible()
+    expect_bars(page, card["evaluation"]["tasks"][0]["results"], "ndcg", "20")
+    expect(page.get_by_text("by how many items a user had picked")).to_be_visible()
+    expect(page.get_by_role("img", name="loss").first).to_be_visible()
+    expect(page.get_by_text(f"Not used: {MARKUP}.")).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_the_report_is_one_file_that_agrees_with_the_json(page, log, tmp_path):
+    report, asked = tmp_path / "report.html", []
+    quick = ("--model", "gmf", "--epochs", "2", "--device", "cpu", "--no-search")
+    done = nextpick("evaluate", log, *quick, "--json", "--report", report)
+    results = json.loads(done.stdout)["tasks"][0]["results"]
+    page.on("request", lambda request: asked.append(request.url))
+    page.goto(report.as_uri())
+    expect_bars(page, results, "ndcg", "20")
+    page.get_by_label("nDCG", exact=True).press("ArrowRight")
+    page.get_by_label("Top 5").check()
+    expect_bars(page, results, "recall", "5")
+    expect(page.get_by_text(f"Not used: {MARKUP}.")).to_be_visible()
+    assert asked == [report.as_uri()]
+
+    again = nextpick("evaluate", tmp_path / "missing.csv", "--report", report)
+    assert "missing.csv" in again.stderr, "an earlier report may be replaced"
+
+
+def test_a_log_taken_for_the_report_is_kept(log):
+    before = log.read_text()
+    done = nextpick("evaluate", "--report", log, log)
+    assert done.returncode == 1
+    assert "would replace" in done.stderr
+    assert log.read_text() == before

@@ -1,0 +1,226 @@
+"""The console in a real browser, against a real service."""
+
+import json
+import os
+import subprocess
+from urllib.parse import quote, urlencode
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.bundles import publish_planted
+from tests.support.processes import Service, eventually, require
+
+ODD_ID = 'it\'s a/b?c#d&e=%41 $(echo x) `echo y` \\ "é" [1-2]'
+MARKUP = "<img src=nowhere> <b>bold</b> &amp;"
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    publish_planted(folder, item_ids=[*(f"i{k}" for k in range(99)), ODD_ID])
+    return folder
+
+
+@pytest.fixture(scope="module")
+def shop(browser, models, tmp_path_factory):
+    with Service("--models", models, cwd=tmp_path_factory.mktemp("shop")) as service:
+        yield service
+
+
+def visit(page, service, view, **params):
+    page.goto(f"{service.url}/#/{view}?{urlencode(params, doseq=True)}")
+
+
+def panel(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def expect_list(page, name, answer):
+    titles = [pick["title"] for pick in answer["items"]]
+    assert titles
+    expect(panel(page, name).locator(".title")).to_have_text(titles)
+
+
+def run_curl(region, **variables):
+    require("curl")
+    command = region.locator(".command code").text_content()
+    env = os.environ | {"no_proxy": "127.0.0.1"} | variables
+    return json.loads(subprocess.run(["sh", "-c", command], env=env, capture_output=True).stdout)
+
+
+def test_a_visitor_changes_the_list_by_keyboard_and_nothing_is_stored(page, shop):
+    asked = []
+    page.on("request", lambda request: asked.append((request.method, request.url)))
+    page.goto(shop.url)
+    expect(panel(page, "Next picks")).to_contain_text("Trending:")
+    expect(page.get_by_text("Synthetic data")).to_be_hidden()
+    page.keyboard.press("Tab")
+    page.keyboard.type("lamp 42")
+    page.keyboard.press("Enter")
+    expect_list(page, "Next picks", shop.json("POST", "/recommend", {"history": ["i42"]}))
+    expect(page.locator(".reason")).to_have_text(["Lamp model 42"] * 10)
+    expect(page.locator(".threads path")).to_have_count(10)
+
+    first = page.locator(".ranked .row").first
+    history = ["i42", page.locator(".ranked li").first.get_attribute("data-item")]
+    first.press("Enter")
+    expect_list(page, "Next picks", shop.json("POST", "/recommend", {"history": history}))
+    expect(first).to_be_focused()
+    page.reload()
+    expect(page.locator(".tag")).to_have_count(2)
+    page.get_by_role("button", name="Start again").press("Enter")
+    expect(panel(page, "Next picks")).to_contain_text("Trending:")
+
+    assert all(url.startswith(shop.url) for _, url in asked)
+    assert {url for method, url in asked if method != "GET"} == {f"{shop.url}/recommend"}
+
+
+def test_a_late_answer_does_not_replace_a_newer_one(page, shop):
+    held = []
+    page.route("**/items?q=clock*", lambda route: held.append(route))
+    visit(page, shop, "item")
+    with page.expect_request("**/items?q=clock*"):
+        page.get_by_role("searchbox").fill("clock")
+    page.get_by_role("searchbox").fill("no such thing")
+    expect(panel(page, "Catalogue")).to_contain_text("No item matches")
+    with page.expect_request_finished():
+        held[0].continue_()
+    page.wait_for_timeout(100)
+    expect(panel(page, "Catalogue")).to_contain_text("No item matches")
+
+
+def test_a_user_has_history_beside_recommendations(page, shop):
+    shop.click("u3", *(f"i{k}" for k in range(7)))
+    visit(page, shop, "user")
+    page.get_by_label("User id").fill("u3")
+    page.keyboard.press("Enter")
+    expect_list(page, "Next picks", shop.get("/recommend/u3"))
+    expect(panel(page, "History").get_by_text("Live")).to_have_count(7)
+    page.get_by_role("button", name="Next").click()
+    expect(panel(page, "History").locator("li")).to_have_count(2)
+    page.get_by_label("Allow repeats").check()
+    expect_list(page, "Next picks", shop.get("/recommend/u3", repeats=True))
+    visit(page, shop, "user", id="nobody")
+    expect(panel(page, "History")).to_contain_text("No events")
+
+
+def test_an_item_is_withdrawn_and_restored(page, shop):
+    visit(page, shop, "item", id="i11")
+    expect_list(page, "Similar", shop.get("/items/i11/similar"))
+    expect_list(page, "Bought together", shop.get("/items/i11/bought-together"))
+    page.get_by_role("button", name="Withdraw").press("Enter")
+    expect(page.get_by_role("status")).to_have_text("Withdrawn")
+    assert not shop.get("/items/i11")["available"]
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("status")).to_have_text("On offer")
+    assert shop.get("/items/i11")["available"]
+    visit(page, shop, "item", id="missing")
+    expect(page.get_by_role("alert")).to_contain_text("Not found")
+
+
+def test_odd_ids_and_titles_stay_text_in_the_page_and_in_curl(page, shop):
+    path = f"/items/{quote(ODD_ID, safe='')}"
+    shop.json("PATCH", path, {"title": MARKUP, "categories": [MARKUP], "<i>": MARKUP})
+    visit(page, shop, "item", id=ODD_ID)
+    expect(page.locator("h1")).to_have_text(MARKUP)
+    assert run_curl(panel(page, "Similar")) == shop.get(f"{path}/similar")
+    expect(page.locator("main :is(img, b, i)")).to_have_count(0)
+
+    visit(page, shop, "cart", item=[ODD_ID, "i3"])
+    answer = shop.json("POST", "/bought-together", {"items": [ODD_ID, "i3"], "reasons": True})
+    expect_list(page, "Bought together", answer)
+    expect(page.locator(".tag span").first).to_have_text(MARKUP)
+    assert run_curl(panel(page, "Bought together")) == answer
+    expect(page.locator("main :is(img, b, i)")).to_have_count(0)
+
+
+def test_only_web_addresses_become_images(page, shop):
+    shown = ["console/icon.svg", f"{shop.url}/console/icon.svg"]
+    images = [*shown, "javascript:void(0)", "data:image/svg+xml,<svg/>", "http://["]
+    changes = [
+        {"item": f"i{k}", "title": "Pictured", "image": url} for k, url in enumerate(images, 90)
+    ]
+    shop.json("PATCH", "/items", changes)
+    visit(page, shop, "item")
+    page.get_by_role("searchbox").fill("pictured")
+    expect(page.locator(".title")).to_have_text(["Pictured"] * 5)
+    assert [image.get_attribute("src") for image in page.locator("img").all()] == shown
+    expect(page.locator("img").first).to_be_visible()
+
+
+def test_a_model_that_was_not_evaluated_says_so(page, shop):
+    visit(page, shop, "model")
+    expect(page.get_by_text("Not measured")).to_be_visible()
+
+
+def test_traffic_counts_lists_and_not_its_own_polling(page, shop):
+    page.clock.install()
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 3600)
+    visit(page, shop, "traffic")
+    expect(page.get_by_text("All quiet")).to_be_visible()
+    for user in ["u1", "u2", "u4", "stranger"]:
+        shop.get(f"/recommend/{user}")
+    page.clock.run_for(2000)
+    figures = page.locator(".figures dt + dd")
+    expect(figures.nth(0)).to_have_text("2")
+    expect(figures.nth(1)).to_contain_text(" ms")
+    expect(figures.nth(2)).to_have_text("25%")
+    expect(page.locator("figure")).to_have_count(3)
+
+
+def test_latency_is_interpolated_within_its_bucket(page, shop):
+    series = 'nextpick_request_seconds_bucket{le="%s",method="GET",route="/recommend/{user}"} %s'
+    text = "\n".join(series % pair for pair in [(0.001, 25.0), (0.005, 75.0), ("+Inf", 100.0)])
+    page.goto(shop.url)
+    script = "text => import('/console/metrics.js').then(m => m.measure(m.parse(text)))"
+    measures = page.evaluate(script, text)
+    assert (measures["median"], measures["slowest"]) == (3, 5)
+
+
+def test_views_fit_a_phone_whatever_the_title(page, shop):
+    shop.json("PUT", "/items/" + "x" * 200, {"title": "W" * 500})
+    page.set_viewport_size({"width": 360, "height": 740})
+    views = {"try": "Try", "user": "User", "item": "WW", "cart": "Cart", "traffic": "Traffic"}
+    for view, heading in views.items():
+        visit(page, shop, view, id="x" * 200, item="x" * 200)
+        expect(page.locator("h1")).to_contain_text(heading)
+        expect(page.locator("[aria-busy=true]")).to_have_count(0)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, view
+
+
+def test_keys_are_asked_for_and_never_shown(page, serve, models):
+    keys = {
+        "NEXTPICK_API_KEY": "reader-key-0123456789",
+        "NEXTPICK_ADMIN_KEY": "owner-key-0123456789",
+    }
+    service = serve("--models", models, **keys)
+
+    def enter(prompt, key):
+        expect(page.get_by_role("alert")).to_contain_text(prompt)
+        page.get_by_label("Key").fill(key)
+        page.keyboard.press("Enter")
+
+    visit(page, service, "user", id="u1")
+    enter("needs a key", "wrong")
+    enter("not accepted", keys["NEXTPICK_API_KEY"])
+    enter("needs the admin key", keys["NEXTPICK_ADMIN_KEY"])
+    expect(panel(page, "History").locator("li")).to_have_count(5)
+    assert run_curl(panel(page, "History"), **keys)["total"] == 5
+    assert run_curl(panel(page, "Next picks"), **keys)["source"] == "personal"
+    assert "0123456789" not in page.content() + page.url
+    page.get_by_role("button", name="Forget key").click()
+    expect(page.get_by_role("alert")).to_contain_text("needs a key")
+
+
+def test_a_lost_store_and_a_lost_service_are_explained(page, serve, models, redis_server):
+    service = serve("--models", models, "--store", redis_server.url)
+    redis_server.kill()
+    eventually(lambda: service.get("/ready")["degraded"])
+    visit(page, service, "try")
+    expect(page.get_by_role("alert")).to_contain_text("The store is down")
+    service.process.terminate()
+    service.process.wait()
+    page.get_by_label("Allow repeats").check()
+    expect(panel(page, "Next picks")).to_contain_text("The service does not answer")
+    expect(page.get_by_role("button", name="Try again")).to_be_visible()

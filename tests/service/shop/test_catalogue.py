@@ -1,0 +1,69 @@
+"""The catalogue's routes, on each store."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.support.traffic import topics
+
+
+def test_search_pages_and_counts(shop):
+    found = shop.get("/items", q="tea mod", n=2, offset=1)
+    assert ([item["item"] for item in found["items"]], found["total"]) == (["i6", "i11"], 500)
+    assert shop.get("/items", q="tea", category="lamp") == {"items": [], "total": 0}
+
+
+def test_a_withdrawn_item_leaves_every_list_until_it_is_restored(shop):
+    def lists():
+        only = {"max_price": 20, "n": 100}
+        answers = [
+            shop.get("/recommend/nobody", **only),
+            shop.get("/recommend/u1", **only),
+            shop.get("/items/i5/similar", **only),
+            shop.get("/items/i5/bought-together", **only),
+            shop.json("POST", "/recommend", {"history": ["i5"], **only}),
+            shop.json("POST", "/bought-together", {"items": ["i5"], **only}),
+        ]
+        return {"i10" in [pick["item"] for pick in answer["items"]] for answer in answers}
+
+    for available in (False, True):
+        shop.json("PATCH", "/items/i10", {"available": available})
+        assert lists() == {available}
+
+
+def test_a_new_item_is_recommended_and_has_neighbours(shop):
+    shop.json("PUT", "/items/new", {"title": "Lamp with a shade", "categories": ["lamp", "sale"]})
+    assert shop.items("/recommend/u2", category="sale") == ["new"]
+    assert topics(shop.get("/items/new/similar")) == {"Lamp"}
+
+
+def test_patches_add_up_and_a_put_replaces(shop):
+    before = shop.get("/items/i40")
+    shop.json("PATCH", "/items/i40", {"sizes": ["S", 2]})
+    patched = shop.json("PATCH", "/items/i40", {"colour": None})
+    assert patched == {k: v for k, v in before.items() if k != "colour"} | {"sizes": ["S", 2]}
+    assert shop.json("PUT", "/items/i40", before) == before
+
+
+def test_bulk_changes(shop):
+    for batch in range(2):
+        items = [{"item": f"b{batch}-{k}", "categories": ["bulk"]} for k in range(600)]
+        assert shop.json("PUT", "/items", items)["changed"] == 600
+    patches = [{"item": item, "price": -1} for item in ("b1-5", "missing")]
+    assert shop.json("PATCH", "/items", patches) == {"changed": 1, "unknown": ["missing"]}
+    assert shop.get("/items", category="bulk")["total"] == 1200
+    assert shop.items("/recommend/u1", category="bulk", max_price=0) == ["b1-5"]
+
+
+def test_replicas_share_changes_and_lose_none(serve, models, store):
+    replicas = [serve("--store", store) for _ in range(2)]
+    with ThreadPoolExecutor(8) as pool:
+        list(
+            pool.map(lambda k: replicas[k % 2].json("PATCH", "/items/i0", {f"f{k}": k}), range(40))
+        )
+    for replica in replicas:
+        assert {f"f{k}" for k in range(40)} <= set(replica.get("/items/i0"))
+    for turn in range(20):
+        writer, reader = replicas[turn % 2], replicas[1 - turn % 2]
+        writer.json("PATCH", "/items/i0", {"available": turn % 3 == 0})
+        assert ("i0" in reader.items("/recommend/nobody")) == (turn % 3 == 0)
+        writer.click("roamer", f"i{turn}")
+        assert reader.get("/users/roamer/history")["total"] == turn + 1

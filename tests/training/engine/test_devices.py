@@ -1,0 +1,116 @@
+"""What can be known of the GPU path on any machine, and then the tests that need a GPU."""
+
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
+
+from nextpick.errors import NextpickError
+from nextpick_training.engine.trainer import Trainer
+from nextpick_training.settings import Settings
+from tests.support.planted import (
+    EVERY_MODEL,
+    ITEMS,
+    changed,
+    clicks,
+    log_of,
+    on_topic,
+    planted_events,
+    train,
+)
+
+LOG = log_of(planted_events())
+WAITS = {"_local_scalar_dense", "nonzero", "masked_select", "_unique2", "unique_consecutive"}
+every_model = pytest.mark.parametrize("name", EVERY_MODEL)
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
+
+
+class Waits(TorchDispatchMode):
+    """Notes the operations that would make the host wait for a GPU."""
+
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        name = operation.overloadpacket.__name__
+        masked = name == "index" and any(i is not None and i.dtype == torch.bool for i in args[1])
+        if name in WAITS or masked:
+            self.seen.append(name)
+        return operation(*args, **kwargs or {})
+
+
+@pytest.fixture
+def network(name, monkeypatch):
+    """The last network that the model trains."""
+    networks, fit = [], Trainer.fit
+
+    def noting(trainer, stage, network, *arguments, **options):
+        networks.append(network)
+        return fit(trainer, stage, network, *arguments, **options)
+
+    monkeypatch.setattr(Trainer, "fit", noting)
+    train(changed(EVERY_MODEL[name], epochs=1, batch_size=200), LOG)
+    return networks[-1].train()
+
+
+@every_model
+def test_no_tensor_is_made_on_the_default_device(network):
+    random = torch.Generator()
+    with torch.device("meta"):
+        losses = [network(batch) for batch in network.batches(random)]
+    assert len(losses) == network.steps()
+    assert all(loss.isfinite() for loss in losses)
+
+
+@every_model
+def test_the_whole_network_moves_and_a_step_reads_no_value(network):
+    batch = next(network.batches(torch.Generator()))
+    network.to("meta")
+    network(tree_map_only(torch.Tensor, lambda tensor: tensor.to("meta"), batch)).backward()
+    assert not [v for m in network.modules() for v in vars(m).values() if torch.is_tensor(v)]
+    assert all(w.grad.is_meta for w in network.parameters() if w.requires_grad)
+
+
+@every_model
+def test_the_host_waits_only_as_an_epoch_starts(network):
+    batches = network.batches(torch.Generator())
+    next(batches)
+    with Waits() as waits:
+        network(next(batches)).backward()
+    assert waits.seen == []
+
+
+def test_cuda_without_a_gpu_is_explained(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    assert Trainer(Settings()).device.type == "cpu"
+    with pytest.raises(NextpickError, match="--device cuda needs an NVIDIA GPU"):
+        Trainer(Settings(device="cuda"))
+
+
+def test_running_out_of_gpu_memory_says_what_to_lower():
+    with pytest.raises(NextpickError, match="Lower --batch-size"), Trainer(Settings()):
+        raise torch.OutOfMemoryError
+
+
+@needs_gpu
+@every_model
+def test_a_gpu_gives_the_cpus_loss_and_gradients(network):
+    batch = next(network.batches(torch.Generator()))
+    results = []
+    for device in ("cpu", "cuda"):
+        network.eval().to(device).zero_grad()
+        loss = network(tree_map_only(torch.Tensor, lambda t, to=device: t.to(to), batch))
+        loss.backward()
+        gradients = [w.grad.to_dense() for w in network.parameters() if w.requires_grad]
+        results.append([tensor.detach().cpu().clone() for tensor in (loss, *gradients)])
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
+
+
+@needs_gpu
+@every_model
+def test_a_model_trained_on_a_gpu_serves_without_one(name):
+    _, scorers = train(changed(EVERY_MODEL[name], device="cuda"), LOG)
+    assert all(type(a) is np.ndarray for scorer in scorers.values() for a in scorer.arrays.values())
+    assert on_topic(scorers["personal"], map(clicks, range(ITEMS))) > 0.9

@@ -1,0 +1,74 @@
+"""`nextpick train` as two real processes, on loopback."""
+
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+import nextpick
+from benchmarks.synthetic import write_log
+from nextpick.errors import BundleError
+from tests.support import processes
+from tests.support.processes import PATIENCE, environment, eventually, free_ports
+
+LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+MODELS = {"default": ["--epochs", "3"], "neumf": ["--model", "neumf", "--epochs", "12"]}
+
+
+@pytest.fixture(scope="module")
+def log(tmp_path_factory):
+    return write_log(tmp_path_factory.mktemp("log") / "log.parquet", 40_000, 2000, 400)
+
+
+def train(log, out, *flags):
+    return ["train", str(log), "--out", str(out), "--device", "cpu", "--dim", "16", *flags]
+
+
+@contextmanager
+def started(command, output, **variables):
+    env = environment(OMP_NUM_THREADS="1", **LOOPBACK, **variables)
+    with output.open("w") as file:
+        process = subprocess.Popen(command, env=env, stdout=file, stderr=file)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def best_validation(out):
+    return max(point["validation"] or 0 for point in nextpick.load(out).card.curve)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_two_processes_publish_one_model_as_good_as_ones(model, log, tmp_path):
+    one, two, output = tmp_path / "one", tmp_path / "two", tmp_path / "output"
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+    torchrun += ["--master-addr", "127.0.0.1", "--master-port", str(free_ports(1)[0])]
+    with started(
+        [*torchrun, "-m", "nextpick_cli", *train(log, two, *MODELS[model])], output
+    ) as job:
+        assert job.wait(5 * PATIENCE) == 0, output.read_text()
+    assert output.read_text().count("Published version") == 1
+    assert processes.nextpick(*train(log, one, *MODELS[model])).returncode == 0
+    assert best_validation(two) == pytest.approx(best_validation(one), rel=0.15)
+
+
+def test_a_dead_process_ends_the_job_with_nothing_published(log, tmp_path):
+    """Started as on two machines, so that no launcher stops the survivor for us."""
+    out, output = tmp_path / "models", tmp_path / "leader"
+    flags = ["--model", "neumf", "--pretrain", "--batch-size", "2000", "--epochs", "6"]
+    command = [*processes.NEXTPICK, *train(log, out, *flags)]
+    team = {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_ports(1)[0])}
+    with (
+        started(command, output, RANK="0", **team) as leader,
+        started(command, tmp_path / "other", RANK="1", **team) as other,
+    ):
+        eventually(lambda: "gmf: kept" in output.read_text() or leader.poll(), 5 * PATIENCE)
+        other.kill()
+        assert leader.wait(PATIENCE) != 0
+    assert "Another training process stopped" in output.read_text()
+    assert "Traceback" not in output.read_text()
+    with pytest.raises(BundleError):
+        nextpick.load(out)

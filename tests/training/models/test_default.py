@@ -1,0 +1,120 @@
+"""The default model's formula: worked out by hand, and served as it was trained."""
+
+from dataclasses import replace
+from math import e, log, sqrt
+
+import numpy as np
+import pytest
+import torch
+
+from nextpick.arrays import NO_ROWS
+from nextpick.data.history import History
+from nextpick.retrieval.eligibility import Pool
+from nextpick.retrieval.retriever import Ranker
+from nextpick.retrieval.scan import Ask
+from nextpick.scorers import default
+from nextpick.scorers.default import HOUR, TimedScorer
+from nextpick_training.data.split import hold_out
+from nextpick_training.engine.trainer import Trainer
+from nextpick_training.evaluation.questions import about_users
+from nextpick_training.models.default.ensemble import Ensemble
+from nextpick_training.models.default.hyperparameters import CARTS, CLICKS, ORDERS, SETS
+from nextpick_training.models.default.item_item import fit_links
+from nextpick_training.settings import Settings
+from tests.support.planted import ITEMS, USERS, clicks, log_of, planted_events
+
+DESIGNS = {"clicks": CLICKS, "orders": ORDERS, "sets": SETS, "carts": CARTS}
+
+
+@pytest.fixture(params=[ITEMS, 0], ids=["dense", "sparse"])
+def lifts(request, monkeypatch):
+    monkeypatch.setattr(default, "DENSE_UP_TO", request.param)
+
+
+def tiny_scorer():
+    """Three items of one dimension, and one time scale. Items 0 and 1 link to item 2."""
+    arrays = {
+        "items": [[1, 0, 0], [2, 0.5, 0], [-1, 0, 4]],
+        "context": [[3], [-1], [0]],
+        "gates": [[2]],
+        "link_strengths": [[1], [0.5], [0]],
+        "half_lives": [1],
+        "pause_ticks": [1],
+        "order_ticks": [2],
+        "visit_from": [1],
+        "radius": [0],
+        "blend.network": np.full((2, 2), 0.5),
+        "blend.trend": np.full((2, 2, 1), 0.25),
+        "blend.gains": [[[3, 0]] * 2, [[3, 5]] * 2],
+        "blend.mixes": np.full((2, 2, 2, 1), [[2], [4]]),
+    }
+    floats = {name: np.array(values, np.float32) for name, values in arrays.items()}
+    return TimedScorer(floats | {"link_items": np.full((3, 1), 2, np.int32)})
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+@pytest.mark.parametrize(("fresh", "faded"), [(1, 1), (0, 1 / 4)])
+def test_the_formula(lifts, repeats, fresh, faded):
+    """A pause of e - 1 hours makes two ticks, and so does closing an order."""
+    times, weights = np.array([0, (e - 1) * HOUR]), np.array([2, 1], np.float32)
+    history = History(np.array([0, 1]), times, weights, fresh=fresh)
+    a = faded * 2 / 4, faded
+    n = [share / sqrt(sum(a) + 0.3) for share in a]
+    q = 2 * (3 * n[0] - n[1])
+    expected = [
+        0.5 * q + repeats * 5 * log(1 + 4 * a[0]),
+        0.5 * (2 * q + 0.5) + repeats * 5 * log(1 + 4 * a[1]),
+        0.5 * -q + 0.25 * 4 + 3 * log(1 + 2 * (n[0] + 0.5 * n[1])),
+    ]
+    ask = Ask(history, Pool(np.ones(3, np.bool_)), 3, NO_ROWS, repeats)
+    assert Ranker(tiny_scorer()).score([ask], np.arange(3))[0] == pytest.approx(expected, abs=1e-5)
+
+
+def briefly_trained(design):
+    design = replace(design, dim=8, epochs=2, pause_ticks=2.0)
+    split = hold_out(log_of(planted_events()))
+    with Trainer(Settings(device="cpu")) as trainer:
+        ensemble = Ensemble("NPE", split.past, design, trainer)
+        ensemble.fit({(False, False): [about_users(split)], (False, True): []})
+        return ensemble
+
+
+@pytest.mark.parametrize("name", ["clicks", "orders"])
+def test_the_served_query_is_the_networks(name):
+    ensemble = briefly_trained(DESIGNS[name])
+    network, scorer = ensemble.network, ensemble.scorer()
+    batch = next(network.batches(torch.Generator().manual_seed(0)))
+    v = torch.as_tensor(scorer.arrays["context"])[batch.items]
+    trained = network.query(batch.context, v).detach().numpy()
+    for window, items in enumerate(batch.items.numpy()):
+        for cut, shares in enumerate(batch.context[window, :, -1]):
+            seen = np.count_nonzero(shares)
+            history = clicks(*items[:seen])._replace(times=np.arange(seen, dtype=float))
+            [served] = scorer.queries(scorer.decay([history]))
+            np.testing.assert_allclose(served, trained[window, cut], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_a_batch_gives_each_ask_its_exact_best(name, lifts):
+    ensemble, random = briefly_trained(DESIGNS[name]), np.random.default_rng(0)
+    ranker, asks = Ranker(ensemble.scorer()), []
+    filtered = Pool(random.random(ITEMS + 2) < 0.7, twins=np.array([3, -1], np.int32))
+    pools = Pool(np.ones(ITEMS, np.bool_)), filtered
+    for user in range(USERS):
+        history = ensemble.log.histories[user].joined(clicks(*range(user % 3)))
+        pool, repeats = pools[user % 2], user % 5 == 0
+        asks.append(Ask(history, pool, 1 + user, NO_ROWS if repeats else history.items, repeats))
+    for ask, (rows, scores) in zip(asks, ranker.rank(asks), strict=True):
+        eligible = np.setdiff1d(ask.pool.mask.nonzero(), ask.hidden)
+        [exact] = ranker.score([ask], eligible)
+        best = (-exact).argsort(kind="stable")[: ask.depth]
+        assert rows.tolist() == eligible[best].tolist()
+        assert scores.tolist() == exact[best].astype(float).round(5).tolist()
+
+
+def test_cart_links_fade_with_the_distance_between_lines():
+    orders = log_of([(0, 0), (0, 1), (0, 2), (1, 3), (1, 4)])
+    links = fit_links(orders, replace(CARTS, links=3))
+    assert links["link_items"][0].tolist() == [1, 2, 0]
+    assert links["link_strengths"][0] == pytest.approx([1, 0.5, 0])
+    assert links["link_items"][2, links["link_strengths"][2] > 0].tolist() == [1, 0]

@@ -1,0 +1,1 @@
+"""The table of interactions, its hold-out splits, and popularity."""

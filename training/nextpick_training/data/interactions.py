@@ -1,0 +1,92 @@
+"""The one table that every log becomes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from scipy import sparse
+
+from nextpick.arrays import Floats, Ints, Mask, offsets
+from nextpick.data.history import Histories
+from nextpick.data.items import Item
+
+Clock = Literal["dates", "sequence", "none"]
+
+
+@dataclass(frozen=True)
+class Interactions:
+    """Events as columns, sorted by user, then time, then order, then place in the file."""
+
+    user: Ints
+    """int32 rows of `user_ids`. A guest is -1, always has an order, and sorts first."""
+    item: Ints
+    """int32 rows of `item_ids`."""
+    time: Floats
+    """float64: epoch seconds, a position in the user's history, or 0, as `clock` says. An event
+    from the store has its epoch seconds under any clock."""
+    order: Ints
+    """int32 basket numbers, or -1 for an event outside any order."""
+    weight: Floats
+    """float32, from `nextpick.data.events.event_weight`."""
+    clock: Clock
+    user_ids: Sequence[str]
+    item_ids: Sequence[str]
+    """Items that are only in the item file come last."""
+    catalogue: Sequence[Item]
+    """One description for each of `item_ids`."""
+    rating: Floats | None = None
+    """float32 ratings, NaN where an event has none, if the log holds ratings."""
+    top_rating: float | None = None
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+    @property
+    def n_users(self) -> int:
+        return len(self.user_ids)
+
+    @property
+    def n_items(self) -> int:
+        return len(self.item_ids)
+
+    def where(self, keep: Mask | Ints) -> Self:
+        """Some of the events. Users and items keep their rows."""
+        return replace(
+            self,
+            user=self.user[keep],
+            item=self.item[keep],
+            time=self.time[keep],
+            order=self.order[keep],
+            weight=self.weight[keep],
+            rating=None if self.rating is None else self.rating[keep],
+        )
+
+    def by_visitor(self) -> Self:
+        """The same events, with each guest order as a user of its own. Users lose their ids."""
+        return self._owned_by(np.where(self.user >= 0, self.user, -1 - self.order))
+
+    def by_order(self) -> Self:
+        """The liked events of the orders, with each order as a user."""
+        lines = self.where((self.order >= 0) & (self.weight > 0))
+        return lines._owned_by(lines.order)
+
+    def _owned_by(self, owner: Ints) -> Self:
+        owners, user = np.unique(owner, return_inverse=True)
+        renamed = replace(self, user=user.astype(np.int32), user_ids=[""] * len(owners))
+        return renamed.where(user.argsort(kind="stable"))
+
+    @cached_property
+    def histories(self) -> Histories:
+        known = slice(np.searchsorted(self.user, 0), None)
+        starts = offsets(np.bincount(self.user[known], minlength=self.n_users))
+        columns = {"items": self.item, "times": self.time, "weights": self.weight}
+        return Histories({"starts": starts} | {k: column[known] for k, column in columns.items()})
+
+    @cached_property
+    def liked(self) -> sparse.csr_array:
+        """[users, items] float32: 1 where the user has an event of positive weight."""
+        keep = (self.user >= 0) & (self.weight > 0)
+        cells = (np.ones(keep.sum(), np.float32), (self.user[keep], self.item[keep]))
+        return sparse.csr_array(cells, shape=(self.n_users, self.n_items)).sign()

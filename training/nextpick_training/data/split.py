@@ -1,0 +1,98 @@
+"""Holding events out, in the way that is closest to how the model will be used."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from nextpick.arrays import Ints, Mask
+from nextpick_training.data.interactions import Interactions
+
+DAY = 86400.0
+HELD_OUT_DAYS = 14
+ENOUGH_USERS = 200
+"""With fewer returning users after the cut, a split by date measures mostly noise."""
+LATEST_VISITS = 4000
+
+Method = Literal["future", "last", "random"]
+
+
+@dataclass(frozen=True)
+class Split:
+    """`past` is all that a model may learn from, and `future` what it should predict."""
+
+    past: Interactions
+    future: Interactions
+    method: Method
+    cut: float | None = None
+    """The epoch second after which events are held out, for the "future" method."""
+
+    @classmethod
+    def of(cls, log: Interactions, held: Mask, method: Method, cut: float | None = None) -> "Split":
+        return cls(log.where(~held), log.where(held), method, cut)
+
+    def targets(self, repeats: bool) -> sparse.csr_array:
+        """[users, items]: what each user with a past liked later, with or without repeats."""
+        return self._liked_later if repeats else self._liked_later > self._seen
+
+    def users(self, repeats: bool) -> Ints:
+        """The users who have targets."""
+        return np.flatnonzero(np.diff(self.targets(repeats).indptr))
+
+    def halves(self) -> tuple["Split", "Split"]:
+        """The same past with two disjoint futures: one to tune on, and one to report on."""
+        owner = np.where(self.future.user >= 0, self.future.user, self.future.order)
+        first, second = (replace(self, future=self.future.where(owner % 2 == k)) for k in (0, 1))
+        return first, second
+
+    @cached_property
+    def _seen(self) -> sparse.csr_array:
+        histories, shape = self.past.histories, (self.past.n_users, self.past.n_items)
+        ones = np.ones(len(histories.items), np.float32)
+        return sparse.csr_array((ones, histories.items.copy(), histories.starts.copy()), shape)
+
+    @cached_property
+    def _liked_later(self) -> sparse.csr_array:
+        has_past = np.diff(self.past.liked.indptr) > 0
+        return sparse.csr_array(self.future.liked * has_past[:, None]) > 0
+
+
+def hold_out(log: Interactions, seed: int = 0) -> Split:
+    """By date if enough users return, else each user's last visit, else at random."""
+    if log.clock == "none":
+        return at_random(log, 0.1, seed)
+    if log.clock == "dates":
+        earliest, latest = np.quantile(log.time, [0.8, 0.99])
+        split = by_date(log, float(np.clip(log.time.max() - HELD_OUT_DAYS * DAY, earliest, latest)))
+        returning = len(split.users(repeats=False))
+        if returning >= ENOUGH_USERS or returning >= log.n_users / 5:
+            return split
+    return last_visit(log)
+
+
+def by_date(log: Interactions, cut: float) -> Split:
+    return Split.of(log, log.time > cut, "future", cut)
+
+
+def last_visit(log: Interactions) -> Split:
+    """Hold out each user's last order, or last event, unless it is their only one.
+
+    With dates and many users, only the latest of these are held out, as nearest to the future.
+    """
+    first, last = (log.user.searchsorted(log.user, side) for side in ("left", "right"))
+    last -= 1
+    visit = np.where(log.order >= 0, log.order, -1 - np.arange(len(log)))
+    held = (visit == visit[last]) & (visit != visit[first]) & (log.user >= 0)
+    ends = log.time[held & (last == np.arange(len(log)))]
+    if log.clock == "dates" and len(ends) > LATEST_VISITS:
+        held &= log.time[last] >= np.sort(ends)[-LATEST_VISITS]
+    return Split.of(log, held, "last")
+
+
+def at_random(log: Interactions, share: float, seed: int) -> Split:
+    """Hold out a share of the (user, item) pairs, or of the orders if there are any."""
+    pair = log.user.astype(np.int64) * log.n_items + log.item
+    _, unit = np.unique(np.where(log.order >= 0, -1 - log.order, pair), return_inverse=True)
+    return Split.of(log, np.random.default_rng(seed).random(len(log))[unit] < share, "random")

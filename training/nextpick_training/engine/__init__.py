@@ -1,0 +1,1 @@
+"""The training loop, and the devices and processes that it runs on."""

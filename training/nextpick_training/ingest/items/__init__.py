@@ -1,0 +1,1 @@
+"""Item descriptions, from a log and from an item file."""

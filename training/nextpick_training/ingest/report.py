@@ -1,0 +1,120 @@
+"""How a log was read. The service shows this publicly, so it holds no paths and no cells."""
+
+from datetime import UTC, datetime, timedelta
+from typing import SupportsFloat
+
+from pydantic import BaseModel
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from nextpick_training.data.interactions import Clock, Interactions
+
+
+class Choice(BaseModel):
+    column: str
+    why: str
+
+
+class FileReading(BaseModel):
+    name: str
+    rows: int
+    columns: dict[str, Choice]
+    """By role: user, item, time and so on."""
+    unused_columns: list[str] = []
+    title_lines: int = 0
+    """Lines above the header, which are not among `rows`."""
+    rejected: dict[str, list[int]] = {}
+    """The first few lines that could not be read, by reason."""
+
+
+class Reading(BaseModel):
+    """Every row of `files` is one of `events` or is counted in `skipped`."""
+
+    events: int
+    users: int
+    """Identified ones."""
+    items: int
+    """Those with an event."""
+    orders: int
+    guest_events: int
+    unliked_events: int = 0
+    """Those of weight 0, such as low ratings."""
+    clock: Clock
+    first: str | None
+    last: str | None
+    skipped: dict[str, int]
+    files: list[FileReading]
+    item_file: FileReading | None = None
+    titled_items: int = 0
+    items_without_events: int = 0
+
+
+def summarise(
+    log: Interactions,
+    skipped: dict[str, int],
+    files: list[FileReading],
+    item_file: FileReading | None,
+    items_without_events: int,
+) -> Reading:
+    dated = log.clock == "dates"
+    return Reading(
+        events=len(log),
+        users=log.n_users,
+        items=log.n_items - items_without_events,
+        orders=int(log.order.max()) + 1,
+        guest_events=int((log.user < 0).sum()),
+        unliked_events=int((log.weight == 0).sum()),
+        clock=log.clock,
+        first=_iso(log.time.min()) if dated else None,
+        last=_iso(log.time.max()) if dated else None,
+        skipped=skipped,
+        files=files,
+        item_file=item_file,
+        titled_items=sum("title" in item for item in log.catalogue),
+        items_without_events=items_without_events,
+    )
+
+
+def _iso(seconds: SupportsFloat) -> str:
+    return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=float(seconds))).isoformat()
+
+
+def print_reading(reading: Reading, console: Console | None = None) -> None:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    for label, text in _lines(reading):
+        table.add_row(Text(label), Text(text, overflow="fold"))
+    (console or Console()).print(table)
+
+
+def _lines(reading: Reading) -> list[tuple[str, str]]:
+    lines = [line for file in reading.files for line in _file_lines("Log", file)]
+    if reading.item_file:
+        lines += _file_lines("Item file", reading.item_file)
+    guests = f", {reading.guest_events:,} of them by guests" if reading.guest_events else ""
+    unliked = reading.unliked_events
+    disliked = f"; {unliked:,} count as seen but not liked" if unliked else ""
+    unused = reading.items_without_events
+    items = f"{reading.items:,}" + (f", and {unused:,} with no events" if unused else "")
+    span = {"sequence": "order only, no dates", "none": "none"}.get(reading.clock)
+    lines += [
+        ("Events", f"{reading.events:,}{guests}{disliked}"),
+        ("Users", f"{reading.users:,}"),
+        ("Items", f"{items}; {reading.titled_items:,} have a title"),
+        ("Orders", f"{reading.orders:,}"),
+        ("Time", span or f"{reading.first} to {reading.last}"),
+    ]
+    skipped = [f"{count:,} {reason}" for reason, count in reading.skipped.items()]
+    return [*lines, ("Skipped", "\n".join(skipped) or "nothing")]
+
+
+def _file_lines(label: str, file: FileReading) -> list[tuple[str, str]]:
+    title = f", below {file.title_lines} of title" if file.title_lines else ""
+    lines = [(label, f"{file.name}, {file.rows:,} rows{title}")]
+    lines += [(f"  {role}", f"{c.column} ({c.why})") for role, c in file.columns.items()]
+    if file.unused_columns:
+        lines.append(("  not used", ", ".join(file.unused_columns)))
+    for reason, numbers in file.rejected.items():
+        lines.append(("  rejected", f"{reason}: line {', '.join(map(str, numbers))}"))
+    return lines

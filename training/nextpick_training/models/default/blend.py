@@ -1,0 +1,93 @@
+"""Fits the weights of the default model's signals to held-out events.
+
+The current blend lists candidates for each question. The new blend maximises the softmax
+likelihood of the targets among them, so it is fitted to the top of the list, where it matters.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextpick.arrays import Floats, Ints, locate
+from nextpick.data.history import History
+from nextpick.scorers.default import Blend, TimedScorer
+from nextpick_training.evaluation.quality import Marks
+from nextpick_training.evaluation.questions import Questions
+
+CANDIDATES = 60
+TOP = 10
+"""A target weighs what it would add to its list's nDCG at this depth."""
+CAUTION = 1.0
+"""How hard the usual blend pulls, in questions. It decides alone on a tiny log."""
+
+
+def usual_blend(trends: int, scales: int, repeats: bool) -> Blend:
+    trend = np.zeros(trends, np.float32)
+    trend[min(1, trends - 1)] = 0.5 if trends > 1 else 0.0
+    gains, mixes = np.array([1, repeats], np.float32), np.full((2, scales), 6 / scales, np.float32)
+    return Blend(np.array(0.6, np.float32), trend, gains, mixes)
+
+
+def fit_blend(scorer: TimedScorer, asked: Sequence[Questions], usual: Blend) -> Blend:
+    *signals, targets = (
+        torch.cat(parts) for parts in zip(*(_signals(scorer, q) for q in asked), strict=True)
+    )
+    if not targets.any():
+        return usual
+    prior = [torch.tensor(weights) for weights in usual]
+    steps = [torch.zeros_like(weights, requires_grad=True) for weights in prior]
+
+    def weights() -> list[Tensor]:
+        """Only trend may change its sign."""
+        return [p + s if p is prior[1] else p * s.exp() for p, s in zip(prior, steps, strict=True)]
+
+    def loss() -> Tensor:
+        search.zero_grad()
+        misses = -(_scores(signals, weights()).log_softmax(1) * targets).sum()
+        total = (misses + CAUTION * sum(step.square().sum() for step in steps)) / targets.sum()
+        torch.autograd.backward(total)
+        return total
+
+    search = torch.optim.LBFGS(steps, max_iter=25, line_search_fn="strong_wolfe")
+    search.step(loss)  # type: ignore[no-untyped-call]
+    fitted = Blend(*(part.detach().numpy() for part in weights()))
+    return fitted if all(np.isfinite(part).all() for part in fitted) else usual
+
+
+def _scores(signals: Sequence[Tensor], weights: Sequence[Tensor]) -> Tensor:
+    """The scorer's formula, for [questions, candidates]."""
+    network, trends, links, own, padding = signals
+    k, trend, gains, mixes = weights
+    lifts = gains[0] * (links @ mixes[0]).log1p() + gains[1] * (own @ mixes[1]).log1p()
+    return k * network + trends @ trend + lifts + padding
+
+
+def _signals(scorer: TimedScorer, questions: Questions) -> list[Tensor]:
+    """Each candidate's signals and share of the loss, for questions with a target among them."""
+    lists = np.sort(questions.lists(scorer, CANDIDATES), axis=1)
+    marks = Marks.of(lists, questions.targets)
+    useful = np.flatnonzero(marks.hits.any(axis=1))
+    scales, trends = scorer.blends.mixes.shape[-1], scorer.blends.trend.shape[-1]
+    network = np.zeros((len(useful), CANDIDATES), np.float32)
+    links, own = np.zeros((2, *network.shape, scales), np.float32)
+    for i, question in enumerate(useful.tolist()):
+        network[i], links[i], own[i] = _read(scorer, questions.histories[question], lists[question])
+    lists = lists[useful]
+    targets = marks.hits[useful] / marks.ideal(TOP)[useful, None]
+    columns = network, scorer.items[lists, -trends:], links, own, -1e4 * (lists < 0), targets
+    return [torch.as_tensor(column, dtype=torch.float32) for column in columns]
+
+
+def _read(scorer: TimedScorer, history: History, rows: Ints) -> tuple[Floats, Floats, Floats]:
+    """The network's score of each row, and its link and repeat sums at each scale."""
+    events = scorer.decay([history])
+    query = np.append(scorer.queries(events), np.float32(1))
+    links, own = np.zeros((2, len(rows), len(events.items)), np.float32)
+    places, found = locate(rows, scorer.link_items[events.items].ravel())
+    strengths = scorer.link_strengths[events.items].ravel()[found]
+    links[places, found.nonzero()[0] // scorer.link_items.shape[1]] = strengths
+    places, found = locate(rows, events.items)
+    own[places, found.nonzero()[0]] = 1
+    return scorer.items[rows, : len(query)] @ query, links @ events.scaled.T, own @ events.raw.T

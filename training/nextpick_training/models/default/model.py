@@ -1,0 +1,85 @@
+"""The default model: one ensemble for personal lists and, if there are orders, one for carts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nextpick.scorers.base import Scorer
+from nextpick_training.data.interactions import Interactions
+from nextpick_training.data.split import Split
+from nextpick_training.evaluation.questions import about_carts, about_users
+from nextpick_training.models.base import Model
+from nextpick_training.models.default.ensemble import Ensemble, Exam
+from nextpick_training.models.default.hyperparameters import Design, cart_design, personal_design
+from nextpick_training.models.default.item_features import similarity
+from nextpick_training.models.default.visits import about_visits
+
+FEWEST_CARTS = 20
+SCORED_CELLS = 200_000_000
+"""Bounds the held-out questions of one kind: their number, times the catalogue's size."""
+
+
+class TimedModel(Model):
+    def fit(self, split: Split) -> Scorer:
+        self._split, self._trend = split, _is_recent(split)
+        design = self._chosen(personal_design(split.past, self._trend))
+        self._personal = Ensemble("NPE", split.past.by_visitor(), design, self.trainer)
+        self._personal.fit(_personal_exam(split))
+        return self._personal.scorer()
+
+    def retune(self, split: Split) -> None:
+        self._split = split
+        self._personal.tune(_personal_exam(split))
+
+    def refit(self, log: Interactions) -> dict[str, Scorer]:
+        self._personal.refit(log.by_visitor())
+        personal = self._personal.scorer()
+        similar = similarity(personal.items[:, : self._personal.design.dim], log)
+        return {"personal": personal, "similar": similar} | self._together(log)
+
+    def _together(self, log: Interactions) -> dict[str, Scorer]:
+        orders = self._split.past.by_order()
+        if np.count_nonzero(np.diff(orders.histories.starts) > 1) < FEWEST_CARTS:
+            return {}
+        carts = Ensemble("Carts", orders, self._chosen(cart_design(self._trend)), self.trainer)
+        carts.fit(_cart_exam(self._split))
+        carts.refit(log.by_order())
+        return {"together": carts.scorer()}
+
+    def _chosen(self, design: Design) -> Design:
+        chosen = self.settings.model_dump(
+            include={"dim", "epochs", "batch_size"}, exclude_none=True
+        )
+        return replace(design, **chosen)
+
+
+def _is_recent(split: Split) -> bool:
+    """Whether the held-out events are late enough to show what trend is worth."""
+    past, future = split.past, split.future
+    if past.clock != "dates" or not len(future):
+        return False
+    return bool(np.median(future.time) >= np.quantile(past.time, 0.8))
+
+
+def _personal_exam(split: Split) -> Exam:
+    most, exam = _most(split.past), {}
+    has_repeats = split.targets(repeats=True).nnz > split.targets(repeats=False).nnz
+    for repeats in (False, True)[: 1 + has_repeats]:
+        exam[repeats, False] = [about_users(split, repeats, most)]
+        exam[repeats, True] = (
+            [about_visits(split, repeats, most)] if split.method != "random" else []
+        )
+    return exam
+
+
+def _cart_exam(split: Split) -> Exam:
+    """One item and a whole cart get a blend each."""
+    most = _most(split.past)
+    return {
+        (False, False): [about_carts(split, 1, most, draws=2)],
+        (False, True): [about_carts(split, size, most) for size in (3, 6)],
+    }
+
+
+def _most(log: Interactions) -> int:
+    return int(np.clip(SCORED_CELLS // log.n_items, 200, 3000))

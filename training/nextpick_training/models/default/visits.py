@@ -1,0 +1,36 @@
+"""Held-out questions from the middle of a visit, as a live click asks them."""
+
+import numpy as np
+from scipy import sparse
+
+from nextpick.arrays import NO_ROWS, offsets
+from nextpick.data.history import History
+from nextpick.scorers.default import HOUR
+from nextpick_training.data.split import Split
+from nextpick_training.evaluation.questions import Questions, known_items
+
+AHEAD = 10
+"""How many of the visit's next events are targets."""
+
+
+def about_visits(split: Split, repeats: bool, most: int) -> Questions:
+    """Given a user's past, if any, and their first held-out events, what do they pick next?"""
+    past, future = split.past.histories, split.future.histories
+    pool, random = known_items(split.past), np.random.default_rng(0)
+    histories, targets = [], []
+    for user in random.permutation(np.flatnonzero(np.diff(future.starts) > 1))[:most].tolist():
+        later = future[user]
+        cut = int(min(len(later.items), 50) ** random.random())
+        begun = History(later.items[:cut], later.times[:cut], later.weights[:cut], fresh=cut)
+        history, ahead = past[user].joined(begun), slice(cut, cut + AHEAD)
+        items, times, weights = later.items[ahead], later.times[ahead], later.weights[ahead]
+        wanted = np.unique(items[(weights > 0) & (times <= history.times[-1] + HOUR)])
+        wanted = wanted if repeats else np.setdiff1d(wanted, history.items)
+        if len(wanted) and pool.mask[history.items[-1]]:
+            histories.append(history)
+            targets.append(wanted)
+    starts = offsets(np.array([len(wanted) for wanted in targets], np.int64))
+    cells = np.ones(starts[-1], np.bool_), np.concatenate([NO_ROWS, *targets]), starts
+    matrix = sparse.csr_array(cells, shape=(len(targets), split.past.n_items))
+    hidden = [NO_ROWS if repeats else history.items for history in histories]
+    return Questions(histories, hidden, matrix, pool, repeats)

@@ -1,0 +1,1 @@
+"""NPE and the NCF family, as their papers define them."""

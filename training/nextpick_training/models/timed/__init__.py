@@ -1,1 +1,0 @@
-"""The default model. Its formula is at the top of `nextpick.scorers.timed`."""

@@ -1,7 +1,0 @@
-"""From the files that people have to one `Interactions` table."""
-
-from nextpick_training.reading.log import inspect_log, read_log
-from nextpick_training.reading.options import ReadOptions
-from nextpick_training.reading.report import Reading, print_reading
-
-__all__ = ["ReadOptions", "Reading", "inspect_log", "print_reading", "read_log"]
