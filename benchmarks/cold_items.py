@@ -7,7 +7,7 @@ from scipy import sparse
 
 from nextpick.arrays import Ints, Mask
 from nextpick.data.history import History
-from nextpick.retrieval.eligibility import Pool
+from nextpick.retrieval.eligibility import EligibleSet
 from nextpick.scorers.base import Scorer
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.evaluation.questions import Questions
@@ -46,7 +46,7 @@ def _moved_last(log: Interactions, items: Mask) -> Interactions:
 
 
 def _similar_lists(scorer: Scorer, items: Ints) -> Ints:
-    given, everything = list(items[:, None]), Pool(np.ones(len(scorer.items), np.bool_))
+    given, everything = list(items[:, None]), EligibleSet(np.ones(len(scorer.items), np.bool_))
     no_targets = sparse.csr_array((len(items), len(scorer.items)))
     questions = Questions([History.of(item) for item in given], given, no_targets, everything)
     return questions.lists(scorer, NEIGHBOURS)

@@ -11,8 +11,8 @@ import numpy as np
 
 from nextpick.arrays import NO_ROWS, Ints, best_first
 from nextpick.errors import NextpickError
-from nextpick.retrieval.retriever import Ranker
-from nextpick.retrieval.scan import Ask
+from nextpick.retrieval.retriever import Retriever
+from nextpick.retrieval.scan import Request
 from nextpick.scorers.base import Scorer
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import DAY, Split, by_date
@@ -44,7 +44,7 @@ def customers_only(log: Interactions) -> Interactions:
 def retail_future(guests: bool = True) -> Split:
     """The last 14 days' purchases by customers. With `guests`, the past is the raw file's.
 
-    Items that first appear after the cut lose their titles. Ask the questions of the split
+    Items that first appear after the cut lose their titles. Request the questions of the split
     without guests, so that every model chooses among the same items.
     """
     split = sealed(by_date(retail(), float(retail().time.max() - 14 * DAY)))
@@ -81,11 +81,13 @@ def retail_paper(seed: int = 0) -> tuple[Split, Split]:
 
 
 def retail_paper_questions(seed: int = 0) -> Questions:
-    """The test part's questions. A user's validation items are hidden, but no model sees them."""
+    """The test part's questions. A user's validation items are excluded, but no model sees them."""
     validation, test = retail_paper(seed)
     questions, later = about_users(test), validation.future.histories
-    hidden = [np.concatenate([past.items, later[past.user].items]) for past in questions.histories]
-    return replace(questions, hidden=hidden)
+    excluded = [
+        np.concatenate([past.items, later[past.user].items]) for past in questions.histories
+    ]
+    return replace(questions, excluded=excluded)
 
 
 @cache
@@ -106,22 +108,22 @@ class Sampled(Questions):
 
     offered: Sequence[Ints] = ()
 
-    def lists(self, scorer: Scorer, depth: int) -> Ints:
-        ranker, lists = Ranker(scorer), np.full((len(self), depth), -1, np.int32)
+    def lists(self, scorer: Scorer, k: int) -> Ints:
+        retriever, lists = Retriever(scorer), np.full((len(self), k), -1, np.int32)
         for row, history, offered in zip(lists, self.histories, self.offered, strict=True):
-            [scores] = ranker.score([Ask(history, self.pool, depth, NO_ROWS)], offered)
+            [scores] = retriever.score([Request(history, self.eligible, k, NO_ROWS)], offered)
             shown = np.append(np.where(offered == offered[-1], -1, offered)[:-1], offered[-1])
-            row[:] = shown[best_first(scores, depth)]
+            row[:] = shown[best_first(scores, k)]
         return lists
 
 
 def among_negatives(asked: Questions) -> Questions:
     """Offer each question's one target among 99 unseen items, drawn at random."""
     random, offered = np.random.default_rng(0), []
-    for hidden, target in zip(asked.hidden, asked.targets.indices, strict=True):
-        unseen = np.setdiff1d(asked.pool.mask.nonzero(), [*hidden, target])
+    for excluded, target in zip(asked.excluded, asked.targets.indices, strict=True):
+        unseen = np.setdiff1d(asked.eligible.mask.nonzero(), [*excluded, target])
         offered.append(np.append(random.choice(unseen, 99, replace=False), target))
-    return Sampled(asked.histories, asked.hidden, asked.targets, asked.pool, offered=offered)
+    return Sampled(asked.histories, asked.excluded, asked.targets, asked.eligible, offered=offered)
 
 
 def movielens_sampled() -> Questions:
@@ -133,7 +135,7 @@ def movielens_sampled() -> Questions:
         user, item = pair.strip("()").split(",")
         by_user[user] = np.array([rows[name] for name in (*negatives, item)], np.int32)
     offered = [by_user[split.past.user_ids[history.user]] for history in asked.histories]
-    return Sampled(asked.histories, asked.hidden, asked.targets, asked.pool, offered=offered)
+    return Sampled(asked.histories, asked.excluded, asked.targets, asked.eligible, offered=offered)
 
 
 @cache

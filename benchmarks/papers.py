@@ -148,7 +148,7 @@ def _title(item: str) -> str:
 def _top_three(scorer: Scorer, item: str) -> str:
     ids = datasets.retail().item_ids
     given = np.array([ids.index(item)])
-    [scores] = scorer.match(scorer.encode_all([(History.of(given), False)]), slice(None))
+    [scores] = scorer.match(scorer.query_vectors([(History.of(given), False)]), slice(None))
     scores[given] = -np.inf
     return "; ".join(_title(ids[row]) for row in np.argsort(-scores)[:3])
 

@@ -24,7 +24,7 @@ from benchmarks import datasets
 from benchmarks.synthetic import write_log
 from benchmarks.tables import Rows, print_table
 from nextpick.bundle.format import read_manifest
-from nextpick.bundle.repository import Versions
+from nextpick.bundle.repository import ModelRepository
 from nextpick.errors import NextpickError
 from nextpick.scorers.base import Scorer
 from nextpick_training.data.interactions import Interactions
@@ -75,7 +75,7 @@ def run_train(log: Path, *flags: str, **variables: str) -> Run:
         seconds = time.perf_counter() - start
         if status:
             raise NextpickError(f"Training on {log.name} failed, as shown above.")
-        card = read_manifest(Versions(Path(out)).current_folder()).card
+        card = read_manifest(ModelRepository(Path(out)).current_folder()).card
     return Run(seconds, card.seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 
 

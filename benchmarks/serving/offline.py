@@ -19,9 +19,9 @@ from benchmarks.serving.shop import Shop
 from nextpick.options import RecommendOptions
 from nextpick.queries import Personal
 from nextpick.recommender import load
-from nextpick.retrieval.eligibility import Pool
-from nextpick.retrieval.retriever import Ranker
-from nextpick.retrieval.scan import Ask
+from nextpick.retrieval.eligibility import EligibleSet
+from nextpick.retrieval.retriever import Retriever
+from nextpick.retrieval.scan import Request
 
 LISTS = 1000
 RUNS = 3
@@ -43,11 +43,11 @@ def python_api(shop: Shop) -> Iterator[Row]:
 def export(shop: Shop) -> Iterator[Row]:
     from benchmarks.serving import implicit_export  # implicit is optional.
 
-    saved, pool = _vectors(shop), Pool(np.ones(len(shop.api.catalogue), np.bool_))
+    saved, eligible = _vectors(shop), EligibleSet(np.ones(len(shop.api.catalogue), np.bool_))
     histories = [shop.histories[user] for user in range(len(shop.api.users))]
-    asks = [Ask(history, pool, 10, history.items) for history in histories]
-    ranker = Ranker(shop.bundle.scorer("personal"), shop.bundle.indexes.get("personal"))
-    ours, theirs = partial(ranker.rank, asks), implicit_export.ranker(saved)
+    requests = [Request(history, eligible, 10, history.items) for history in histories]
+    ranker = Retriever(shop.bundle.scorer("personal"), shop.bundle.indexes.get("personal"))
+    ours, theirs = partial(ranker.rank, requests), implicit_export.ranker(saved)
     shared = [np.isin(rows, mine) for (mine, _), rows in zip(ours(), theirs()[0], strict=True)]
     yield _race("ranking alone", ours, theirs) | {"agreement": round(float(np.mean(shared)), 4)}
 
@@ -76,7 +76,7 @@ def _vectors(shop: Shop) -> dict[str, Any]:
     scorer, catalogue = shop.bundle.scorer("personal"), shop.api.catalogue
     users, rows = range(len(shop.api.users)), range(len(catalogue))
     return {
-        "users": scorer.encode_all([(shop.histories[user], False) for user in users]),
+        "users": scorer.query_vectors([(shop.histories[user], False) for user in users]),
         "items": scorer.items.copy(),
         "picked": shop.histories.items.copy(),
         "starts": shop.histories.starts.copy(),

@@ -13,7 +13,7 @@ from benchmarks.serving.processes import NEXTPICK
 from benchmarks.serving.synthetic import publish_synthetic
 from nextpick.arrays import Arrays, part
 from nextpick.bundle.format import MANIFEST, load_bundle, seal
-from nextpick.bundle.repository import Versions
+from nextpick.bundle.repository import ModelRepository
 from nextpick.data.history import Histories
 from nextpick.recommender import Recommender
 
@@ -25,7 +25,10 @@ class Shop:
     """The last `set_aside` users are never drawn."""
 
     def __init__(self, models: Path, set_aside: int = 0) -> None:
-        self.models, self.folder = models.resolve(), Versions(models).current_folder().resolve()
+        self.models, self.folder = (
+            models.resolve(),
+            ModelRepository(models).current_folder().resolve(),
+        )
         self.bundle = load_bundle(self.folder)
         self.api = Recommender(self.bundle)
         self.histories = Histories(part("histories", self.bundle.arrays))
@@ -56,7 +59,7 @@ class Shop:
 
     def republish(self, models: Path, changed: Arrays) -> str:
         """Make this bundle, with some arrays changed, the current version in another folder."""
-        versions = Versions(models)
+        versions = ModelRepository(models)
         version = f"20000101-000000-{len(versions.all()):06}"
         folder = shutil.copytree(self.folder, models / version, copy_function=_link)
         for name, array in changed.items():
@@ -75,7 +78,7 @@ class Cache:
 
     def trained(self, model: str) -> Path:
         models = self._root / f"{self._log.name if self._log else 'retail'}-{model}"
-        if not Versions(models).current():
+        if not ModelRepository(models).current():
             from benchmarks.datasets import data_file  # This loads the training libraries.
 
             log = self._log or data_file("online-retail/online_retail.csv.gz")
@@ -85,7 +88,7 @@ class Cache:
 
     def synthetic(self, size: str) -> Path:
         models = self._root / f"synthetic-{size}"
-        if not Versions(models).current():
+        if not ModelRepository(models).current():
             publish_synthetic(self.trained("npe"), models, SIZES[size], SIZES[size])
         return models
 

@@ -17,11 +17,11 @@ from benchmarks.synthetic import TOPIC_SIZE, write_log
 from nextpick.arrays import Arrays, Floats, Ints, offsets
 from nextpick.bundle.format import Bundle
 from nextpick.bundle.manifest import ModelCard
-from nextpick.bundle.repository import Versions
+from nextpick.bundle.repository import ModelRepository
 from nextpick.data.history import Histories
 from nextpick.data.items import Item
 from nextpick.scorers.base import Scorer
-from nextpick.scorers.default import TimedScorer
+from nextpick.scorers.default import DefaultScorer
 from nextpick.scorers.simple import Cosine, Fixed
 
 EVENTS_PER_USER = 25
@@ -34,11 +34,14 @@ THINGS = ("clock", "teapot", "lamp", "bag", "candle", "tent", "scarf", "mirror",
 
 def publish_synthetic(trained: Path, out: Path, items: int, users: int) -> None:
     """Item `k` is of topic `k % topics`, as in the generated log."""
-    random, template = np.random.default_rng(0), Bundle.open(Versions(trained).current_folder())
+    random, template = (
+        np.random.default_rng(0),
+        Bundle.open(ModelRepository(trained).current_folder()),
+    )
     topics, histories = items // TOPIC_SIZE, _histories(items, users)
     popularity = np.bincount(histories.items, minlength=items) * random.lognormal(0, 1, items)
     scorers: dict[str, Scorer] = {
-        name: TimedScorer(_enlarged(template.scorer(name).arrays, topics, popularity, random))
+        name: DefaultScorer(_enlarged(template.scorer(name).arrays, topics, popularity, random))
         for name in ("personal", "together")
         if name in template.manifest.scorers
     }
@@ -56,7 +59,9 @@ def publish_synthetic(trained: Path, out: Path, items: int, users: int) -> None:
     )
     ids = [f"user-{k}" for k in range(users)], [f"item-{k}" for k in range(items)]
     catalogue = [_item(k, k % topics) for k in range(items)]
-    Versions(out).publish(Bundle.build(card, scorers, histories, *ids, catalogue, popularity))
+    ModelRepository(out).publish(
+        Bundle.build(card, scorers, histories, *ids, catalogue, popularity)
+    )
 
 
 def _histories(items: int, users: int) -> Histories:
@@ -74,7 +79,7 @@ def _histories(items: int, users: int) -> Histories:
 
 
 def _enlarged(real: Arrays, topics: int, popularity: Floats, random: np.random.Generator) -> Arrays:
-    """A `TimedScorer`'s arrays, with new ones for all those that have a row for each item."""
+    """A `DefaultScorer`'s arrays, with new ones for all those that have a row for each item."""
     size, dim = len(popularity), real["context"].shape[1]
     topic, like = np.arange(size) % topics, random.integers(len(real["items"]), size=size)
     centres = random.standard_normal((topics, dim), np.float32)
@@ -94,8 +99,8 @@ def _enlarged(real: Arrays, topics: int, popularity: Floats, random: np.random.G
         **real,
         "items": items,
         "context": clustered(real["context"]),
-        "link_items": _links(topic, topics, real["link_items"].shape[1], random),
-        "link_strengths": real["link_strengths"][like],
+        "neighbours": _links(topic, topics, real["neighbours"].shape[1], random),
+        "neighbour_weights": real["neighbour_weights"][like],
     }
 
 

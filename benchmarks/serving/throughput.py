@@ -16,7 +16,7 @@ from benchmarks.serving.load import CONNECTIONS, WARM_UP, Call, drive
 from benchmarks.serving.processes import Server, redis_server, wait_until
 from benchmarks.serving.report import FAULTS, Row
 from benchmarks.serving.shop import Shop
-from nextpick.bundle.repository import Versions
+from nextpick.bundle.repository import ModelRepository
 
 SOAK_ROWS = 10
 SECONDS_BETWEEN_SWAPS = 10
@@ -77,7 +77,7 @@ def soak(shop: Shop, seconds: int) -> Iterator[Row]:
                 load, swaps = pool.submit(drive, server, ours.traffic, period), list[float]()
                 pause = min(period / 2, SECONDS_BETWEEN_SWAPS)
                 while not swaps or wait([load], pause).not_done:
-                    swaps.append(_swap(server, Versions(Path(folder)), next(turns)))
+                    swaps.append(_swap(server, ModelRepository(Path(folder)), next(turns)))
                 yield {
                     "until s": end,
                     "swaps": len(swaps),
@@ -88,7 +88,7 @@ def soak(shop: Shop, seconds: int) -> Iterator[Row]:
                 }
 
 
-def _swap(server: Server, versions: Versions, version: str) -> float:
+def _swap(server: Server, versions: ModelRepository, version: str) -> float:
     """The seconds from moving the pointer until that version answers."""
     versions.rollback(version)
     start = time.perf_counter()

@@ -24,8 +24,8 @@ from nextpick.options import ListOptions, RecommendOptions
 from nextpick.queries import Personal, Pick, Query, Ranking, Similar, Source, Together
 from nextpick.ranking.explain import explain, reasons
 from nextpick.ranking.rules import Filters, within_cap
-from nextpick.retrieval.retriever import STAGES, Ranker
-from nextpick.retrieval.scan import Ask, Ranked
+from nextpick.retrieval.retriever import STAGES, Retriever
+from nextpick.retrieval.scan import Ranked, Request
 from nextpick.scorers.default import WINDOW
 from nextpick.scorers.simple import FixedIndex
 
@@ -54,16 +54,16 @@ class Recommender:
         self._busiest = {self.users[row] for row in busiest.tolist()}
         self._filters = Filters(self.catalogue)
         self._catalogue_lock = Lock()
-        rankers = {
-            name: Ranker(bundle.scorer(name), bundle.indexes.get(name))
+        retrievers = {
+            name: Retriever(bundle.scorer(name), bundle.indexes.get(name))
             for name in bundle.manifest.scorers
         }
-        rankers["trending"].index = FixedIndex(rankers["trending"].scorer)
-        self._rankers: dict[Source, Ranker] = {
-            "personal": rankers["personal"],
-            "similar": rankers["similar"],
-            "bought-together": rankers.get("together", rankers["personal"]),
-            "trending": rankers["trending"],
+        retrievers["trending"].index = FixedIndex(retrievers["trending"].scorer)
+        self._retrievers: dict[Source, Retriever] = {
+            "personal": retrievers["personal"],
+            "similar": retrievers["similar"],
+            "bought-together": retrievers.get("together", retrievers["personal"]),
+            "trending": retrievers["trending"],
         }
 
     def recommend(
@@ -86,15 +86,15 @@ class Recommender:
     def answer(self, queries: Sequence[Query]) -> list[Ranking]:
         """Answer many queries at once, which is faster than one by one."""
         with self._catalogue_lock:
-            asks = [self._ask(query) for query in queries]
+            requests = [self._request(query) for query in queries]
         by_source = defaultdict(list)
-        for place, (source, _) in enumerate(asks):
+        for place, (source, _) in enumerate(requests):
             by_source[source].append(place)
         ranked: dict[int, Ranked] = {}
         for source, places in by_source.items():
-            lists = self._rankers[source].rank([asks[place][1] for place in places])
+            lists = self._retrievers[source].rank([requests[place][1] for place in places])
             ranked.update(zip(places, lists, strict=True))
-        return [self._page(query, *asks[i], ranked[i]) for i, query in enumerate(queries)]
+        return [self._page(query, *requests[i], ranked[i]) for i, query in enumerate(queries)]
 
     def is_heavy(self, query: Query) -> bool:
         """Whether a query may take milliseconds, so that a server should answer it aside."""
@@ -128,34 +128,36 @@ class Recommender:
         with self._catalogue_lock:
             self.catalogue.update(changes)
 
-    def _ask(self, query: Query) -> tuple[Source, Ask]:
+    def _request(self, query: Query) -> tuple[Source, Request]:
         source: Source
         options, repeats = query.options, False
         match query:
             case Personal():
                 source, repeats = "personal", query.options.repeats
-                history, hidden = self._personal_history(query)
+                history, excluded = self._personal_history(query)
                 if repeats:
-                    hidden = NO_ROWS
-                elif len(hidden) > LONG_HISTORY:
-                    hidden = np.flatnonzero(np.bincount(hidden))
+                    excluded = NO_ROWS
+                elif len(excluded) > LONG_HISTORY:
+                    excluded = np.flatnonzero(np.bincount(excluded))
             case Together():
                 source = "bought-together"
-                history, hidden = self._cart(list(map(self.catalogue.row, query.items)))
+                history, excluded = self._cart(list(map(self.catalogue.row, query.items)))
             case Similar():
                 source = "similar"
-                history, hidden = self._cart([self.require(query.item)])
+                history, excluded = self._cart([self.require(query.item)])
             case _:
                 assert_never(query)
         if options.exclude:
-            hidden = np.concatenate([hidden, self._filters.excluded(options)])
-        ask = Ask(history, self._filters.pool(options), options.offset + options.n, hidden, repeats)
-        return self._able(source, history), ask
+            excluded = np.concatenate([excluded, self._filters.excluded(options)])
+        request = Request(
+            history, self._filters.eligible(options), options.offset + options.n, excluded, repeats
+        )
+        return self._able(source, history), request
 
     def _able(self, source: Source, history: History) -> Source:
         """The first source, from the one asked for, that knows something of the history."""
         if len(history.weights) and (history.weights[-1] or history.weights[-WINDOW:].any()):
-            if self._rankers[source].scorer.knows(history.items):
+            if self._retrievers[source].scorer.knows(history.items):
                 return source
             if source == "bought-together":
                 return self._able("personal", history)
@@ -189,17 +191,17 @@ class Recommender:
         return self._histories[row] if row >= 0 else NO_HISTORY
 
     def _placed(self, rows: Iterable[int], events: Iterable[Event]) -> History:
-        """Added items stand in as their twins. Those that the model cannot place are left out."""
+        """Added items stand in as their proxies. Those that the model cannot place are left out."""
         sources = map(self.catalogue.source, rows)
         placed = [
             (row, e.time, e.weight) for row, e in zip(sources, events, strict=False) if row >= 0
         ]
         return History.from_events(placed)
 
-    def _page(self, query: Query, source: Source, ask: Ask, ranked: Ranked) -> Ranking:
-        options, ranker, catalogue = query.options, self._rankers[source], self.catalogue
+    def _page(self, query: Query, source: Source, request: Request, ranked: Ranked) -> Ranking:
+        options, retriever, catalogue = query.options, self._retrievers[source], self.catalogue
         if options.max_per_category:
-            ranked = self._varied(ranker, ask, ranked, options.max_per_category)
+            ranked = self._varied(retriever, request, ranked, options.max_per_category)
         rows, scores = ranked[0][options.offset :], ranked[1][options.offset :]
         labels = map(catalogue.label, rows.tolist())
         picks: list[Pick] = [
@@ -207,19 +209,21 @@ class Recommender:
             for (item, title), score in zip(labels, scores.tolist(), strict=True)
         ]
         if options.reasons:
-            explain(picks, reasons(ranker, ask, rows), query, catalogue)
+            explain(picks, reasons(retriever, request, rows), query, catalogue)
         return Ranking(picks, source)
 
-    def _varied(self, ranker: Ranker, ask: Ask, ranked: Ranked, cap: int) -> Ranked:
+    def _varied(self, retriever: Retriever, request: Request, ranked: Ranked, cap: int) -> Ranked:
         """Rank ever deeper, until enough items are within their category's cap."""
-        deeper = ask
+        deeper = request
         while True:
             rows, scores = ranked
-            keep = within_cap(self.catalogue.shelves[rows], cap).nonzero()[0][: ask.depth]
-            if len(keep) == ask.depth or len(rows) < deeper.depth:
+            keep = within_cap(self.catalogue.primary_categories[rows], cap).nonzero()[0][
+                : request.k
+            ]
+            if len(keep) == request.k or len(rows) < deeper.k:
                 return rows[keep], scores[keep]
-            deeper = replace(deeper, depth=deeper.depth * 10)
-            (ranked,) = ranker.rank([deeper])
+            deeper = replace(deeper, k=deeper.k * 10)
+            (ranked,) = retriever.rank([deeper])
 
 
 def _known(rows: Iterable[int]) -> Ints:

@@ -31,9 +31,9 @@ def serve(settings: Settings, on_ready: Callable[[str], None] = announce) -> Non
     """Serve until SIGINT or SIGTERM. `on_ready` gets the URL once every worker is ready."""
     # NumPy reads these when it is imported, so all that needs it is imported from here on.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
-    from nextpick.bundle.repository import Versions
+    from nextpick.bundle.repository import ModelRepository
 
-    Versions(settings.models).current_folder()
+    ModelRepository(settings.models).current_folder()
     with _listen(settings.host, settings.port) as listener:
         asyncio.run(_check_store(settings.store))
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)

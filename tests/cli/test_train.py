@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import nextpick
-from nextpick.bundle.repository import Versions
+from nextpick.bundle.repository import ModelRepository
 from nextpick.errors import NextpickError
 from nextpick.scorers.simple import Fixed
 from nextpick_training import guards
@@ -84,7 +84,7 @@ def test_an_item_with_no_events_gets_neighbours_from_its_title(demo, tmp_path):
 
 
 def test_a_shrunken_log_replaces_a_model_only_by_force(demo, tmp_path):
-    versions = Versions(shutil.copytree(demo.models, tmp_path / "models"))
+    versions = ModelRepository(shutil.copytree(demo.models, tmp_path / "models"))
     before, log = versions.current(), write_log(tmp_path / "log.csv", planted_events()[:90])
     refused = command("train", log, cwd=tmp_path)
     assert (refused.returncode, versions.current()) == (1, before)
@@ -97,9 +97,9 @@ def test_a_shrunken_log_replaces_a_model_only_by_force(demo, tmp_path):
 def test_a_model_worse_than_trending_replaces_only_a_broken_one(tmp_path):
     version = publish_planted(tmp_path)
     with pytest.raises(NextpickError, match=r"worse than the trending list.*--force"):
-        guards.check_replacement(Versions(tmp_path), 100, worse_than_trending=True)
+        guards.check_replacement(ModelRepository(tmp_path), 100, worse_than_trending=True)
     (tmp_path / version / "personal.items.npy").unlink()
-    guards.check_replacement(Versions(tmp_path), 100, worse_than_trending=True)
+    guards.check_replacement(ModelRepository(tmp_path), 100, worse_than_trending=True)
 
 
 @pytest.mark.parametrize(("events", "message"), [([], "no events"), ([(1, 1)], "two users")])

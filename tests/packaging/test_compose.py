@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from nextpick.bundle.repository import Versions
+from nextpick.bundle.repository import ModelRepository
 from tests.packaging.shop import ROOT, write_orders
 from tests.support import processes
 from tests.support.processes import Service, environment, eventually, require
@@ -38,7 +38,7 @@ class Stack:
     def __init__(self, project, redis_url):
         self.project, self.home = project, project / "srv"
         self.loopback = {"NEXTPICK_REDIS": redis_url, "NEXTPICK_PORT": "0"}
-        self.shop = Versions(self.home / "models/shop")
+        self.shop = ModelRepository(self.home / "models/shop")
         for volume in ("archive", "input", "keys", "models"):
             (self.home / volume).mkdir(parents=True)
         self.configure()

@@ -7,7 +7,7 @@ import numpy as np
 from nextpick.arrays import offsets
 from nextpick.bundle.format import Bundle
 from nextpick.bundle.manifest import ModelCard
-from nextpick.bundle.repository import Versions
+from nextpick.bundle.repository import ModelRepository
 from nextpick.data.history import Histories
 from nextpick.scorers.simple import Cosine, Fixed
 
@@ -62,4 +62,4 @@ def planted_bundle(items=100, users=20, seed=0, clicks=5, item_ids=None, user_id
 
 def publish_planted(root, **options):
     """Publish a planted bundle under `root`, and return its version."""
-    return Versions(root).publish(planted_bundle(**options))
+    return ModelRepository(root).publish(planted_bundle(**options))

@@ -65,10 +65,10 @@ def clicks(*items):
 
 
 def scores(scorer, history):
-    queries, lift = scorer.encode_with_lift([(history, False)])
+    queries, sparse_term = scorer.encode([(history, False)])
     found = scorer.match(queries, slice(None))[0]
-    if lift:
-        found[lift.cells] += lift.amounts
+    if sparse_term:
+        found[sparse_term.cells] += sparse_term.amounts
     return found
 
 

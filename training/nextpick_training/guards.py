@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from nextpick.bundle.format import read_manifest, verify
-from nextpick.bundle.repository import Versions
+from nextpick.bundle.repository import ModelRepository
 from nextpick.errors import BundleError, NextpickError
 from nextpick.scorers.base import Scorer
 from nextpick_training.data.interactions import Interactions
@@ -43,7 +43,9 @@ def check_finite(scorers: Mapping[str, Scorer]) -> None:
             raise NextpickError("Training diverged, so nothing was published. Try another --seed.")
 
 
-def check_replacement(versions: Versions, events: int, worse_than_trending: bool = False) -> None:
+def check_replacement(
+    versions: ModelRepository, events: int, worse_than_trending: bool = False
+) -> None:
     """Keep a working model in place of a doubtful one. Any model is better than none."""
     try:
         current = read_manifest(folder := versions.current_folder()).card

@@ -13,7 +13,7 @@ from rich.console import Console
 
 from nextpick.bundle.format import Bundle
 from nextpick.bundle.manifest import ModelCard
-from nextpick.bundle.repository import Versions
+from nextpick.bundle.repository import ModelRepository
 from nextpick.scorers.base import Scorer
 from nextpick_training import guards
 from nextpick_training.data.interactions import Interactions
@@ -36,7 +36,7 @@ def train(
     synthetic: bool = False,
 ) -> str | None:
     """Returns the new version, or None in those of torchrun's processes that do not publish."""
-    versions, seconds = Versions(out), dict[str, float]()
+    versions, seconds = ModelRepository(out), dict[str, float]()
     out.mkdir(parents=True, exist_ok=True)
     with _timed(seconds, "read"):
         log, reading = read()

@@ -41,13 +41,13 @@ def run(options: Options) -> None:
 
 def _train(models: Path) -> None:
     from nextpick.bundle.format import read_manifest
-    from nextpick.bundle.repository import Versions
+    from nextpick.bundle.repository import ModelRepository
     from nextpick_training.data.sample_shop import write_sample_shop
     from nextpick_training.ingest import ReadOptions, read_log
     from nextpick_training.pipeline import train
     from nextpick_training.settings import Settings
 
-    versions = Versions(models)
+    versions = ModelRepository(models)
     if versions.current():
         if not read_manifest(versions.current_folder()).card.synthetic:
             raise NextpickError(f"{models} holds a real model. Give the demo another --models.")

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from nextpick.bundle.format import read_manifest
-from nextpick.bundle.repository import Versions
+from nextpick.bundle.repository import ModelRepository
 from nextpick.errors import BundleError
 from nextpick_cli.flags import POSITIONAL
 
@@ -40,7 +40,7 @@ class Options(BaseSettings):
 
 
 def run(options: Options) -> None:
-    versions = Versions(options.models)
+    versions = ModelRepository(options.models)
     if options.action == "rollback":
         print(f"Version {versions.rollback(options.target)} is now current.")
     elif options.action == "prune":
@@ -52,7 +52,7 @@ def run(options: Options) -> None:
             print(f"{'*' if version == current else ' '} {version:24}{_line(versions, version)}")
 
 
-def _line(versions: Versions, version: str) -> str:
+def _line(versions: ModelRepository, version: str) -> str:
     try:
         card = read_manifest(versions.root / version).card
     except BundleError as error:

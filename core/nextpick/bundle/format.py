@@ -1,7 +1,6 @@
 """A bundle: one immutable folder holding a manifest, `.npy` arrays and FAISS indexes."""
 
 import json
-import os
 import zlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,12 +14,20 @@ from nextpick.data.catalogue import pack_catalogue
 from nextpick.data.history import Histories
 from nextpick.data.items import Item
 from nextpick.data.strings import Keys
+from nextpick.disk import flush
 from nextpick.errors import BundleError
 from nextpick.retrieval.retriever import Index
 from nextpick.scorers import SCORERS
 from nextpick.scorers.base import Scorer
 
 MANIFEST = "manifest.json"
+FORMAT_1_NAMES = {
+    "link_items": "neighbours",
+    "link_strengths": "neighbour_weights",
+    "shelves": "primary_categories",
+    "timed": "default",
+}
+"""What format 1 called some arrays and a kind of scorer, and their names now."""
 
 
 @dataclass
@@ -59,7 +66,8 @@ class Bundle:
         arrays = {
             path.stem: np.asarray(np.load(path, mmap_mode="r")) for path in folder.glob("*.npy")
         }
-        return cls(read_manifest(folder), arrays)
+        bundle = cls(read_manifest(folder), arrays)
+        return _from_format_1(bundle) if bundle.manifest.format == 1 else bundle
 
     def scorer(self, name: str) -> Scorer:
         return SCORERS[self.manifest.scorers[name]](part(name, self.arrays))
@@ -129,13 +137,15 @@ def verify(folder: Path) -> None:
             raise _damaged(folder, f"{name} does not match its checksum")
 
 
-def flush(path: Path) -> None:
-    """Wait until a file, or a folder's list of files, is on disk."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def _from_format_1(bundle: Bundle) -> Bundle:
+    """The migration, in memory: a bundle on disk never changes."""
+
+    def renamed(name: str) -> str:
+        return ".".join(FORMAT_1_NAMES.get(word, word) for word in name.split("."))
+
+    manifest = bundle.manifest
+    manifest.scorers = {name: renamed(kind) for name, kind in manifest.scorers.items()}
+    return Bundle(manifest, {renamed(name): array for name, array in bundle.arrays.items()})
 
 
 def _checksum(path: Path) -> str:

@@ -19,9 +19,9 @@ from nextpick.bundle.manifest import IndexCard
 from nextpick.data.history import Histories, History
 from nextpick.retrieval.ann.search import ListIndex
 from nextpick.retrieval.ann.storage import move_lists, rows_of
-from nextpick.retrieval.eligibility import NARROW, Pool
-from nextpick.retrieval.retriever import Ranker
-from nextpick.retrieval.scan import Ask
+from nextpick.retrieval.eligibility import NARROW, EligibleSet
+from nextpick.retrieval.retriever import Retriever
+from nextpick.retrieval.scan import Request
 from nextpick.scorers.base import Scorer
 
 EXACT_UP_TO = 12_000
@@ -41,8 +41,8 @@ def build_indexes(folder: Path) -> None:
         scorer = bundle.scorer(name)
         size, width = scorer.items.shape
         if size > EXACT_UP_TO and scorer.searchable:
-            asks = _sample_asks(histories, size, LENGTHS[name])
-            index, card, arrays = _approximate(scorer, asks)
+            requests = _sample_requests(histories, size, LENGTHS[name])
+            index, card, arrays = _approximate(scorer, requests)
             move_lists(index, folder / f"{name}.lists")
         elif name == "similar" and size > NARROW:
             index, arrays = faiss.IndexFlatIP(width), {}
@@ -63,11 +63,11 @@ def agreement(lists: list[Ints], exact: list[Ints]) -> float:
     return shared / max(sum(map(len, exact)), 1)
 
 
-def _sample_asks(histories: Histories, size: int, lengths: Sequence[int]) -> list[Ask]:
+def _sample_requests(histories: Histories, size: int, lengths: Sequence[int]) -> list[Request]:
     """Real histories, each whole (length 0) or as a new visitor's few picks."""
-    random, pool = np.random.default_rng(0), Pool(np.ones(size, np.bool_))
+    random, eligible = np.random.default_rng(0), EligibleSet(np.ones(size, np.bool_))
     users = np.flatnonzero(np.diff(histories.starts))
-    asks = []
+    requests = []
     for length in islice(cycle(lengths), 10 * TRIALS):
         history = (
             histories[random.choice(users)]
@@ -76,13 +76,13 @@ def _sample_asks(histories: Histories, size: int, lengths: Sequence[int]) -> lis
         )
         if length:
             history = History.of(random.permutation(history.items[-20:])[:length])
-        asks.append(Ask(history, pool, 10, history.items))
-    return asks
+        requests.append(Request(history, eligible, 10, history.items))
+    return requests
 
 
-def _approximate(scorer: Scorer, asks: list[Ask]) -> tuple[Any, IndexCard, Arrays]:
+def _approximate(scorer: Scorer, requests: list[Request]) -> tuple[Any, IndexCard, Arrays]:
     size, width = scorer.items.shape
-    queries = scorer.encode_all([(ask.history, False) for ask in asks])[:, :width]
+    queries = scorer.query_vectors([(request.history, False) for request in requests])[:, :width]
     forward, projection = _balanced_space(queries)
     vectors = (scorer.items - scorer.items.mean(axis=0)) @ forward
     lists = 2 ** round(np.log2(np.sqrt(size)))
@@ -94,11 +94,11 @@ def _approximate(scorer: Scorer, asks: list[Ask]) -> tuple[Any, IndexCard, Array
         "homes": _homes(index),
     }
 
-    trials = asks[:TRIALS]
-    exact = [rows for rows, _ in Ranker(scorer).rank(trials)]
+    trials = requests[:TRIALS]
+    exact = [rows for rows, _ in Retriever(scorer).rank(trials)]
     for probes, fetch in _efforts(lists, vectors.size):
         card = IndexCard(factory=factory, probes=probes, fetch=fetch, recall=0)
-        served = Ranker(scorer, ListIndex(index, card, arrays)).rank(trials)
+        served = Retriever(scorer, ListIndex(index, card, arrays)).rank(trials)
         card.recall = round(agreement([rows for rows, _ in served], exact), 4)
         if card.recall >= TARGET_RECALL:
             break

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-FORMAT = 1
+FORMAT = 2
 
 
 class IndexCard(BaseModel):

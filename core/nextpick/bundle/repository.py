@@ -1,24 +1,22 @@
 """The models folder: published bundles, and a `current` file that names the one to serve."""
 
 import re
-import shutil
 import subprocess
 import sys
-import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
-from nextpick.bundle.format import MANIFEST, Bundle, flush, seal, verify
+from nextpick.bundle.format import MANIFEST, Bundle, seal, verify
+from nextpick.disk import replace_file, scratch_folder
 from nextpick.errors import BundleError, NextpickError
 
 VERSION = re.compile(r"\d{8}-\d{6}-\d{6}")
 
 
-class Versions:
+class ModelRepository:
     """Every change is one atomic rename, so a writer may be killed at any moment."""
 
     def __init__(self, root: Path) -> None:
@@ -44,7 +42,8 @@ class Versions:
 
     def publish(self, bundle: Bundle, check: Callable[[], None] | None = None) -> str:
         """Write and index a bundle, then make it current, unless `check` raises."""
-        with self._draft() as draft:
+        self.root.mkdir(parents=True, exist_ok=True)
+        with scratch_folder(self.root) as draft:
             bundle.save(draft)
             _build_indexes(draft)
             with self._lock():
@@ -71,52 +70,37 @@ class Versions:
         return version
 
     def prune(self, keep: int) -> list[str]:
-        """Delete all but the current version and the newest `keep`."""
+        """Delete all but the newest `keep`, the current version, and its stand-in if it is bad."""
         self.current_folder()
-        with self._lock():
-            doomed = [v for v in self.all()[::-1][keep:] if v != self.current()]
+        with self._lock(), scratch_folder(self.root) as bin_:
+            spared = {self.current(), next(filter(self._is_whole, self.fallbacks()), None)}
+            doomed = [version for version in self.all()[::-1][keep:] if version not in spared]
             for version in doomed:
-                shutil.rmtree((self.root / version).rename(self.root / f".draft-{version}"))
+                (self.root / version).rename(bin_ / version)
         return doomed
+
+    def fallbacks(self) -> list[str]:
+        """The current version, then each older one: a service takes the first that is whole."""
+        current = self.current_folder().name
+        return [current, *(version for version in reversed(self.all()) if version < current)]
+
+    def _is_whole(self, version: str) -> bool:
+        try:
+            verify(self.root / version)
+        except BundleError:
+            return False
+        return True
 
     def _lock(self) -> FileLock:
         return FileLock(self.root / ".lock")
 
     def _point_at(self, version: str) -> None:
-        pointer = self.root / ".current"
-        pointer.write_text(version + "\n")
-        flush(pointer)
-        pointer.replace(self.root / "current")
-        flush(self.root)
-
-    @contextmanager
-    def _draft(self) -> Iterator[Path]:
-        """A folder to write a bundle in. Its lock tells it from one that a dead writer left."""
-        home = self.root / f".draft-{uuid.uuid4().hex}"
-        self.root.mkdir(parents=True, exist_ok=True)
-        with self._lock():
-            self._sweep()
-            (home / "bundle").mkdir(parents=True)
-            held = FileLock(home / "lock").acquire()
-        with held:
-            try:
-                yield home / "bundle"
-            finally:
-                with self._lock():
-                    shutil.rmtree(home)
-
-    def _sweep(self) -> None:
-        for home in self.root.glob(".draft-*"):
-            try:
-                with FileLock(home / "lock", timeout=0):
-                    shutil.rmtree(home)
-            except Timeout:
-                continue
+        replace_file(self.root / "current", version + "\n")
 
 
 def bundle_folder(path: Path) -> Path:
     """The current version of a models folder, or `path` itself if it is a bundle."""
-    return path if (path / MANIFEST).exists() else Versions(path).current_folder()
+    return path if (path / MANIFEST).exists() else ModelRepository(path).current_folder()
 
 
 def _build_indexes(folder: Path) -> None:

@@ -14,8 +14,8 @@ from nextpick.arrays import NO_ROWS, Arrays, Floats, Ints, Mask, best_first, nes
 from nextpick.data.items import DEFAULTS, Item, ItemChange, content, facets, word_facet, words
 from nextpick.data.strings import Keys, Strings
 
-TWIN_SEARCH_DEPTH = 2000
-"""How many of the most popular items with each facet may become a new item's twin."""
+PROXY_SEARCH_DEPTH = 2000
+"""How many of the most popular items with each facet may become a new item's proxy."""
 LABELS = 1 << 15
 """How many ids and titles are cached."""
 
@@ -36,7 +36,7 @@ def pack_catalogue(ids: Sequence[str], items: Sequence[Item], popularity: Floats
         "facet_rows": np.array([row for name in names for row in postings[name]], np.int32),
         "price": np.array([_price(item) for item in items], np.float64),
         "available": np.array([item.get("available", True) for item in items], np.bool_),
-        "shelves": np.array([_shelf(item) for item in items], np.int32),
+        "primary_categories": np.array([_primary_category(item) for item in items], np.int32),
         "popularity": popularity.astype(np.float32),
     }
 
@@ -44,7 +44,7 @@ def pack_catalogue(ids: Sequence[str], items: Sequence[Item], popularity: Floats
 class Catalogue:
     """Rows below `trained` are the bundle's items, and items added since come after them.
 
-    The model knows nothing of an added item, so it borrows from a twin: the bundle item whose
+    The model knows nothing of an added item, so it borrows from a proxy: the bundle item whose
     title and categories are closest to its own.
     """
 
@@ -63,10 +63,10 @@ class Catalogue:
         self.trained = len(self._ids)
         self.price: Floats = arrays["price"].copy()
         self.available: Mask = arrays["available"].copy()
-        self.shelves: Ints = arrays["shelves"].copy()
+        self.primary_categories: Ints = arrays["primary_categories"].copy()
         """A number for each item's first category, or -1."""
-        self.twins: Ints = NO_ROWS
-        """For each added item, its twin's row, or -1 if nothing is like it."""
+        self.proxies: Ints = NO_ROWS
+        """For each added item, its proxy's row, or -1 if nothing is like it."""
         self.revision = 0
         """Counts updates, for those who cache what they derive from the catalogue."""
         self.label = lru_cache(LABELS)(self._label)
@@ -82,7 +82,7 @@ class Catalogue:
 
     def source(self, row: int) -> int:
         """The trained row that stands for a row, or -1."""
-        return row if row < self.trained else int(self.twins[row - self.trained])
+        return row if row < self.trained else int(self.proxies[row - self.trained])
 
     def id(self, row: int) -> str:
         return self._ids[row] if row < self.trained else self._added_ids[row - self.trained]
@@ -116,7 +116,7 @@ class Catalogue:
         found = among.copy() if words(text) or not text.strip() else np.zeros_like(among)
         for word in set(words(text)):
             found &= self._starting(word_facet(word))
-        rank = np.concatenate([self._arrays["popularity"], np.zeros(len(self.twins), np.float32)])
+        rank = np.concatenate([self._arrays["popularity"], np.zeros(len(self.proxies), np.float32)])
         if (exact := self.row(text.strip())) >= 0 and among[exact]:
             found[exact], rank[exact] = True, np.inf
         rows = np.flatnonzero(found)
@@ -135,12 +135,12 @@ class Catalogue:
                 self._changed_facets[facet].add(row)
             self._changed[row] = fields
             self.price[row] = _price(fields)
-            self.shelves[row] = _shelf(fields)
+            self.primary_categories[row] = _primary_category(fields)
             self.available[row] = fields.get("available", True)
             if row < self.trained:
                 self._as_trained[row] = False
             else:
-                self.twins[row - self.trained] = self._twin(fields)
+                self.proxies[row - self.trained] = self._proxy(fields)
         self.revision += 1
         self.label = lru_cache(LABELS)(self._label)  # A thread may be about to fill the old one.
 
@@ -155,8 +155,8 @@ class Catalogue:
             self._added_ids += items
             self.price = np.pad(self.price, (0, len(items)))
             self.available = np.pad(self.available, (0, len(items)))
-            self.shelves = np.pad(self.shelves, (0, len(items)))
-            self.twins = np.pad(self.twins, (0, len(items)))
+            self.primary_categories = np.pad(self.primary_categories, (0, len(items)))
+            self.proxies = np.pad(self.proxies, (0, len(items)))
 
     def _trained_fields(self, row: int) -> Item:
         fields: Item = orjson.loads(self._fields[row]) if row < self.trained else {}
@@ -176,13 +176,13 @@ class Catalogue:
         mask[rows] |= self._as_trained[rows]
         return mask
 
-    def _twin(self, item: Item) -> int:
+    def _proxy(self, item: Item) -> int:
         """Rare facets count most. Of equally close items, the most popular wins."""
         postings = [rows for facet in content(item) if len(rows := self._trained_rows(facet))]
         if not postings:
             return -1
         rarity = [math.log1p(self.trained / len(rows)) for rows in postings]
-        postings = [rows[:TWIN_SEARCH_DEPTH] for rows in postings]
+        postings = [rows[:PROXY_SEARCH_DEPTH] for rows in postings]
         rows, place = np.unique(np.concatenate(postings), return_inverse=True)
         closeness = np.bincount(place, np.repeat(rarity, [len(rows) for rows in postings]))
         return int(rows[np.lexsort((self._arrays["popularity"][rows], closeness.round(6)))[-1]])
@@ -193,5 +193,5 @@ def _price(item: Item) -> float:
     return price if isinstance(price, int | float) else math.nan
 
 
-def _shelf(item: Item) -> int:
+def _primary_category(item: Item) -> int:
     return crc32(item["categories"][0].encode()) >> 1 if item.get("categories") else -1

@@ -6,10 +6,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from nextpick.bundle.format import flush
+from nextpick.disk import flush, scratch_folder
 from nextpick.errors import NextpickError
 
 FORMULA = r"'*[-=+@\t\r]"
@@ -31,8 +30,8 @@ def write_table(path: Path, columns: Mapping[str, type], rows: Rows) -> int:
     if suffix not in (".csv", ".parquet"):
         raise NextpickError(f"Cannot write {path}. Give a name that ends in .csv or .parquet.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent, prefix=".nextpick-") as folder:
-        draft = Path(folder, "table.csv")
+    with scratch_folder(path.parent) as folder:
+        draft = folder / "table.csv"
         count = _write_csv(draft, columns, rows, guarded=suffix == ".csv")
         if suffix == ".parquet":
             draft = _to_parquet(draft, columns)
@@ -40,6 +39,21 @@ def write_table(path: Path, columns: Mapping[str, type], rows: Rows) -> int:
         draft.replace(path)
     flush(path.parent)
     return count
+
+
+def sql_text(text: str) -> str:
+    """A string literal for DuckDB."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def sql_path(path: Path) -> str:
+    """A literal for exactly this file. DuckDB takes a path for a glob pattern."""
+    return sql_text(glob.escape(str(path.resolve())))
+
+
+def parquet_source(path: Path) -> str:
+    """SQL that reads a Parquet file. A folder named like `shop=acme` adds no column."""
+    return f"read_parquet({sql_path(path)}, hive_partitioning = false)"
 
 
 def column_names(path: Path) -> list[str]:
@@ -51,7 +65,7 @@ def column_names(path: Path) -> list[str]:
 
     try:
         with duckdb.connect() as db:
-            return db.read_parquet(glob.escape(str(path))).columns
+            return db.sql(f"FROM {parquet_source(path)}").columns
     except duckdb.Error:
         return []
 
@@ -85,9 +99,10 @@ def _to_parquet(source: Path, columns: Mapping[str, type]) -> Path:
         with duckdb.connect(config={"temp_directory": str(source.parent)}) as db:
             db.execute("SET enable_progress_bar = false")
             db.execute(
-                """COPY (FROM read_csv($source, columns = $types, auto_detect = false,
-                    header = true, quote = '"', escape = '"')) TO $target""",
-                {"source": str(source), "types": types, "target": str(target)},
+                f"""COPY (FROM read_csv({sql_path(source)}, columns = $types, auto_detect = false,
+                    header = true, quote = '"', escape = '"', hive_partitioning = false))
+                    TO $target""",
+                {"types": types, "target": str(target)},
             )
     except duckdb.IOException as error:
         raise NextpickError(f"Cannot write the Parquet file: {error}") from None

@@ -11,14 +11,14 @@ from nextpick.arrays import Floats, Ints, Mask, earlier_equals
 from nextpick.data.catalogue import Catalogue
 from nextpick.data.items import attribute_facet, category_facet
 from nextpick.options import ListOptions, parse_boost
-from nextpick.retrieval.eligibility import Pool
+from nextpick.retrieval.eligibility import EligibleSet
 
 CACHED_ROWS = 4_000_000
 """Bounds the cache of filters: their number, times the catalogue's size."""
 
 
 class _Filter(NamedTuple):
-    """The options that a pool depends on."""
+    """The options that an eligible set depends on."""
 
     category: tuple[str, ...]
     attribute: tuple[str, ...]
@@ -32,18 +32,18 @@ _filter_of = attrgetter(*_Filter._fields)
 
 
 class Filters:
-    """Shops ask with the same few filters again and again, so the latest pools are kept."""
+    """Shops ask with the same few filters again and again, so the latest eligible sets are kept."""
 
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
         self._revision = catalogue.revision
-        self._pool = lru_cache(min(max(CACHED_ROWS // len(catalogue), 24), 512))(self._make_pool)
+        self._cached = lru_cache(min(max(CACHED_ROWS // len(catalogue), 24), 512))(self._make)
 
-    def pool(self, options: ListOptions) -> Pool:
+    def eligible(self, options: ListOptions) -> EligibleSet:
         if self._revision != self._catalogue.revision:
             self._revision = self._catalogue.revision
-            self._pool.cache_clear()
-        return self._pool(_filter_of(options))
+            self._cached.cache_clear()
+        return self._cached(_filter_of(options))
 
     def excluded(self, options: ListOptions) -> Ints:
         """An entry that is no item's id is read as ids separated by commas."""
@@ -55,12 +55,12 @@ class Filters:
         ]
         return np.array([found for found in map(row, ids) if found >= 0], np.int32)
 
-    def _make_pool(self, options: tuple[Any, ...]) -> Pool:
+    def _make(self, options: tuple[Any, ...]) -> EligibleSet:
         wanted = _Filter(*options)
         boosts = self._boosts(wanted) if wanted.boost_item or wanted.boost_category else None
-        return Pool(self._eligible(wanted), self._catalogue.twins, boosts)
+        return EligibleSet(self._mask(wanted), self._catalogue.proxies, boosts)
 
-    def _eligible(self, wanted: _Filter) -> Mask:
+    def _mask(self, wanted: _Filter) -> Mask:
         catalogue = self._catalogue
         mask = catalogue.available.copy()
         if wanted.category:
@@ -86,6 +86,6 @@ class Filters:
         return amounts
 
 
-def within_cap(shelves: Ints, cap: int) -> Mask:
-    """Which entries are among the first `cap` of their shelf. Shelf -1 has no cap."""
-    return (earlier_equals(shelves) < cap) | (shelves < 0)
+def within_cap(primary_categories: Ints, cap: int) -> Mask:
+    """Which entries are among the first `cap` of their category. Category -1 has no cap."""
+    return (earlier_equals(primary_categories) < cap) | (primary_categories < 0)

@@ -9,9 +9,9 @@ from nextpick.arrays import NO_ROWS, Floats, Ints, Mask, earlier_equals
 
 NARROW = 2048
 """Up to this many items are scanned. An index is neither faster nor reliable there."""
-TWIN_STEP = 0.05
-"""An added item ranks this far below its twin, and below the last item added with that twin."""
-NO_TWIN = -100.0
+PROXY_STEP = 0.05
+"""An added item ranks this far below its proxy, and below the last item added with that proxy."""
+NO_PROXY = -100.0
 
 
 class Region:
@@ -26,33 +26,33 @@ class Region:
         return np.packbits(self.mask, bitorder="little")
 
 
-class Pool:
-    """A snapshot of the eligible items and their boosts. The last `len(twins)` rows are added."""
+class EligibleSet:
+    """A snapshot of the eligible items and their boosts. The last `len(proxies)` rows are added."""
 
-    def __init__(self, mask: Mask, twins: Ints = NO_ROWS, boosts: Floats | None = None) -> None:
+    def __init__(self, mask: Mask, proxies: Ints = NO_ROWS, boosts: Floats | None = None) -> None:
         self.mask = mask
-        self.twins = twins.copy()
+        self.proxies = proxies.copy()
         self.boosts = boosts
-        self.trained = len(mask) - len(twins)
+        self.trained = len(mask) - len(proxies)
 
     @cached_property
     def plain(self) -> bool:
         """Whether this is just the trained items, all of them, with no boost."""
-        return self.boosts is None and not len(self.twins) and bool(self.mask.all())
+        return self.boosts is None and not len(self.proxies) and bool(self.mask.all())
 
     def sources(self, rows: Ints) -> Ints:
         """For each row, the trained row whose score it starts from."""
-        if not len(self.twins):
+        if not len(self.proxies):
             return rows
-        twins = self.twins.take(rows - self.trained, mode="clip").clip(0)
-        return np.where(rows < self.trained, rows, twins)
+        proxies = self.proxies.take(rows - self.trained, mode="clip").clip(0)
+        return np.where(rows < self.trained, rows, proxies)
 
     @cached_property
     def offsets(self) -> Floats:
         """What each row adds to that score: minus infinity if it is not eligible."""
         offsets = np.where(self.mask, np.float32(0), np.float32(-np.inf))
-        offsets[self.trained :] -= TWIN_STEP * (earlier_equals(self.twins) + 1)
-        offsets[self.trained :][self.twins < 0] += NO_TWIN
+        offsets[self.trained :] -= PROXY_STEP * (earlier_equals(self.proxies) + 1)
+        offsets[self.trained :][self.proxies < 0] += NO_PROXY
         return offsets if self.boosts is None else offsets + self.boosts
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The one ranker behind HTTP, the Python API, exports and evaluation.
+"""The one retriever behind HTTP, the Python API, exports and evaluation.
 
 It works in two steps. Candidates are found for a whole batch at once, by a scan or an index.
 Each candidate is then scored on its own, so no list depends on its batch.
@@ -13,7 +13,7 @@ import numpy as np
 
 from nextpick.arrays import Floats, Ints, distinct, without
 from nextpick.retrieval.eligibility import Region
-from nextpick.retrieval.scan import Ask, Ranked, Scoring
+from nextpick.retrieval.scan import Ranked, Request, Scoring
 from nextpick.scorers.base import Scorer
 
 STAGES = (20, 180, 1800)
@@ -31,7 +31,7 @@ class Index(Protocol):
         """[queries, count] rows that probably score best, padded with -1."""
 
 
-class Ranker:
+class Retriever:
     def __init__(self, scorer: Scorer, index: Index | None = None) -> None:
         self.scorer = scorer
         self.index = index
@@ -39,37 +39,37 @@ class Ranker:
         # the system after every batch, which can cost a third of its time in page faults.
         np.empty(24 << 20, np.uint8)
 
-    def rank(self, asks: Sequence[Ask], stage: int = 0) -> list[Ranked]:
-        """For each ask, min(depth, eligible) distinct rows, best first, and their scores."""
+    def rank(self, requests: Sequence[Request], stage: int = 0) -> list[Ranked]:
+        """For each request, min(k, eligible) distinct rows, best first, and their scores."""
         index = self.index if stage < len(STAGES) else None
-        by_pool = defaultdict(list)
-        for place, ask in enumerate(asks):
-            by_pool[ask.pool].append(place)
+        by_eligible = defaultdict(list)
+        for place, request in enumerate(requests):
+            by_eligible[request.eligible].append(place)
         ranked: dict[int, Ranked] = {}
-        for pool, places in by_pool.items():
-            scanned = len(pool.outside_regions if index else pool.mask)
+        for eligible, places in by_eligible.items():
+            scanned = len(eligible.outside_regions if index else eligible.mask)
             step = min(SCAN_CELLS // (scanned + 1) + 1, BATCH)
             for start in range(0, len(places), step):
                 batch = places[start : start + step]
-                lists = self._rank([asks[place] for place in batch], index, stage)
+                lists = self._rank([requests[place] for place in batch], index, stage)
                 ranked.update(zip(batch, lists, strict=True))
-        return [ranked[place] for place in range(len(asks))]
+        return [ranked[place] for place in range(len(requests))]
 
-    def score(self, asks: Sequence[Ask], rows: Ints) -> Floats:
-        """[asks, rows] exact scores, for asks that share a pool."""
-        owners, rows = np.arange(len(asks)).repeat(len(rows)), np.tile(rows, len(asks))
-        return Scoring(self.scorer, asks).exact(owners, rows).reshape(len(asks), -1)
+    def score(self, requests: Sequence[Request], rows: Ints) -> Floats:
+        """[requests, rows] exact scores, for requests that share an eligible set."""
+        owners, rows = np.arange(len(requests)).repeat(len(rows)), np.tile(rows, len(requests))
+        return Scoring(self.scorer, requests).exact(owners, rows).reshape(len(requests), -1)
 
-    def _rank(self, asks: Sequence[Ask], index: Index | None, stage: int) -> list[Ranked]:
-        scoring = Scoring(self.scorer, asks)
+    def _rank(self, requests: Sequence[Request], index: Index | None, stage: int) -> list[Ranked]:
+        scoring = Scoring(self.scorer, requests)
         if not index:
-            return scoring.best(scoring.scan(), scoring.depths)
-        if not scoring.pool.regions:
-            cells = scoring.scan_among(scoring.pool.outside_regions, max(scoring.depths))
-            return scoring.best(cells, scoring.depths)
+            return scoring.best(scoring.scan(), scoring.ks)
+        if not scoring.eligible.regions:
+            cells = scoring.scan_among(scoring.eligible.outside_regions, max(scoring.ks))
+            return scoring.best(cells, scoring.ks)
         lists = _search(scoring, index, stage)
-        short = [i for i, ask in enumerate(asks) if len(lists[i][0]) < ask.depth]
-        rests = self.rank([_rest(asks[i], lists[i][0]) for i in short], stage + 1)
+        short = [i for i, request in enumerate(requests) if len(lists[i][0]) < request.k]
+        rests = self.rank([_rest(requests[i], lists[i][0]) for i in short], stage + 1)
         for i, rest in zip(short, rests, strict=True):
             lists[i] = _joined(lists[i], rest)
         return lists
@@ -77,18 +77,18 @@ class Ranker:
 
 def _search(scoring: Scoring, index: Index, stage: int) -> list[Ranked]:
     """One stage of each list, or nothing where a long history hides too much of what is found."""
-    pool, length = scoring.pool, STAGES[stage]
+    eligible, length = scoring.eligible, STAGES[stage]
     count = sum(STAGES[: stage + 1]) * index.fetch
-    rows = np.hstack([index.search(scoring.queries, count, r, 3**stage) for r in pool.regions])
-    found = without(np.sort((scoring.firsts[:, None] + rows)[rows >= 0]), scoring.hidden)
+    rows = np.hstack([index.search(scoring.queries, count, r, 3**stage) for r in eligible.regions])
+    found = without(np.sort((scoring.firsts[:, None] + rows)[rows >= 0]), scoring.excluded)
     enough = np.bincount(found // scoring.size, minlength=len(rows)) >= max(length, count // 3)
-    others = scoring.most_lifted(count // 2), scoring.scan_among(pool.outside_regions, length)
+    others = scoring.top_sparse(count // 2), scoring.scan_among(eligible.outside_regions, length)
     cells = distinct(np.concatenate([found, *others]))
-    return scoring.best(cells, (np.minimum(scoring.depths, length) * enough).tolist())
+    return scoring.best(cells, (np.minimum(scoring.ks, length) * enough).tolist())
 
 
-def _rest(ask: Ask, listed: Ints) -> Ask:
-    return replace(ask, depth=ask.depth - len(listed), hidden=np.append(ask.hidden, listed))
+def _rest(request: Request, listed: Ints) -> Request:
+    return replace(request, k=request.k - len(listed), excluded=np.append(request.excluded, listed))
 
 
 def _joined(first: Ranked, rest: Ranked) -> Ranked:

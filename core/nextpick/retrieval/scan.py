@@ -1,7 +1,7 @@
-"""The scores of a batch of asks.
+"""The scores of a batch of requests.
 
-A *cell* is one ask and one row, as the number `ask * size + row`. The candidates of a whole batch
-are then one ascending array, and each step on them is one NumPy call, however many asks there are.
+A *cell* is a flat index into the [requests, items] score matrix: `request * size + row`. The
+candidates of a whole batch are then one ascending array, and each step on them is one NumPy call.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ import numpy as np
 
 from nextpick.arrays import NO_ROWS, Floats, Ints, descending_within, locate
 from nextpick.data.history import History
-from nextpick.retrieval.eligibility import Pool
+from nextpick.retrieval.eligibility import EligibleSet
 from nextpick.scorers.base import Scorer
 
 MARGIN = 4
@@ -25,39 +25,41 @@ Ranked = tuple[Ints, Floats]
 
 
 @dataclass(slots=True)
-class Ask:
-    """The best `depth` items of `pool` for `history`, leaving out `hidden`."""
+class Request:
+    """The best `k` items of `eligible` for `history`, leaving out `excluded`."""
 
     history: History
-    pool: Pool
-    depth: int
-    hidden: Ints
+    eligible: EligibleSet
+    k: int
+    excluded: Ints
     repeats: bool = False
 
 
 class Scoring:
-    """For asks that share a pool."""
+    """For requests that share an eligible set."""
 
-    def __init__(self, scorer: Scorer, asks: Sequence[Ask]) -> None:
-        self.scorer, self.pool = scorer, asks[0].pool
-        self.size = len(self.pool.mask)
-        self.queries, self._lift = scorer.encode_with_lift([(a.history, a.repeats) for a in asks])
-        self.depths = [ask.depth for ask in asks]
-        self.firsts = np.arange(0, len(asks) * self.size, self.size)
-        """Each ask's first cell."""
-        self.hidden = self.firsts.repeat([len(ask.hidden) for ask in asks])
-        self.hidden += np.concatenate([ask.hidden for ask in asks])
+    def __init__(self, scorer: Scorer, requests: Sequence[Request]) -> None:
+        self.scorer, self.eligible = scorer, requests[0].eligible
+        self.size = len(self.eligible.mask)
+        self.queries, self._sparse = scorer.encode([(a.history, a.repeats) for a in requests])
+        self.ks = [request.k for request in requests]
+        self.firsts = np.arange(0, len(requests) * self.size, self.size)
+        """Each request's first cell."""
+        self.excluded = self.firsts.repeat([len(request.excluded) for request in requests])
+        self.excluded += np.concatenate([request.excluded for request in requests])
 
     def exact(self, owners: Ints, rows: Ints) -> Floats:
         """Scores that do not depend on the rest of the batch, to the last digit."""
         if len(rows) > BLOCK:
             blocks = (slice(start, start + BLOCK) for start in range(0, len(rows), BLOCK))
             return np.concatenate([self.exact(owners[block], rows[block]) for block in blocks])
-        scores = self.scorer.match_pairs(self.queries.take(owners, axis=0), self.pool.sources(rows))
+        scores = self.scorer.match_pairs(
+            self.queries.take(owners, axis=0), self.eligible.sources(rows)
+        )
         return self._adjusted(scores, owners, rows)
 
     def best(self, cells: Ints, counts: Sequence[int]) -> list[Ranked]:
-        """Each ask's best rows among `cells`, and their scores to five decimals."""
+        """Each request's best rows among `cells`, and their scores to five decimals."""
         owners, rows = np.divmod(cells, self.size)
         scores = self.exact(owners, rows)
         order = descending_within(owners, scores)
@@ -67,38 +69,38 @@ class Scoring:
         return [(rows[top], scores[top]) for top in tops]
 
     def scan(self) -> Ints:
-        """Cells that are sure to include each ask's best."""
-        pool, scores = self.pool, self.scorer.match(self.queries, slice(None))
-        if self._lift:
-            scores.ravel()[self._lift.cells] += self._lift.amounts
-        if len(pool.twins):
-            scores = np.hstack([scores, scores[:, pool.twins.clip(0)]])
-        if not pool.plain:
-            scores += pool.offsets
-        scores.put(self.hidden, -np.inf)
-        return _contenders(scores, max(self.depths) + MARGIN)
+        """Cells that are sure to include each request's best."""
+        eligible, scores = self.eligible, self.scorer.match(self.queries, slice(None))
+        if self._sparse:
+            scores.ravel()[self._sparse.cells] += self._sparse.amounts
+        if len(eligible.proxies):
+            scores = np.hstack([scores, scores[:, eligible.proxies.clip(0)]])
+        if not eligible.plain:
+            scores += eligible.offsets
+        scores.put(self.excluded, -np.inf)
+        return _contenders(scores, max(self.ks) + MARGIN)
 
     def scan_among(self, rows: Ints, count: int) -> Ints:
-        """Cells that are sure to include each ask's `count` best of some ascending rows."""
+        """Cells that are sure to include each request's `count` best of some ascending rows."""
         if not len(rows):
             return NO_ROWS
         cells = (self.firsts[:, None] + rows).ravel()
-        scores = self.scorer.match(self.queries, self.pool.sources(rows))
+        scores = self.scorer.match(self.queries, self.eligible.sources(rows))
         scores = self._adjusted(scores, np.arange(len(scores))[:, None], rows)
-        scores.put(locate(cells, self.hidden)[0], -np.inf)
+        scores.put(locate(cells, self.excluded)[0], -np.inf)
         return cells[_contenders(scores, count + MARGIN)]
 
-    def most_lifted(self, count: int) -> Ints:
-        """Each ask's `count` eligible cells with the highest lifts, which no index knows of."""
-        if not self._lift:
+    def top_sparse(self, count: int) -> Ints:
+        """Each request's `count` best eligible cells by the sparse term, which no index holds."""
+        if not self._sparse:
             return NO_ROWS
-        cells, amounts = self._lift.listed()
-        if self.pool.plain:
+        cells, amounts = self._sparse.listed()
+        if self.eligible.plain:
             amounts = amounts.copy()
         else:
-            owners, rows = np.divmod(cells, self.pool.trained)
-            cells, amounts = self.firsts[owners] + rows, amounts * self.pool.mask[rows]
-        amounts[locate(cells, self.hidden)[0]] = 0
+            owners, rows = np.divmod(cells, self.eligible.trained)
+            cells, amounts = self.firsts[owners] + rows, amounts * self.eligible.mask[rows]
+        amounts[locate(cells, self.excluded)[0]] = 0
         keep = amounts > 0
         for start, end in self._spans(cells):
             if end - start > count:
@@ -107,13 +109,13 @@ class Scoring:
         return cells[keep]
 
     def _spans(self, cells: Ints) -> Iterator[tuple[int, int]]:
-        """Where each ask's cells start and end."""
+        """Where each request's cells start and end."""
         return pairwise([*cells.searchsorted(self.firsts).tolist(), len(cells)])
 
     def _adjusted(self, scores: Floats, owners: Ints, rows: Ints) -> Floats:
-        if self._lift:
-            scores += self._lift.at(owners * self.pool.trained + self.pool.sources(rows))
-        return scores if self.pool.plain else scores + self.pool.offsets[rows]
+        if self._sparse:
+            scores += self._sparse.at(owners * self.eligible.trained + self.eligible.sources(rows))
+        return scores if self.eligible.plain else scores + self.eligible.offsets[rows]
 
 
 def _contenders(scores: Floats, count: int) -> Ints:

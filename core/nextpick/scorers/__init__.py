@@ -1,7 +1,7 @@
 """Every model's formula for serving, by the name that a manifest gives it."""
 
 from nextpick.scorers.base import Scorer
-from nextpick.scorers.default import TimedScorer
+from nextpick.scorers.default import DefaultScorer
 from nextpick.scorers.ncf import NcfScorer
 from nextpick.scorers.npe import NpeScorer
 from nextpick.scorers.simple import Cosine, Fixed
@@ -11,5 +11,5 @@ SCORERS: dict[str, type[Scorer]] = {
     Fixed.kind: Fixed,
     NcfScorer.kind: NcfScorer,
     NpeScorer.kind: NpeScorer,
-    TimedScorer.kind: TimedScorer,
+    DefaultScorer.kind: DefaultScorer,
 }

@@ -1,4 +1,4 @@
-"""What the ranker needs of a model."""
+"""What the retriever needs of a model."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -15,8 +15,8 @@ SMALL = 8 << 20
 TILE = 96
 
 
-class Lift(NamedTuple):
-    """What is added to a batch's [asks, items] scores."""
+class SparseTerm(NamedTuple):
+    """What is added to a batch's [requests, items] scores."""
 
     cells: Ints | slice
     """Ascending flat places, or all."""
@@ -30,13 +30,13 @@ class Lift(NamedTuple):
         amounts[found] = self.amounts[places]
         return amounts
 
-    def plus(self, other: "Lift") -> "Lift":
+    def plus(self, other: "SparseTerm") -> "SparseTerm":
         """The sum of the two. This one may be changed."""
         if isinstance(self.cells, slice):
             self.amounts[other.cells] += other.amounts
             return self
         (cells, amounts), (others, more) = self.listed(), other.listed()
-        return Lift(*totals(np.append(cells, others), np.append(amounts, more)))
+        return SparseTerm(*totals(np.append(cells, others), np.append(amounts, more)))
 
     def listed(self) -> tuple[Ints, Floats]:
         """The cells that are lifted, and their amounts."""
@@ -47,7 +47,7 @@ class Lift(NamedTuple):
 
 
 class Scorer(ABC):
-    """A trained model's formula in NumPy: score = match(query, item) + lift(history, item).
+    """A trained model's formula in NumPy: score = match(query, item) + sparse_term(history, item).
 
     A scorer is nothing but its named arrays, which is how a bundle stores it. `items`, of shape
     [items, D], is what an index searches by inner product with the first D numbers of a query.
@@ -63,8 +63,8 @@ class Scorer(ABC):
         self.items: Floats = arrays["items"]
 
     @abstractmethod
-    def encode_all(self, asks: Sequence[tuple[History, bool]]) -> Floats:
-        """A float32 query for each history and its `repeats` flag: [asks, D or more].
+    def query_vectors(self, requests: Sequence[tuple[History, bool]]) -> Floats:
+        """A float32 query for each history and its `repeats` flag: [requests, D or more].
 
         An event of weight 0 must not shape it, and nor may the rest of the batch.
         """
@@ -80,9 +80,9 @@ class Scorer(ABC):
         scores: Floats = np.vecdot(self.items.take(rows, axis=0), queries)
         return scores
 
-    def encode_with_lift(self, asks: Sequence[tuple[History, bool]]) -> tuple[Floats, Lift | None]:
+    def encode(self, requests: Sequence[tuple[History, bool]]) -> tuple[Floats, SparseTerm | None]:
         """The queries, and what the model adds to `match`, if it has such a term."""
-        return self.encode_all(asks), None
+        return self.query_vectors(requests), None
 
     def knows(self, rows: Ints) -> bool:
         """Whether the model has learned anything of one of these items."""

@@ -6,7 +6,7 @@
     q     = sum_s gate_s * c_s + MLP(c_1 ... c_S)
 
     score_i = k (w_i . q + b_i)  +  t . trend_i
-            + g log(1 + sum_sj m_s n_sj link_ji)            what goes with the history
+            + g log(1 + sum_sj m_s n_sj B_ji)               B: the item-item weights
             + g' log(1 + sum_sj m'_s a_sj [item_j = i])     the history itself, with repeats
 
 An age is in ticks: one for each later event, and more for each pause, by its logarithm. So a
@@ -21,12 +21,12 @@ import numpy as np
 
 from nextpick.arrays import Arrays, Floats, Ints, part, totals
 from nextpick.data.history import History
-from nextpick.scorers.base import Lift, Scorer
+from nextpick.scorers.base import Scorer, SparseTerm
 
 WINDOW = 512
 """How many of the latest events shape a list."""
 DENSE_UP_TO = 12_000
-"""Up to this many items, a lift has a place for each."""
+"""Up to this many items, the sparse term is held as a dense array."""
 SMOOTHING = 0.3
 HOUR = 3600.0
 NOTHING = History(np.zeros(1, np.int32), np.zeros(1), np.zeros(1, np.float32))
@@ -67,15 +67,15 @@ class Decayed(NamedTuple):
     """[scales, events]: n."""
 
 
-class TimedScorer(Scorer):
+class DefaultScorer(Scorer):
     """`items` is [w, b, trends]. `blends` are indexed by [repeats, whether a visit is on]."""
 
-    kind = "timed"
+    kind = "default"
 
     def __init__(self, arrays: Arrays) -> None:
         super().__init__(arrays)
-        self.link_items: Ints = arrays["link_items"]
-        self.link_strengths: Floats = arrays["link_strengths"]
+        self.neighbours: Ints = arrays["neighbours"]
+        self.neighbour_weights: Floats = arrays["neighbour_weights"]
         self.blends = Blend(**part("blend", arrays))
         self._context, self._gates = arrays["context"], arrays["gates"]
         self._rates = (-1 / arrays["half_lives"][:, None]).astype(np.float32)
@@ -89,16 +89,16 @@ class TimedScorer(Scorer):
     def knows(self, rows: Ints) -> bool:
         return bool(self._context[rows[-1], 0] or self._context[rows[-WINDOW:]].any())
 
-    def encode_all(self, asks: Sequence[tuple[History, bool]]) -> Floats:
-        return self.encode_with_lift(asks)[0]
+    def query_vectors(self, requests: Sequence[tuple[History, bool]]) -> Floats:
+        return self.encode(requests)[0]
 
-    def encode_with_lift(self, asks: Sequence[tuple[History, bool]]) -> tuple[Floats, Lift | None]:
-        events = self.decay([history for history, _ in asks])
-        kinds = np.array([2 * repeats + (h.fresh >= self._visit_from) for h, repeats in asks])
+    def encode(self, requests: Sequence[tuple[History, bool]]) -> tuple[Floats, SparseTerm | None]:
+        events = self.decay([history for history, _ in requests])
+        kinds = np.array([2 * repeats + (h.fresh >= self._visit_from) for h, repeats in requests])
         blends = Blend(*(weights.take(kinds, axis=0) for weights in self._flat_blends))
         k = blends.network[:, None]
         queries = np.concatenate([k * self.queries(events), k, blends.trend], axis=1)
-        return queries, self._lift(events, blends) if self.link_items.size else None
+        return queries, self._sparse(events, blends) if self.neighbours.size else None
 
     def decay(self, histories: Sequence[History]) -> Decayed:
         histories = [history if len(history.items) else NOTHING for history in histories]
@@ -125,8 +125,8 @@ class TimedScorer(Scorer):
             np.matmul(shares[:, start:end], self._context.take(items[start:end], axis=0), context)
         queries: Floats = (contexts * self._gates).sum(axis=1)
         if mlp := self._mlp:
-            hidden = np.matvec(mlp["in"], contexts.reshape(len(contexts), -1)) + mlp["in_bias"]
-            switch, value = np.hsplit(hidden, 2)
+            layer = np.matvec(mlp["in"], contexts.reshape(len(contexts), -1)) + mlp["in_bias"]
+            switch, value = np.hsplit(layer, 2)
             queries += np.matvec(mlp["out"], np.maximum(switch, 0) * value) + mlp["out_bias"]
         if self._radius:
             queries *= self._radius / (np.sqrt(np.vecdot(queries, queries)) + 1e-6)[:, None]
@@ -142,28 +142,28 @@ class TimedScorer(Scorer):
         ]
         return np.asarray(np.array(nows).take(owners) - clock, np.float32)
 
-    def _lift(self, events: Decayed, blends: Blend) -> Lift:
+    def _sparse(self, events: Decayed, blends: Blend) -> SparseTerm:
         """The terms of g and g'. `blends` has an entry for each history."""
         size, (gains, own_gains) = len(self.items), blends.gains.T
         mixes = blends.mixes.transpose(1, 2, 0).take(events.owners, axis=2)
-        pulls = self.link_strengths.take(events.items, axis=0)
+        pulls = self.neighbour_weights.take(events.items, axis=0)
         pulls *= (mixes[0] * events.scaled).sum(axis=0)[:, None]
         firsts = events.owners * size
-        linked = (firsts[:, None] + self.link_items.take(events.items, axis=0)).ravel()
+        linked = (firsts[:, None] + self.neighbours.take(events.items, axis=0)).ravel()
         if size <= DENSE_UP_TO:
             sums = np.ones((len(gains), size), np.float32)
             np.add.at(sums.ravel(), linked, pulls.ravel())
             np.log(sums, out=sums)
             sums *= gains[:, None]
-            lift = Lift(slice(None), sums.ravel())
+            sparse_term = SparseTerm(slice(None), sums.ravel())
         else:
-            lift = _saturated(linked, pulls.ravel(), gains, size)
+            sparse_term = _saturated(linked, pulls.ravel(), gains, size)
         if own_gains.any():
             own = (mixes[1] * events.raw).sum(axis=0)
-            lift = lift.plus(_saturated(firsts + events.items, own, own_gains, size))
-        return lift
+            sparse_term = sparse_term.plus(_saturated(firsts + events.items, own, own_gains, size))
+        return sparse_term
 
 
-def _saturated(cells: Ints, amounts: Floats, gains: Floats, size: int) -> Lift:
+def _saturated(cells: Ints, amounts: Floats, gains: Floats, size: int) -> SparseTerm:
     cells, sums = totals(cells, amounts)
-    return Lift(cells, gains[cells // size] * np.log(1 + sums))
+    return SparseTerm(cells, gains[cells // size] * np.log(1 + sums))

@@ -70,8 +70,8 @@ class NcfScorer(Scorer):
     def knows(self, rows: Ints) -> bool:
         return bool(self._tastes[rows[-FOLDED:]].any())
 
-    def encode_all(self, asks: Sequence[tuple[History, bool]]) -> Floats:
-        users = np.array([self._user(history) for history, _ in asks], np.float32)
+    def query_vectors(self, requests: Sequence[tuple[History, bool]]) -> Floats:
+        users = np.array([self._user(history) for history, _ in requests], np.float32)
         return np.insert(users, self._dim, 1.0, axis=1)
 
     def match(self, queries: Floats, rows: Ints | slice) -> Floats:

@@ -39,9 +39,9 @@ class NpeScorer(Scorer):
     def knows(self, rows: Ints) -> bool:
         return bool(self._contexts[rows[-64:]].any())
 
-    def encode_all(self, asks: Sequence[tuple[History, bool]]) -> Floats:
-        queries = np.ones((len(asks), self.items.shape[1]), np.float32)
-        for query, (history, _) in zip(queries, asks, strict=True):
+    def query_vectors(self, requests: Sequence[tuple[History, bool]]) -> Floats:
+        queries = np.ones((len(requests), self.items.shape[1]), np.float32)
+        for query, (history, _) in zip(queries, requests, strict=True):
             liked = distinct(history.items[history.weights > 0])
             context = self._contexts.take(liked, axis=0).sum(axis=0)
             context /= max(len(liked), 1) ** self._power

@@ -21,9 +21,9 @@ class Cosine(Scorer):
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         return cls({"items": (vectors / lengths.clip(1e-12)).astype(np.float32)})
 
-    def encode_all(self, asks: Sequence[tuple[History, bool]]) -> Floats:
-        queries = self.items[[history.items[-1] for history, _ in asks]]
-        queries[[not history.weights[-1] for history, _ in asks]] = 0
+    def query_vectors(self, requests: Sequence[tuple[History, bool]]) -> Floats:
+        queries = self.items[[history.items[-1] for history, _ in requests]]
+        queries[[not history.weights[-1] for history, _ in requests]] = 0
         return queries
 
 
@@ -36,8 +36,8 @@ class Fixed(Scorer):
     def of(cls, scores: Floats) -> "Fixed":
         return cls({"items": scores.astype(np.float32)[:, None]})
 
-    def encode_all(self, asks: Sequence[tuple[History, bool]]) -> Floats:
-        return np.ones((len(asks), 1), np.float32)
+    def query_vectors(self, requests: Sequence[tuple[History, bool]]) -> Floats:
+        return np.ones((len(requests), 1), np.float32)
 
 
 class FixedIndex:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock
 
-from nextpick.data.tables import FORMULA, Rows, write_table
+from nextpick.data.tables import FORMULA, Rows, parquet_source, write_table
 from nextpick.errors import NextpickError
 from nextpick_service.runtime.live import Changes
 from nextpick_service.storage import open_store, records
@@ -136,7 +136,7 @@ def _parquet_rows(path: Path) -> Iterator[Sequence[Any]]:
 
     try:
         with duckdb.connect() as db:
-            table = db.execute("FROM read_parquet(?)", [str(path)])
+            table = db.execute(f"FROM {parquet_source(path)}")
             yield [column[0] for column in table.description]
             while rows := table.fetchmany(PAGE):
                 yield from rows

@@ -21,7 +21,7 @@ def apply_item_changes(store: str, recommender: Recommender) -> None:
 def personal_queries(
     store: str, recommender: Recommender, options: RecommendOptions
 ) -> Iterator[tuple[list[str], list[Personal]]]:
-    """Batches of users and their queries: the bundle's users, then those only in the store.
+    """RankBatcher of users and their queries: the bundle's users, then those only in the store.
 
     Item changes are applied first. An erased user is left out unless they have been back since.
     """

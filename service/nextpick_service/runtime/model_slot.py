@@ -6,7 +6,7 @@ import logging
 from pathlib import Path
 
 from nextpick.bundle.format import load_bundle
-from nextpick.bundle.repository import Versions
+from nextpick.bundle.repository import ModelRepository
 from nextpick.errors import BundleError
 from nextpick.recommender import Recommender
 from nextpick_service.runtime.live import LiveModel
@@ -19,18 +19,17 @@ RETRY = 8
 log = logging.getLogger("nextpick")
 
 
-class Swaps:
+class ModelSlot:
     def __init__(self, models: Path) -> None:
         self.refusal: str | None = None
         """Why the current version is not the one served, if it is not."""
-        self._versions = Versions(models)
+        self._versions = ModelRepository(models)
         self._served = ""
 
     def first(self) -> Recommender:
         """The current version or, if that is refused, the newest one before it that is not."""
-        current = self._versions.current_folder().name
         refusals = []
-        for version in [current, *(v for v in reversed(self._versions.all()) if v < current)]:
+        for version in self._versions.fallbacks():
             try:
                 recommender = _load(self._versions.root / version)
             except BundleError as error:

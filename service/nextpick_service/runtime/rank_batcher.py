@@ -11,7 +11,7 @@ from nextpick_service.telemetry import metrics
 MAX_HEAVY = 128
 
 
-class Batches:
+class RankBatcher:
     """Heavy queries take turns in a thread instead, so that they do not hold up the others."""
 
     def __init__(self) -> None:

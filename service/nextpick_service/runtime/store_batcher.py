@@ -28,7 +28,7 @@ Write: TypeAlias = tuple[Sequence[Append], asyncio.Future[list[int]]]
 log = logging.getLogger("nextpick")
 
 
-class Trips:
+class StoreBatcher:
     """Every trip also brings `changes` up to date, before any of its requests goes on."""
 
     def __init__(self, store: Store, changes: Changes) -> None:

@@ -12,9 +12,9 @@ from nextpick.options import ListOptions, RecommendOptions
 from nextpick.queries import Query, Similar, Together
 from nextpick.recommender import Recommender
 from nextpick_service.runtime.live import Changes, LiveModel
-from nextpick_service.runtime.model_slot import Swaps
-from nextpick_service.runtime.rank_batcher import Batches
-from nextpick_service.runtime.store_batcher import POLL, Trips
+from nextpick_service.runtime.model_slot import ModelSlot
+from nextpick_service.runtime.rank_batcher import RankBatcher
+from nextpick_service.runtime.store_batcher import POLL, StoreBatcher
 from nextpick_service.schemas import Listing, NewEvent, Page, Receipt, UserHistory
 from nextpick_service.settings import Settings
 from nextpick_service.shop.histories import history_page
@@ -28,11 +28,11 @@ class Shop:
         store.max_log_entries = settings.max_log_events
         store.idle_seconds = settings.idle_days * 86400
         self.store = store
-        self.swaps = Swaps(settings.models)
+        self.swaps = ModelSlot(settings.models)
         self.changes = Changes(store)
         self.model = LiveModel(self.swaps.first(), self.changes)
-        self.trips = Trips(store, self.changes)
-        self._batches = Batches()
+        self.trips = StoreBatcher(store, self.changes)
+        self._batches = RankBatcher()
         self._has_siblings = settings.workers > 1
 
     @asynccontextmanager

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import orjson
 
-MAX_STEPS = 200
+MAX_EVENTS = 200
 """How many of the latest events shape a list."""
 MAX_SEEN = 5000
 """How many further items stay hidden."""
@@ -40,9 +40,9 @@ def unpack(packed: bytes) -> Trail:
         else:
             steps.setdefault((record[1], record[4]), record)
     ordered = sorted(steps.values(), key=itemgetter(0))
-    if len(ordered) > MAX_STEPS:
-        seen += [step[1] for step in ordered[:-MAX_STEPS]]
-    return Trail(ordered[-MAX_STEPS:], seen)
+    if len(ordered) > MAX_EVENTS:
+        seen += [step[1] for step in ordered[:-MAX_EVENTS]]
+    return Trail(ordered[-MAX_EVENTS:], seen)
 
 
 def compact(packed: bytes) -> bytes:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import nextpick
-from nextpick.bundle.repository import Versions
+from nextpick.bundle.repository import ModelRepository
 from nextpick.errors import BundleError, NextpickError
 from tests.support.bundles import planted_bundle, publish_planted
 from tests.support.processes import nextpick as command
@@ -16,9 +16,9 @@ from tests.support.processes import nextpick as command
 KILLED_AT = """
 import os, sys
 from pathlib import Path
-from nextpick import versions
+from nextpick.bundle import repository as versions
 from tests.support.bundles import publish_planted
-owner = versions.Versions if sys.argv[2] == "_point_at" else versions
+owner = versions.ModelRepository if sys.argv[2] == "_point_at" else versions
 setattr(owner, sys.argv[2], lambda *_: os._exit(9))
 publish_planted(Path(sys.argv[1]))
 """
@@ -39,7 +39,7 @@ def test_damage_is_named(tmp_path):
     array.unlink()
     with pytest.raises(BundleError, match=r"personal\.items\.npy is missing"):
         nextpick.load(tmp_path)
-    manifest.write_text(json.dumps({"format": 2}))
+    manifest.write_text(json.dumps({"format": 99}))
     with pytest.raises(BundleError, match="Upgrade nextpick"):
         nextpick.load(tmp_path)
     manifest.write_text("{")
@@ -53,13 +53,13 @@ def test_a_writer_that_dies_leaves_a_valid_folder(tmp_path, step):
     assert subprocess.run([sys.executable, "-c", KILLED_AT, tmp_path, step]).returncode == 9
     assert nextpick.load(tmp_path).card.version == first
     assert publish_planted(tmp_path) == nextpick.load(tmp_path).card.version
-    assert not list(tmp_path.glob(".draft*"))
+    assert not list(tmp_path.glob(".nextpick-*"))
 
 
 def test_writers_at_once_all_publish(tmp_path):
     with ThreadPoolExecutor() as pool:
         published = list(pool.map(lambda seed: publish_planted(tmp_path, seed=seed), range(3)))
-    assert Versions(tmp_path).all() == sorted(published)
+    assert ModelRepository(tmp_path).all() == sorted(published)
     assert nextpick.load(tmp_path).card.version == max(published)
 
 
@@ -68,7 +68,7 @@ def test_a_refused_bundle_leaves_nothing(tmp_path):
         raise NextpickError("no")
 
     with pytest.raises(NextpickError):
-        Versions(tmp_path).publish(planted_bundle(), refuse)
+        ModelRepository(tmp_path).publish(planted_bundle(), refuse)
     assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == []
 
 
@@ -83,6 +83,13 @@ def test_the_models_command(tmp_path):
     assert f"* {second}" in models()
     assert "no version '..'" in models("rollback", "..")
     assert first in models("prune", "--keep", "1")
-    assert Versions(tmp_path).all() == [second, third]
+    assert ModelRepository(tmp_path).all() == [second, third]
     assert "no version older" in models("rollback")
     assert third in models("rollback", third)
+
+
+def test_pruning_spares_the_version_that_stands_in_for_a_damaged_one(tmp_path):
+    oldest, served, damaged = (publish_planted(tmp_path) for _ in range(3))
+    (tmp_path / damaged / "personal.items.npy").unlink()
+    assert ModelRepository(tmp_path).prune(keep=1) == [oldest]
+    assert ModelRepository(tmp_path).all() == [served, damaged]

@@ -4,14 +4,14 @@ import json
 import shutil
 from pathlib import Path
 
-from nextpick.bundle.repository import Versions
+from nextpick.bundle.repository import ModelRepository
 from tests.support.bundles import publish_planted
 from tests.support.processes import eventually, nextpick
 from tests.support.traffic import NEW_CONNECTION, history, load, metric, more
 
 
 def test_models_of_different_sizes_are_swapped_under_load(serve, models):
-    versions = Versions(models)
+    versions = ModelRepository(models)
     large = versions.current()
     small = publish_planted(models, items=50, item_ids=[f"s{k}" for k in range(50)])
     versions.rollback(large)
@@ -44,7 +44,7 @@ def test_models_of_different_sizes_are_swapped_under_load(serve, models):
 
 
 def test_a_bad_bundle_is_refused_and_the_old_one_serves(serve, models):
-    good = Versions(models).current()
+    good = ModelRepository(models).current()
     shop = serve()
 
     def damage(folder):
@@ -79,7 +79,7 @@ def test_a_bad_bundle_is_refused_and_the_old_one_serves(serve, models):
 
 
 def test_with_no_good_bundle_the_service_says_why_and_stops(models, tmp_path):
-    (Versions(models).current_folder() / "manifest.json").write_text("{")
+    (ModelRepository(models).current_folder() / "manifest.json").write_text("{")
     for workers in (1, 2):
         done = nextpick("serve", "--port", 0, "--workers", workers, cwd=tmp_path)
         assert done.returncode == 1

@@ -1,11 +1,11 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nextpick_service.storage.recent import MAX_SEEN, MAX_STEPS, compact, pack, unpack
+from nextpick_service.storage.recent import MAX_EVENTS, MAX_SEEN, compact, pack, unpack
 
 
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)
-@given(st.randoms(use_true_random=True), st.integers(0, 3 * MAX_STEPS), st.text(min_size=1))
+@given(st.randoms(use_true_random=True), st.integers(0, 3 * MAX_EVENTS), st.text(min_size=1))
 def test_compacting_changes_no_answer(random, count, prefix):
     steps = [
         (float(random.randrange(100)), f"{prefix}{random.randrange(300)}", None, None, number)
@@ -17,11 +17,11 @@ def test_compacting_changes_no_answer(random, count, prefix):
     assert compacted.steps == plain.steps
     assert set(compacted.seen) == set(plain.seen)
     assert {*plain.seen, *(step[1] for step in plain.steps)} == {step[1] for step in steps}
-    assert [step[0] for step in plain.steps] == sorted(step[0] for step in steps)[-MAX_STEPS:]
+    assert [step[0] for step in plain.steps] == sorted(step[0] for step in steps)[-MAX_EVENTS:]
 
 
 def test_a_trail_keeps_only_its_latest_items():
     count = 2 * MAX_SEEN
     steps, seen = unpack(compact(pack(*((k, f"i{k}", None, None, k) for k in range(count)))))
     kept = [*seen, *(step[1] for step in steps)]
-    assert kept == [f"i{k}" for k in range(count - MAX_SEEN - MAX_STEPS, count)]
+    assert kept == [f"i{k}" for k in range(count - MAX_SEEN - MAX_EVENTS, count)]

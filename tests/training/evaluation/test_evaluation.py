@@ -9,8 +9,8 @@ import pytest
 from benchmarks import datasets
 from nextpick.arrays import NO_ROWS
 from nextpick.data.history import History
-from nextpick.retrieval.retriever import Ranker
-from nextpick.retrieval.scan import Ask
+from nextpick.retrieval.retriever import Retriever
+from nextpick.retrieval.scan import Request
 from nextpick_training import pipeline
 from nextpick_training.data.popularity import trending
 from nextpick_training.data.sample_shop import write_sample_shop
@@ -40,8 +40,8 @@ def evaluated_scores(log, monkeypatch):
 
     def recording(scorer, questions):
         asked = history if questions.histories[0].user >= 0 else History.of(history.items)
-        ask = Ask(asked, questions.pool, 1, NO_ROWS, questions.repeats)
-        found.append(Ranker(scorer).score([ask], np.arange(log.n_items)))
+        request = Request(asked, questions.eligible, 1, NO_ROWS, questions.repeats)
+        found.append(Retriever(scorer).score([request], np.arange(log.n_items)))
         return mark(scorer, questions)
 
     monkeypatch.setattr(compare, "mark", recording)

@@ -9,11 +9,11 @@ import torch
 
 from nextpick.arrays import NO_ROWS
 from nextpick.data.history import History
-from nextpick.retrieval.eligibility import Pool
-from nextpick.retrieval.retriever import Ranker
-from nextpick.retrieval.scan import Ask
+from nextpick.retrieval.eligibility import EligibleSet
+from nextpick.retrieval.retriever import Retriever
+from nextpick.retrieval.scan import Request
 from nextpick.scorers import default
-from nextpick.scorers.default import HOUR, TimedScorer
+from nextpick.scorers.default import HOUR, DefaultScorer
 from nextpick_training.data.split import hold_out
 from nextpick_training.engine.trainer import Trainer
 from nextpick_training.evaluation.questions import about_users
@@ -27,7 +27,7 @@ DESIGNS = {"clicks": CLICKS, "orders": ORDERS, "sets": SETS, "carts": CARTS}
 
 
 @pytest.fixture(params=[ITEMS, 0], ids=["dense", "sparse"])
-def lifts(request, monkeypatch):
+def sparse_terms(request, monkeypatch):
     monkeypatch.setattr(default, "DENSE_UP_TO", request.param)
 
 
@@ -37,7 +37,7 @@ def tiny_scorer():
         "items": [[1, 0, 0], [2, 0.5, 0], [-1, 0, 4]],
         "context": [[3], [-1], [0]],
         "gates": [[2]],
-        "link_strengths": [[1], [0.5], [0]],
+        "neighbour_weights": [[1], [0.5], [0]],
         "half_lives": [1],
         "pause_ticks": [1],
         "order_ticks": [2],
@@ -49,12 +49,12 @@ def tiny_scorer():
         "blend.mixes": np.full((2, 2, 2, 1), [[2], [4]]),
     }
     floats = {name: np.array(values, np.float32) for name, values in arrays.items()}
-    return TimedScorer(floats | {"link_items": np.full((3, 1), 2, np.int32)})
+    return DefaultScorer(floats | {"neighbours": np.full((3, 1), 2, np.int32)})
 
 
 @pytest.mark.parametrize("repeats", [False, True])
 @pytest.mark.parametrize(("fresh", "faded"), [(1, 1), (0, 1 / 4)])
-def test_the_formula(lifts, repeats, fresh, faded):
+def test_the_formula(sparse_terms, repeats, fresh, faded):
     """A pause of e - 1 hours makes two ticks, and so does closing an order."""
     times, weights = np.array([0, (e - 1) * HOUR]), np.array([2, 1], np.float32)
     history = History(np.array([0, 1]), times, weights, fresh=fresh)
@@ -66,8 +66,10 @@ def test_the_formula(lifts, repeats, fresh, faded):
         0.5 * (2 * q + 0.5) + repeats * 5 * log(1 + 4 * a[1]),
         0.5 * -q + 0.25 * 4 + 3 * log(1 + 2 * (n[0] + 0.5 * n[1])),
     ]
-    ask = Ask(history, Pool(np.ones(3, np.bool_)), 3, NO_ROWS, repeats)
-    assert Ranker(tiny_scorer()).score([ask], np.arange(3))[0] == pytest.approx(expected, abs=1e-5)
+    request = Request(history, EligibleSet(np.ones(3, np.bool_)), 3, NO_ROWS, repeats)
+    assert Retriever(tiny_scorer()).score([request], np.arange(3))[0] == pytest.approx(
+        expected, abs=1e-5
+    )
 
 
 def briefly_trained(design):
@@ -95,26 +97,28 @@ def test_the_served_query_is_the_networks(name):
 
 
 @pytest.mark.parametrize("name", DESIGNS)
-def test_a_batch_gives_each_ask_its_exact_best(name, lifts):
+def test_a_batch_gives_each_request_its_exact_best(name, sparse_terms):
     ensemble, random = briefly_trained(DESIGNS[name]), np.random.default_rng(0)
-    ranker, asks = Ranker(ensemble.scorer()), []
-    filtered = Pool(random.random(ITEMS + 2) < 0.7, twins=np.array([3, -1], np.int32))
-    pools = Pool(np.ones(ITEMS, np.bool_)), filtered
+    retriever, requests = Retriever(ensemble.scorer()), []
+    filtered = EligibleSet(random.random(ITEMS + 2) < 0.7, proxies=np.array([3, -1], np.int32))
+    eligible_sets = EligibleSet(np.ones(ITEMS, np.bool_)), filtered
     for user in range(USERS):
         history = ensemble.log.histories[user].joined(clicks(*range(user % 3)))
-        pool, repeats = pools[user % 2], user % 5 == 0
-        asks.append(Ask(history, pool, 1 + user, NO_ROWS if repeats else history.items, repeats))
-    for ask, (rows, scores) in zip(asks, ranker.rank(asks), strict=True):
-        eligible = np.setdiff1d(ask.pool.mask.nonzero(), ask.hidden)
-        [exact] = ranker.score([ask], eligible)
-        best = (-exact).argsort(kind="stable")[: ask.depth]
-        assert rows.tolist() == eligible[best].tolist()
+        eligible, repeats = eligible_sets[user % 2], user % 5 == 0
+        requests.append(
+            Request(history, eligible, 1 + user, NO_ROWS if repeats else history.items, repeats)
+        )
+    for request, (rows, scores) in zip(requests, retriever.rank(requests), strict=True):
+        allowed = np.setdiff1d(request.eligible.mask.nonzero(), request.excluded)
+        [exact] = retriever.score([request], allowed)
+        best = (-exact).argsort(kind="stable")[: request.k]
+        assert rows.tolist() == allowed[best].tolist()
         assert scores.tolist() == exact[best].astype(float).round(5).tolist()
 
 
 def test_cart_links_fade_with_the_distance_between_lines():
     orders = log_of([(0, 0), (0, 1), (0, 2), (1, 3), (1, 4)])
     links = fit_links(orders, replace(CARTS, links=3))
-    assert links["link_items"][0].tolist() == [1, 2, 0]
-    assert links["link_strengths"][0] == pytest.approx([1, 0.5, 0])
-    assert links["link_items"][2, links["link_strengths"][2] > 0].tolist() == [1, 0]
+    assert links["neighbours"][0].tolist() == [1, 2, 0]
+    assert links["neighbour_weights"][0] == pytest.approx([1, 0.5, 0])
+    assert links["neighbours"][2, links["neighbour_weights"][2] > 0].tolist() == [1, 0]

@@ -92,9 +92,9 @@ def test_the_item_of_a_weightless_event_changes_nothing(name):
 def test_a_score_depends_on_neither_the_batch_nor_the_other_items(name):
     for route, scorer in trained(name)[1].items():
         first = LOG.histories[3] if route == "personal" else clicks(3)
-        asks = [(first, False), (clicks(5, 6), False)]
-        queries, rows = scorer.encode_all(asks), np.arange(ITEMS)
-        np.testing.assert_array_equal(queries[1], scorer.encode_all(asks[1:])[0])
+        requests = [(first, False), (clicks(5, 6), False)]
+        queries, rows = scorer.query_vectors(requests), np.arange(ITEMS)
+        np.testing.assert_array_equal(queries[1], scorer.query_vectors(requests[1:])[0])
         together = scorer.match_pairs(queries[[0] * ITEMS], rows)
         alone = [scorer.match_pairs(queries[:1], rows[k : k + 1])[0] for k in rows]
         np.testing.assert_array_equal(together, alone)

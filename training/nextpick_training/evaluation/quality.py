@@ -23,9 +23,9 @@ class Marks:
     """Lists checked against their targets. Each metric gives one number for each list."""
 
     lists: Ints
-    """[lists, depth] items, padded with -1."""
+    """[lists, k] items, padded with -1."""
     hits: Mask
-    """[lists, depth]."""
+    """[lists, k]."""
     wanted: Ints
     """[lists]: how many targets each has."""
 
@@ -58,8 +58,8 @@ def _gains(k: int) -> Floats:
     return gains
 
 
-def mark(scorer: Scorer, questions: Questions, depth: int = 20) -> Marks:
-    return Marks.of(questions.lists(scorer, depth), questions.targets)
+def mark(scorer: Scorer, questions: Questions, k: int = 20) -> Marks:
+    return Marks.of(questions.lists(scorer, k), questions.targets)
 
 
 def mean_ndcg(scorer: Scorer, questions: Questions, k: int = 20) -> float:

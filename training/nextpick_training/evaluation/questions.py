@@ -8,9 +8,9 @@ from scipy import sparse
 
 from nextpick.arrays import NO_ROWS, Ints
 from nextpick.data.history import History
-from nextpick.retrieval.eligibility import Pool
-from nextpick.retrieval.retriever import Ranker
-from nextpick.retrieval.scan import Ask
+from nextpick.retrieval.eligibility import EligibleSet
+from nextpick.retrieval.retriever import Retriever
+from nextpick.retrieval.scan import Request
 from nextpick.scorers.base import Scorer
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import Split
@@ -21,21 +21,24 @@ class Questions:
     """One question for each user or cart."""
 
     histories: Sequence[History]
-    hidden: Sequence[Ints]
+    excluded: Sequence[Ints]
     targets: sparse.csr_array
-    """[questions, items] bool, with no empty row. A target outside `pool` is always missed."""
-    pool: Pool
+    """[questions, items] bool, with no empty row. A target outside `eligible` is always missed."""
+    eligible: EligibleSet
     repeats: bool = False
 
     def __len__(self) -> int:
         return len(self.histories)
 
-    def lists(self, scorer: Scorer, depth: int) -> Ints:
-        """[questions, depth] items from the serving ranker, padded with -1."""
-        pairs = zip(self.histories, self.hidden, strict=True)
-        asks = [Ask(history, self.pool, depth, hidden, self.repeats) for history, hidden in pairs]
-        lists = np.full((len(asks), depth), -1, np.int32)
-        for row, (items, _) in zip(lists, Ranker(scorer).rank(asks), strict=True):
+    def lists(self, scorer: Scorer, k: int) -> Ints:
+        """[questions, k] items from the serving ranker, padded with -1."""
+        pairs = zip(self.histories, self.excluded, strict=True)
+        requests = [
+            Request(history, self.eligible, k, excluded, self.repeats)
+            for history, excluded in pairs
+        ]
+        lists = np.full((len(requests), k), -1, np.int32)
+        for row, (items, _) in zip(lists, Retriever(scorer).rank(requests), strict=True):
             row[: len(items)] = items
         return lists
 
@@ -45,8 +48,8 @@ def about_users(split: Split, repeats: bool = False, max_users: int | None = Non
     targets = split.targets(repeats)
     users = _sample(np.flatnonzero(np.diff(targets.indptr)), max_users)
     histories = [split.past.histories[user] for user in users.tolist()]
-    hidden = [NO_ROWS if repeats else history.items for history in histories]
-    return Questions(histories, hidden, targets[users], known_items(split.past), repeats)
+    excluded = [NO_ROWS if repeats else history.items for history in histories]
+    return Questions(histories, excluded, targets[users], known_items(split.past), repeats)
 
 
 def about_carts(split: Split, size: int, max_carts: int | None = None, draws: int = 1) -> Questions:
@@ -54,8 +57,8 @@ def about_carts(split: Split, size: int, max_carts: int | None = None, draws: in
 
     Each order is asked about `draws` times, with the given items drawn afresh.
     """
-    future, pool = split.future, known_items(split.past)
-    keep = (future.order >= 0) & (future.weight > 0) & pool.mask[future.item]
+    future, eligible = split.future, known_items(split.past)
+    keep = (future.order >= 0) & (future.weight > 0) & eligible.mask[future.item]
     cells = np.ones(keep.sum(), np.bool_), (future.order[keep], future.item[keep])
     orders = sparse.csr_array(cells, shape=(future.order.max(initial=0) + 1, future.n_items))
     asked = np.flatnonzero(np.diff(orders.indptr) >= 2).repeat(draws)
@@ -65,12 +68,12 @@ def about_carts(split: Split, size: int, max_carts: int | None = None, draws: in
         carts.append(rest.indices[given].astype(np.int32))
         rest.data[given] = False
     rest.eliminate_zeros()
-    return Questions([History.of(cart) for cart in carts], carts, rest, pool)
+    return Questions([History.of(cart) for cart in carts], carts, rest, eligible)
 
 
-def known_items(past: Interactions) -> Pool:
+def known_items(past: Interactions) -> EligibleSet:
     """An item with no past event has a row only because of what came later."""
-    return Pool(np.bincount(past.item, minlength=past.n_items) > 0)
+    return EligibleSet(np.bincount(past.item, minlength=past.n_items) > 0)
 
 
 def _sample(rows: Ints, most: int | None) -> Ints:

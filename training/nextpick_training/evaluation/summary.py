@@ -69,8 +69,8 @@ def activity_groups(questions: Questions) -> dict[str, Mask]:
 def summarise(
     name: TaskName, questions: Questions, entries: Sequence[Entry], past: Interactions
 ) -> Task:
-    eligible = int(questions.pool.mask.sum())
-    popular = best_first(fans(past), max(eligible // 10, 1))
+    size = int(questions.eligible.mask.sum())
+    popular = best_first(fans(past), max(size // 10, 1))
     groups = {} if name == "carts" else activity_groups(questions)
     trending = next((entry.marks for entry in entries if entry.model == "trending"), None)
 
@@ -85,7 +85,7 @@ def summarise(
             ndcg={k: estimate(marks.ndcg(k)) for k in CUTOFFS},
             hit_rate={k: estimate(marks.hit_rate(k)) for k in CUTOFFS},
             groups=[_group(label, members, marks) for label, members in groups.items()],
-            coverage=len(distinct(shown)) / eligible,
+            coverage=len(distinct(shown)) / size,
             popularity_bias=np.isin(shown, popular).sum() / max(len(shown), 1),
             over_trending=trending and estimate(marks.ndcg(DEPTH) - trending.ndcg(DEPTH), -1),
             settings=entry.settings,

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import MappingProxyType
 
 import duckdb
 import numpy as np
 
 from nextpick.arrays import Mask
+from nextpick.disk import scratch_folder
 from nextpick.errors import NextpickError
 from nextpick_training.data.interactions import Clock, Interactions
 from nextpick_training.ingest import names
@@ -17,7 +17,7 @@ from nextpick_training.ingest.arrange import in_order, number_baskets, outranked
 from nextpick_training.ingest.columns import choose_columns
 from nextpick_training.ingest.files.formats import explained, list_files, open_tables
 from nextpick_training.ingest.files.table import File
-from nextpick_training.ingest.items.descriptions import Descriptions, Votes, read_item_table
+from nextpick_training.ingest.items.descriptions import Votes, describe_items
 from nextpick_training.ingest.options import ReadOptions
 from nextpick_training.ingest.report import FileReading, Reading, summarise
 from nextpick_training.ingest.rows import Codebook, Events, RowReader
@@ -54,8 +54,8 @@ def _read(
     files = list_files([*map(Path, paths), *([events] if events else [])], options.items)
     if not files:
         raise NextpickError("There is no log to read. Name a file or a folder.")
-    with TemporaryDirectory(prefix="nextpick-") as scratch, _connect(scratch) as db:
-        reader = _LogReader(db, Path(scratch), options)
+    with scratch_folder() as scratch, _connect(str(scratch)) as db:
+        reader = _LogReader(db, scratch, options)
         return reader.finish(reader.read_events(files, erased))
 
 
@@ -148,7 +148,9 @@ class _LogReader:
             )
         user, user_ids = renumber(events.user, list(self.book.ids.get("user", ())))
         item, item_ids = renumber(events.item, list(self.book.ids["item"]))
-        described, unlogged, item_file = self._describe(item_ids)
+        described, unlogged, item_file = describe_items(
+            item_ids, self.votes, self.options, self.db, self.scratch
+        )
         weights, ratings, top = self.book.weigh(events.signal, events.key < 0)
         log = Interactions(
             user=user,
@@ -164,16 +166,3 @@ class _LogReader:
             top_rating=top,
         )
         return log, summarise(log, skipped, self.files, item_file, len(unlogged))
-
-    def _describe(self, logged: list[str]) -> tuple[Descriptions, list[str], FileReading | None]:
-        """Every description, the items that only the item file has, and how that was read."""
-        described, path = self.votes.winners(), self.options.items
-        if path is None:
-            return described, [], None
-        file = File(path.name, path, self.db, self.scratch, names.vocabulary(names.ITEM_FILE))
-        with explained(path.name):
-            table = open_tables(file, ReadOptions(encoding=self.options.encoding))[0]
-            listed, reading = read_item_table(table, set(logged), self.options)
-        for item, fields in listed.items():
-            described[item] = described.get(item, {}) | fields
-        return described, sorted(listed.keys() - logged), reading

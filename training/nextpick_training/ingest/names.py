@@ -7,10 +7,10 @@ Names = dict[str, str]
 """For each role, its names from best to worst. A user or item name is no better than the others
 between the same two bars: a file that has two of those gets a question."""
 
-_ITEM_IDS = """item itemid itemno itemnumber itemcode productid productcode sku variantsku stockcode
+ITEM_IDS = """item itemid itemno itemnumber itemcode productid productcode sku variantsku stockcode
     articleid asin isbn movieid bookid songid trackid artistid videoid venueid businessid gameid"""
-_TITLES = "title itemtitle producttitle movietitle booktitle itemname productname"
-_DESCRIPTIONS = {
+TITLES = "title itemtitle producttitle movietitle booktitle itemname productname"
+DESCRIPTIONS = {
     "categories": "categories category genres genre productcategory itemcategory categorycode "
     "categoryl1 categoryid maincategory class",
     "price": "price unitprice itemprice productprice itemcost regularprice variantprice",
@@ -23,7 +23,7 @@ LOG: Names = {
         visitorid member memberid buyer buyerid shopperid accountid reviewerid profileid
         customeruniqueid userpseudoid
         | username email customeremail useremail | sessionid session""",
-    "item": f"{_ITEM_IDS} | product article movie book song track artist | {_TITLES}",
+    "item": f"{ITEM_IDS} | product article movie book song track artist | {TITLES}",
     "time": """timestamp datetime time eventtime eventtimestamp unixreviewtime invoicedate orderdate
         ordertime purchasedate transactiondate eventdate date createdat datecreated ts sequence""",
     "order": """order orderid ordernumber orderno invoice invoiceno invoiceid invoicenumber basket
@@ -32,19 +32,12 @@ LOG: Names = {
     "value": f"{RATINGS} {QUANTITIES} value eventvalue playcount plays count weight label",
     "status": "orderstatus financialstatus status",
     "cancelled": "cancelledat canceledat",
-    "title": f"{_TITLES} description product",
-    **_DESCRIPTIONS,
+    "title": f"{TITLES} description product",
+    **DESCRIPTIONS,
 }
 USER_LIKE = re.compile("(customer|user|client|buyer|member|visitor)(key|name|code|ref|hash|.*id)")
 TIME_LIKE = re.compile("time|date|when|(^ts|ts$|edat$|edon$)")
 OTHER_DATES = re.compile("birth|^dob|signup|signedup|regist|joined|since|release|publish|expir")
-ITEM_FILE: Names = {
-    "item": f"parentasin {_ITEM_IDS} id product handle",
-    "title": f"{_TITLES} name product description",
-    **_DESCRIPTIONS,
-    "available": "available availability instock published status",
-    "image": "image imageurl imagesrc",
-}
 
 
 class Export(NamedTuple):
@@ -82,10 +75,6 @@ EXPORTS = (
     ),
     Export("Amazon reviews", "parentasin | rating", {"item": "parentasin", "title": ""}),
 )
-
-MOVIELENS_GENRES = """unknown Action Adventure Animation Children's Comedy Crime Documentary Drama
-    Fantasy Film-Noir Horror Musical Mystery Romance Sci-Fi Thriller War Western"""
-"""The flags that end each line of MovieLens 100K's u.item, which has no header."""
 
 
 def untyped(name: str) -> str:

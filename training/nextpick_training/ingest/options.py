@@ -18,6 +18,11 @@ class ReadOptions(BaseModel):
     items: Path | None = Field(
         default=None, description="A file of items: id, title, categories, price and the like."
     )
+    other_items: Literal["hide", "list"] | None = Field(
+        default=None,
+        description="Whether lists may hold the log's items that the item file lacks. By default "
+        "they are hidden, and you are asked if they are most of the log.",
+    )
     user_col: str | None = _column("users")
     item_col: str | None = _column("items")
     time_col: str | None = _column("dates, epochs or positions")
@@ -39,7 +44,7 @@ class ReadOptions(BaseModel):
     )
     header: bool | None = Field(default=None, description="Whether a log starts with column names.")
     encoding: str | None = Field(
-        default=None, description="The text encoding, if not UTF-8, UTF-16 or Windows-1252."
+        default=None, description="The text encoding, if `inspect` names the wrong one."
     )
     max_rejected: float = Field(
         default=0.05, ge=0, le=1, description="The share of a file's rows that may be unreadable."

@@ -19,6 +19,8 @@ class Choice(BaseModel):
 class FileReading(BaseModel):
     name: str
     rows: int
+    encoding: str | None = None
+    """Of a text file."""
     columns: dict[str, Choice]
     """By role: user, item, time and so on."""
     unused_columns: list[str] = []
@@ -111,7 +113,8 @@ def _lines(reading: Reading) -> list[tuple[str, str]]:
 
 def _file_lines(label: str, file: FileReading) -> list[tuple[str, str]]:
     title = f", below {file.title_lines} of title" if file.title_lines else ""
-    lines = [(label, f"{file.name}, {file.rows:,} rows{title}")]
+    encoding = f", in {file.encoding}" if file.encoding else ""
+    lines = [(label, f"{file.name}, {file.rows:,} rows{title}{encoding}")]
     lines += [(f"  {role}", f"{c.column} ({c.why})") for role, c in file.columns.items()]
     if file.unused_columns:
         lines.append(("  not used", ", ".join(file.unused_columns)))

@@ -8,10 +8,11 @@ from datetime import datetime
 import numpy as np
 
 from nextpick.arrays import Floats
+from nextpick.data.tables import sql_text
 from nextpick.errors import NextpickError
 from nextpick_training.data.interactions import Clock
 from nextpick_training.ingest.cells import MISSING
-from nextpick_training.ingest.files.table import SAMPLE_ROWS, Quick, Table, literal
+from nextpick_training.ingest.files.table import SAMPLE_ROWS, Quick, Table
 
 EARLIEST, LATEST = -2.2e9, 7.2e9
 """About the years 1900 and 2200."""
@@ -57,7 +58,7 @@ def date_orders(tables: Sequence[Table], flag: str | None) -> dict[str, str]:
         possible = found.keys() - {"either"} or shown
         if found and len(possible) != 1:
             [(row, cell)] = table.select(
-                "rowid, time", f"WHERE time ^@ {literal(max(found.values()))} LIMIT 1"
+                "rowid, time", f"WHERE time ^@ {sql_text(max(found.values()))} LIMIT 1"
             ).fetchall()
             raise NextpickError(
                 f"{table.file.name}, line {table.lines([row])[0]}: the log does not settle whether "
@@ -82,7 +83,7 @@ def _evidence(table: Table) -> dict[str, str]:
 
 def read_times(table: Table, date_order: str) -> tuple[Floats, Clock] | None:
     """[rows] times, NaN where a cell has none, and their kind. None for an empty column."""
-    filled = f"WHERE time <> '' AND trim(time) NOT IN ({', '.join(map(literal, MISSING))})"
+    filled = f"WHERE time <> '' AND trim(time) NOT IN ({', '.join(map(sql_text, MISSING))})"
     first = [cell for (cell,) in table.select("time", f"{filled} LIMIT {SAMPLE_ROWS}").fetchall()]
     seconds = _date_sql(first[0], date_order) if first else "NULL"
     if "time" in table.quick:
@@ -139,7 +140,7 @@ def _first_fit(cell: str, formats: Sequence[str]) -> list[str]:
 
 
 def _strptime(formats: Sequence[str], text: str) -> str:
-    return f"epoch(try_strptime({text}, [{', '.join(map(literal, formats))}]))"
+    return f"epoch(try_strptime({text}, [{', '.join(map(sql_text, formats))}]))"
 
 
 def _fetch(table: Table, seconds: str) -> Floats:

@@ -2,7 +2,7 @@
 
 from nextpick_training.engine.trainer import Trainer
 from nextpick_training.models.base import Model
-from nextpick_training.models.default.model import TimedModel
+from nextpick_training.models.default.model import DefaultModel
 from nextpick_training.models.papers.gmf import GmfModel
 from nextpick_training.models.papers.mlp import MlpModel
 from nextpick_training.models.papers.neumf import NeumfModel
@@ -20,5 +20,5 @@ PAPER_MODELS: dict[str, type[Model]] = {
 
 def create_model(settings: Settings, trainer: Trainer) -> Model:
     if settings.model == "npe" and settings.preset == "default":
-        return TimedModel(settings, trainer)
+        return DefaultModel(settings, trainer)
     return PAPER_MODELS[settings.model](settings, trainer)

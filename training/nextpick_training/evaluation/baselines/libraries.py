@@ -21,8 +21,8 @@ BPR_EPOCHS = 100
 class Factors(Scorer):
     """score = users[u] . items[i], for a user who was trained on."""
 
-    def encode_all(self, asks: Sequence[tuple[History, bool]]) -> Floats:
-        return self.arrays["users"][[history.user for history, _ in asks]]
+    def query_vectors(self, requests: Sequence[tuple[History, bool]]) -> Floats:
+        return self.arrays["users"][[history.user for history, _ in requests]]
 
 
 def als(log: Interactions, factors: int, l2: float, confidence: float) -> Factors:

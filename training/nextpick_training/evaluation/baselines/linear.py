@@ -7,7 +7,7 @@ from scipy import linalg, sparse
 
 from nextpick.arrays import Floats, Ints, distinct, locate
 from nextpick.data.history import History
-from nextpick.scorers.base import Lift
+from nextpick.scorers.base import SparseTerm
 from nextpick.scorers.simple import Fixed
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.popularity import decay, end_of, halved, suitable_half_life
@@ -38,9 +38,9 @@ class Linear(Fixed):
         super().__init__(Fixed.of(TIE_BREAK * counts / max(counts.max(), 1)).arrays)
         self.matrix, self.kept, self.note = matrix, kept, note
 
-    def encode_with_lift(self, asks: Sequence[tuple[History, bool]]) -> tuple[Floats, Lift]:
-        amounts = np.concatenate([self.scores(history) for history, _ in asks])
-        return self.encode_all(asks), Lift(slice(None), amounts)
+    def encode(self, requests: Sequence[tuple[History, bool]]) -> tuple[Floats, SparseTerm]:
+        amounts = np.concatenate([self.scores(history) for history, _ in requests])
+        return self.query_vectors(requests), SparseTerm(slice(None), amounts)
 
     def scores(self, history: History) -> Floats:
         liked = history.weights > 0

@@ -9,6 +9,7 @@ from itertools import islice
 
 import duckdb
 
+from nextpick.data.tables import sql_text
 from nextpick.errors import NextpickError
 from nextpick_training.ingest.files.table import (
     SAMPLE_ROWS,
@@ -16,7 +17,6 @@ from nextpick_training.ingest.files.table import (
     Grid,
     Quick,
     Table,
-    literal,
     pick,
 )
 from nextpick_training.ingest.names import plain
@@ -60,10 +60,10 @@ class DelimitedTable(Table):
         return count
 
     def _load(self, cells: Mapping[str, str], quick: Mapping[str, Quick]) -> int:
-        quote = literal('"' if self.quoted and self.separator != "::" else "")
+        quote = sql_text('"' if self.quoted and self.separator != "::" else "")
         columns = ", ".join(f"c{place}: 'TEXT'" for place in range(len(self.header)))
         self.source = f"""read_csv({self.file.pattern}, auto_detect = false, header = false,
-            columns = {{{columns}}}, sep = {literal(self.separator)}, skip = {self.skip},
+            columns = {{{columns}}}, sep = {sql_text(self.separator)}, skip = {self.skip},
             quote = {quote}, escape = {quote}, max_line_size = {MAX_LINE_BYTES},
             compression = 'none', hive_partitioning = false, store_rejects = true)"""
         self.file.db.execute(

@@ -13,9 +13,10 @@ from pathlib import Path
 import duckdb
 from charset_normalizer import from_bytes
 
+from nextpick.data.tables import parquet_source, sql_text
 from nextpick.errors import NextpickError
 from nextpick_training.ingest.files.delimited import open_delimited, open_lists
-from nextpick_training.ingest.files.table import SAMPLE_ROWS, File, Grid, Table, literal, pick
+from nextpick_training.ingest.files.table import SAMPLE_ROWS, File, Grid, Table, pick
 from nextpick_training.ingest.options import ReadOptions
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -123,7 +124,7 @@ def _open_workbook(file: File, options: ReadOptions) -> list[Table]:
 
 
 def _open_parquet(file: File) -> Table:
-    source = f"read_parquet({file.pattern}, hive_partitioning = false)"
+    source = parquet_source(file.path)
     columns = file.db.sql(f"FROM {source}")
     cells = [
         f"to_json(#{number})" if kind.id == "list" else f"#{number}"
@@ -150,7 +151,7 @@ def _open_json(file: File) -> Table:
     keys = [key for (key,) in found.fetchall()]
     if not keys:
         raise NextpickError(f"{file.name} holds no JSON objects. Write one object on each line.")
-    pointers = ", ".join(literal("/" + k.replace("~", "~0").replace("/", "~1")) for k in keys)
+    pointers = ", ".join(sql_text("/" + k.replace("~", "~0").replace("/", "~1")) for k in keys)
     values = f"(SELECT json_extract_string(json, [{pointers}]) AS cells FROM {source})"
     cells = [f"cells[{place + 1}]" for place in range(len(keys))]
     return (Table if is_array else JsonLinesTable)(file, keys, *_as_text(file, cells, values))

@@ -1,6 +1,5 @@
 """A file of any format, seen as columns of text in DuckDB."""
 
-import glob
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -13,6 +12,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from numpy.typing import ArrayLike, NDArray
 
 from nextpick.arrays import Ints, Mask, distinct
+from nextpick.data.tables import sql_path
 from nextpick_training.ingest.names import plain
 
 SAMPLE_ROWS = 200
@@ -53,7 +53,7 @@ class File:
     @property
     def pattern(self) -> str:
         """SQL for the path, which DuckDB takes for a pattern."""
-        return literal(glob.escape(str(self.path.resolve())))
+        return sql_path(self.path)
 
     def start(self) -> bytes:
         with self.path.open("rb") as data:
@@ -182,10 +182,6 @@ def _code_numbers(numbers: Ints, first_code: int) -> tuple[Ints, Ints]:
     present[numbers] = True
     codes = present.cumsum(dtype=np.int32) + (first_code - 1)
     return present[:-1].nonzero()[0], codes[numbers]
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
 
 
 def pick(values: Iterable[int], places: Sequence[int]) -> list[int]:

@@ -7,9 +7,11 @@ from ast import literal_eval
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from duckdb import DuckDBPyConnection
 
 from nextpick.arrays import Ints
 from nextpick.errors import NextpickError
@@ -18,7 +20,9 @@ from nextpick_training.ingest import names
 from nextpick_training.ingest.arrange import inherit
 from nextpick_training.ingest.cells import ROUNDED_ID, clean_ids, clean_text, number_parser
 from nextpick_training.ingest.columns import Columns
-from nextpick_training.ingest.files.table import Coded, Table
+from nextpick_training.ingest.files.formats import explained, open_tables
+from nextpick_training.ingest.files.table import Coded, File, Table
+from nextpick_training.ingest.items.fields import ITEM_FILE, MOVIELENS_GENRES
 from nextpick_training.ingest.options import ReadOptions
 from nextpick_training.ingest.report import FileReading
 from nextpick_training.ingest.tally import Tally
@@ -27,7 +31,7 @@ Descriptions = dict[str, dict[str, Any]]
 
 IN_LOGS = ("title", "categories", "price")
 TOTALS = ("total", "totals", "grand total")
-GENRES = names.MOVIELENS_GENRES.split()
+GENRES = MOVIELENS_GENRES.split()
 U_ITEM_WIDTH = 5 + len(GENRES)
 UNAVAILABLE = re.compile(
     "0+|f|false|n|no|non|nein|outofstock|soldout|unavailable|discontinued|archived|draft|inactive"
@@ -57,6 +61,22 @@ class Votes:
         for item, role, value in sorted(self._counts, key=lambda key: (self._counts[key], key)):
             described[item][role] = _plain_json(value)
         return described
+
+
+def describe_items(
+    logged: list[str], votes: Votes, options: ReadOptions, db: DuckDBPyConnection, scratch: Path
+) -> tuple[Descriptions, list[str], FileReading | None]:
+    """Every description, the items that only the item file has, and how that was read."""
+    described, path = votes.winners(), options.items
+    if path is None:
+        return described, [], None
+    file = File(path.name, path, db, scratch, names.vocabulary(ITEM_FILE))
+    with explained(path.name):
+        table = open_tables(file, ReadOptions(encoding=options.encoding))[0]
+        listed, reading = read_item_table(table, set(logged), options)
+    for item, fields in listed.items():
+        described[item] = described.get(item, {}) | fields
+    return described, sorted(listed.keys() - logged), reading
 
 
 def read_item_table(
@@ -114,7 +134,7 @@ def _products(table: Table, cells: list[Coded]) -> Ints | None:
 def _choose(table: Table, cells: list[Coded], logged: Collection[str]) -> Columns:
     """The id column is the one that shares most with the log. Spare columns are attributes."""
     columns = Columns(table)
-    candidates = (columns.find(names.ITEM_FILE["item"]) or columns.free()) if table.named else [0]
+    candidates = (columns.find(ITEM_FILE["item"]) or columns.free()) if table.named else [0]
     shared = {p: sum(i in logged for i in _as_logged(cells[p].labels, logged)) for p in candidates}
     place = max(shared, key=shared.__getitem__)
     if not shared[place]:
@@ -128,7 +148,7 @@ def _choose(table: Table, cells: list[Coded], logged: Collection[str]) -> Column
         for role, place in zip(roles, columns.free(), strict=False):
             columns.take(role, place, "by its place")
         return columns
-    for role, wanted in names.ITEM_FILE.items():
+    for role, wanted in ITEM_FILE.items():
         if role not in columns and (found := columns.find(wanted)):
             columns.take(role, found[0], "by its name")
     for place in columns.free():

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from nextpick.arrays import Floats, Ints, locate
 from nextpick.data.history import History
-from nextpick.scorers.default import Blend, TimedScorer
+from nextpick.scorers.default import Blend, DefaultScorer
 from nextpick_training.evaluation.quality import Marks
 from nextpick_training.evaluation.questions import Questions
 
@@ -30,7 +30,7 @@ def usual_blend(trends: int, scales: int, repeats: bool) -> Blend:
     return Blend(np.array(0.6, np.float32), trend, gains, mixes)
 
 
-def fit_blend(scorer: TimedScorer, asked: Sequence[Questions], usual: Blend) -> Blend:
+def fit_blend(scorer: DefaultScorer, asked: Sequence[Questions], usual: Blend) -> Blend:
     *signals, targets = (
         torch.cat(parts) for parts in zip(*(_signals(scorer, q) for q in asked), strict=True)
     )
@@ -64,7 +64,7 @@ def _scores(signals: Sequence[Tensor], weights: Sequence[Tensor]) -> Tensor:
     return k * network + trends @ trend + lifts + padding
 
 
-def _signals(scorer: TimedScorer, questions: Questions) -> list[Tensor]:
+def _signals(scorer: DefaultScorer, questions: Questions) -> list[Tensor]:
     """Each candidate's signals and share of the loss, for questions with a target among them."""
     lists = np.sort(questions.lists(scorer, CANDIDATES), axis=1)
     marks = Marks.of(lists, questions.targets)
@@ -80,14 +80,14 @@ def _signals(scorer: TimedScorer, questions: Questions) -> list[Tensor]:
     return [torch.as_tensor(column, dtype=torch.float32) for column in columns]
 
 
-def _read(scorer: TimedScorer, history: History, rows: Ints) -> tuple[Floats, Floats, Floats]:
+def _read(scorer: DefaultScorer, history: History, rows: Ints) -> tuple[Floats, Floats, Floats]:
     """The network's score of each row, and its link and repeat sums at each scale."""
     events = scorer.decay([history])
     query = np.append(scorer.queries(events), np.float32(1))
     links, own = np.zeros((2, len(rows), len(events.items)), np.float32)
-    places, found = locate(rows, scorer.link_items[events.items].ravel())
-    strengths = scorer.link_strengths[events.items].ravel()[found]
-    links[places, found.nonzero()[0] // scorer.link_items.shape[1]] = strengths
+    places, found = locate(rows, scorer.neighbours[events.items].ravel())
+    strengths = scorer.neighbour_weights[events.items].ravel()[found]
+    links[places, found.nonzero()[0] // scorer.neighbours.shape[1]] = strengths
     places, found = locate(rows, events.items)
     own[places, found.nonzero()[0]] = 1
     return scorer.items[rows, : len(query)] @ query, links @ events.scaled.T, own @ events.raw.T

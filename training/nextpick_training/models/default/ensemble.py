@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from nextpick.arrays import Arrays, nested
-from nextpick.scorers.default import Blend, TimedScorer
+from nextpick.scorers.default import Blend, DefaultScorer
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.engine.trainer import Schedule, Trainer
 from nextpick_training.evaluation.quality import mean_ndcg
@@ -15,7 +15,7 @@ from nextpick_training.evaluation.questions import Questions
 from nextpick_training.models.default.blend import fit_blend, usual_blend
 from nextpick_training.models.default.hyperparameters import Design
 from nextpick_training.models.default.item_item import NO_LINKS, fit_links
-from nextpick_training.models.default.network import TimedNetwork
+from nextpick_training.models.default.network import DefaultNetwork
 from nextpick_training.models.default.time_features import trends
 
 Exam: TypeAlias = Mapping[tuple[bool, bool], Sequence[Questions]]
@@ -31,7 +31,7 @@ ENOUGH_QUESTIONS = 30
 class Ensemble:
     def __init__(self, name: str, log: Interactions, design: Design, trainer: Trainer) -> None:
         self.name, self.log, self.design, self.trainer = name, log, design, trainer
-        self.network = TimedNetwork(log, design)
+        self.network = DefaultNetwork(log, design)
         self.trends, self.links = trends(log, design), NO_LINKS
         self.usual = [
             usual_blend(self.trends.shape[1], len(design.half_lives), r) for r in (False, True)
@@ -63,7 +63,7 @@ class Ensemble:
             self.trainer.fit(f"{self.name}, whole log", self.network, self.schedule)
         self.trends, self.links = trends(log, self.design), fit_links(log, self.design)
 
-    def scorer(self) -> TimedScorer:
+    def scorer(self) -> DefaultScorer:
         blends = [[self._blend(repeats, on) for on in (False, True)] for repeats in (False, True)]
         return self._scorer(blends)
 
@@ -91,19 +91,19 @@ class Ensemble:
                 return self.blends[key]
         return self._blend(False, visiting) if repeats and self.blends else self.usual[repeats]
 
-    def _network_alone(self) -> TimedScorer:
+    def _network_alone(self) -> DefaultScorer:
         trend = np.zeros(self.trends.shape[1], np.float32)
         trend[min(1, len(trend) - 1)] = self.network.beta.item()
         blend = self.usual[0]._replace(network=np.array(1, np.float32), trend=trend)
         return self._scorer([[blend] * 2] * 2)
 
-    def _scorer(self, blends: Sequence[Sequence[Blend]]) -> TimedScorer:
+    def _scorer(self, blends: Sequence[Sequence[Blend]]) -> DefaultScorer:
         network, design = self.network.export(), self.design
         stored: Arrays = {
             name: np.array([[getattr(blend, name) for blend in row] for row in blends])
             for name in Blend._fields
         }
-        return TimedScorer(
+        return DefaultScorer(
             {
                 **network,
                 **self.links,

@@ -23,8 +23,8 @@ RARE, RARE_CANDIDATES = 5, 16
 """An item in fewer histories is regressed on fewer others. A large catalogue is mostly such."""
 
 NO_LINKS: Arrays = {
-    "link_items": np.empty((0, 0), np.int32),
-    "link_strengths": np.empty((0, 0), np.float32),
+    "neighbours": np.empty((0, 0), np.int32),
+    "neighbour_weights": np.empty((0, 0), np.float32),
 }
 
 
@@ -133,4 +133,4 @@ def _strongest(links: sparse.coo_array, count: int) -> Arrays:
     items[cells], strengths[cells] = links.col[kept], links.data[kept]
     if strengths.any():
         strengths /= np.average(strengths[:, 0], weights=np.bincount(links.row, minlength=size))
-    return {"link_items": items, "link_strengths": strengths}
+    return {"neighbours": items, "neighbour_weights": strengths}

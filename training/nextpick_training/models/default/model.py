@@ -19,7 +19,7 @@ SCORED_CELLS = 200_000_000
 """Bounds the held-out questions of one kind: their number, times the catalogue's size."""
 
 
-class TimedModel(Model):
+class DefaultModel(Model):
     def fit(self, split: Split) -> Scorer:
         self._split, self._trend = split, _is_recent(split)
         design = self._chosen(personal_design(split.past, self._trend))

@@ -28,7 +28,7 @@ UNTRIED = -4.0
 """The bias of an item with no events."""
 
 
-class TimedNetwork(Network):
+class DefaultNetwork(Network):
     facets: Tensor
     facet_weights: Tensor
     tried: Tensor
@@ -94,7 +94,7 @@ class TimedNetwork(Network):
 
     @torch.no_grad()
     def export(self) -> Arrays:
-        """The network's part of a `TimedScorer`. `items` is [w, b]."""
+        """The network's part of a `DefaultScorer`. `items` is [w, b]."""
         w = self._w(torch.arange(len(self.tried), device=self.tried.device))
         biases = torch.where(self.tried[:, None], self.b.weight, UNTRIED)
         tensors = {

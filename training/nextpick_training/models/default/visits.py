@@ -1,4 +1,4 @@
-"""Held-out questions from the middle of a visit, as a live click asks them."""
+"""Held-out questions from the middle of a visit, as a live click poses them."""
 
 import numpy as np
 from scipy import sparse
@@ -16,7 +16,7 @@ AHEAD = 10
 def about_visits(split: Split, repeats: bool, most: int) -> Questions:
     """Given a user's past, if any, and their first held-out events, what do they pick next?"""
     past, future = split.past.histories, split.future.histories
-    pool, random = known_items(split.past), np.random.default_rng(0)
+    eligible, random = known_items(split.past), np.random.default_rng(0)
     histories, targets = [], []
     for user in random.permutation(np.flatnonzero(np.diff(future.starts) > 1))[:most].tolist():
         later = future[user]
@@ -26,11 +26,11 @@ def about_visits(split: Split, repeats: bool, most: int) -> Questions:
         items, times, weights = later.items[ahead], later.times[ahead], later.weights[ahead]
         wanted = np.unique(items[(weights > 0) & (times <= history.times[-1] + HOUR)])
         wanted = wanted if repeats else np.setdiff1d(wanted, history.items)
-        if len(wanted) and pool.mask[history.items[-1]]:
+        if len(wanted) and eligible.mask[history.items[-1]]:
             histories.append(history)
             targets.append(wanted)
     starts = offsets(np.array([len(wanted) for wanted in targets], np.int64))
     cells = np.ones(starts[-1], np.bool_), np.concatenate([NO_ROWS, *targets]), starts
     matrix = sparse.csr_array(cells, shape=(len(targets), split.past.n_items))
-    hidden = [NO_ROWS if repeats else history.items for history in histories]
-    return Questions(histories, hidden, matrix, pool, repeats)
+    excluded = [NO_ROWS if repeats else history.items for history in histories]
+    return Questions(histories, excluded, matrix, eligible, repeats)
