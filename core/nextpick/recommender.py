@@ -15,7 +15,7 @@ from nextpick.arrays import NO_ROWS, Ints, part
 from nextpick.bundle.format import Bundle, load_bundle
 from nextpick.bundle.repository import bundle_folder
 from nextpick.data.catalogue import Catalogue
-from nextpick.data.events import Event
+from nextpick.data.events import Event, Weights
 from nextpick.data.history import NO_HISTORY, Histories, History
 from nextpick.data.items import ItemChange
 from nextpick.data.strings import Keys
@@ -47,6 +47,7 @@ class Recommender:
 
     def __init__(self, bundle: Bundle) -> None:
         self.card = bundle.manifest.card
+        self.weights = Weights(self.card.top_rating, self.card.weights)
         self.users = Keys(part("users", bundle.arrays))
         self.catalogue = Catalogue(part("catalogue", bundle.arrays))
         self._histories = Histories(part("histories", bundle.arrays))

@@ -1,9 +1,8 @@
 """The bodies of requests, which pydantic checks, and of answers, which OpenAPI describes."""
 
-from datetime import UTC, datetime
 from typing import Annotated, Any, NotRequired, TypeAlias
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from typing_extensions import TypedDict
 
 from nextpick.data.items import Item
@@ -16,13 +15,6 @@ MAX_HISTORY = 10_000
 MAX_ITEMS = 1000
 MAX_FIELDS = 100
 MAX_TEXT = 2000
-
-
-def _since_1970(time: datetime) -> datetime:
-    time = time if time.tzinfo else time.replace(tzinfo=UTC)
-    if time.timestamp() < 0:
-        raise ValueError("give a time after 1970")
-    return time
 
 
 Text: TypeAlias = Annotated[str, Field(max_length=MAX_TEXT)]
@@ -49,26 +41,6 @@ class Cart(ListOptions):
     model_config = ConfigDict(json_schema_extra={"examples": [{"items": ["a", "b"], "n": 10}]})
 
     items: list[Id] = Field(max_length=MAX_LIST_LENGTH)
-
-
-class NewEvent(Strict):
-    """One thing that a user did."""
-
-    model_config = ConfigDict(json_schema_extra={"examples": [{"user": "ann", "item": "a"}]})
-
-    user: Id
-    item: Id
-    type: Annotated[str, Field(min_length=1, max_length=64)] | None = Field(
-        default=None, description="Such as view, cart, purchase, rating or refund."
-    )
-    time: Annotated[datetime, AfterValidator(_since_1970)] | None = Field(
-        default=None,
-        description="ISO 8601 (UTC unless it has an offset), or epoch seconds or milliseconds. "
-        "By default, and at the latest, the time of arrival.",
-    )
-    order: Id | None = Field(default=None, description="Shared by the items of one basket.")
-    value: float | None = Field(default=None, description="A rating, or an amount.")
-    id: Id | None = Field(default=None, description="Unique to the event, so a retry counts once.")
 
 
 class SignIn(Strict):

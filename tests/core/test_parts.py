@@ -15,7 +15,6 @@ from nextpick.arrays import (
     stable_order,
     totals,
 )
-from nextpick.data.events import event_weight
 from nextpick.data.history import History
 from nextpick.data.strings import Keys
 
@@ -68,23 +67,3 @@ def test_a_live_event_that_the_bundle_holds_counts_once():
     joined = trained.joined(history((3, 5), (2, 20.002), (2, 30)))
     assert (joined.items.tolist(), joined.fresh) == ([3, 1, 2, 2], 2)
     assert trained.joined(trained).fresh == 0
-
-
-@pytest.mark.parametrize(
-    ("event", "weight"),
-    [
-        ((None, None), 1),
-        (("View", None), 1),
-        (("add_to_cart", None), 2),
-        (("purchase", 1), 3),
-        (("Refund", 2), 0),
-        (("rating", 1), 0),
-        (("rating", 2), 0.5),
-        ((None, 2, 10), 0),
-        ((None, 9, 10), 1),
-        ((None, 1e9), 2),
-        ((None, -1), 0),
-    ],
-)
-def test_event_weights(event, weight):
-    assert event_weight(*event) == weight

@@ -28,6 +28,12 @@ class ModelCard(BaseModel):
     events: int
     dated: bool = Field(default=False, description="Whether the log's times were dates.")
     top_rating: float | None = Field(default=None, description="Set if the log held ratings.")
+    weights: dict[str, float | str] = Field(
+        default={}, description="The shop's own event types: each one's weight, or its usual name."
+    )
+    store_revision: int = Field(
+        default=0, description="Erasures up to this revision of the store were left out."
+    )
     synthetic: bool = Field(default=False, description="Whether the log is the sample shop's.")
     settings: dict[str, Any] = {}
     reading: dict[str, Any] = Field(default={}, description="How the log was read.")

@@ -1,55 +1,231 @@
-"""What an event says about a user's taste. Logs and live traffic follow the same rules."""
+"""What an event is, and what it says of a user's taste: one set of rules for files and HTTP.
+
+All that it says is in one number, its weight:
+
+    w > 0    a liking. A click is 1.
+    w = 0    the item was seen, and stays out of the user's lists, but is not liked.
+    w < 0    the same, and the user's earlier likings of the item that weigh up to -w are undone.
+    NaN      an impression: the item was shown, which is no liking and hides nothing.
+"""
 
 import math
 import re
-from typing import NamedTuple
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Annotated, Any, NamedTuple
 
-TYPE_WEIGHTS = {
-    **dict.fromkeys(("cart", "addtocart", "addtobasket", "wishlist", "addtowishlist"), 2.0),
-    **dict.fromkeys(("like", "favorite", "favourite", "save", "share"), 2.0),
-    **dict.fromkeys(("purchase", "purchased", "buy", "order", "transaction", "checkout"), 3.0),
-    **dict.fromkeys(("refund", "refunded", "return", "returned", "dislike"), 0.0),
-    **dict.fromkeys(("cancel", "canceled", "cancelled", "cancellation", "removefromcart"), 0.0),
-}
-RATING_TYPES = frozenset({"rating", "rate", "review"})
-_TYPE_PARTS = {
-    re.compile("^view|viewed$"): 1.0,
-    re.compile("refund|cancel|returned|remove|dislike|unlike|unfavo"): 0.0,
-    re.compile("purchase|order(completed|placed)|(completed|placed)order|ordered"): 3.0,
-    re.compile("add(ed)?to(cart|basket|bag)|wishlist|productadded"): 2.0,
-}
-"""For longer types, such as Order Completed. The first that fits decides."""
+import numpy as np
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from nextpick.arrays import Floats, Ints
+from nextpick.options import Id
+
+CLICK, LIKE, PURCHASE = 1.0, 2.0, 3.0
+MAX_WEIGHT = 100.0
+"""For a type that a shop weighs itself. An amount can double it."""
+IMPRESSION, SEEN, REJECTION = math.nan, 0.0, -2 * MAX_WEIGHT
+RETRACTION = -2.99
+"""Taking an item out of a cart or a wish list undoes anything short of a purchase."""
+USUAL_TOP_RATING = 5.0
+
+MISSING = frozenset(
+    {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "Null", "null", "None", "NaN", "nan", r"\N"}
+)
+"""What programs write for a missing value."""
+NO_ID = MISSING | {"undefined", "(not set)", "(none)", "[object Object]"}
+"""What stands for no item, order or user."""
+_NO_USER = {name.lower() for name in NO_ID - MISSING} | {"guest", "anonymous", "-"}
+
+EPOCH_UNITS = ((1e8, 1e10, 1), (3e11, 1e13, 1e3), (1e14, 1e16, 1e6), (1e17, 1e19, 1e9))
+"""The range of seconds, milliseconds, microseconds and nanoseconds, and how many make a second."""
+NEARLY_AT_ONCE = 300.0
+"""A shop's log and its live events can date one event this many seconds apart."""
+
+RATING_TYPES = frozenset({"rating", "rate", "rated", "review"})
+CANCELLED = re.compile(
+    "(?!no|.*(partial|partly|rejected|denied|refund(declined|failed)))"
+    ".*(cancel|refund|chargeback|return(ed)?$|(?<!a)void|fail|trash|declined)"
+)
+"""Matches the `plain` type or status of an order that came to nothing."""
+_TYPES = [
+    (re.compile(pattern), weight)
+    for pattern, weight in {
+        "^(?!.*click).*(impress|exposure|exposed)|shown$|^(show|display(ed)?|served|recommended)$"
+        "|^view(item|product)?list|listview(ed)?$|^view(promo|search)|promotionviewed": IMPRESSION,
+        "^view|viewed$": CLICK,
+        "dislike|not(interested|relevant|forme|liked)|uninterested|thumbs?down|downvote|votedown"
+        "|^(hide|hate|block|reject)|hidden$|dismiss|swipeleft|(show|see)less|nothanks": REJECTION,
+        "^(?!.*(partial|partly|rejected|denied|declined|failed))"
+        ".*(refund|cancel|chargeback|return(ed)?$)": -PURCHASE,
+        "remove|^un(like|fav|save|star|follow|bookmark)|(delete|drop).*cart": RETRACTION,
+        "skip|ignore|noclick|notclicked|refund|cancel|fail|declined": SEEN,
+        "purchase|order(completed|placed)|(completed?|placed?)order|ordered"
+        "|^(buy|bought|order|transaction|checkout)$": PURCHASE,
+        "add(ed)?(to)?(cart|basket|bag)|cartadd|wishlist|productadded|thumbs?up|upvote|voteup"
+        "|^(cart|basket|liked?|fav(ou?rited?)?|saved?|shared?|star|bookmark|love)$": LIKE,
+    }.items()
+]
+"""The weight of each type, by its `plain` form. The first pattern that fits decides."""
 
 
 class Event(NamedTuple):
-    """One thing that a user did."""
+    """One thing that a user did, as a model sees it."""
 
     item: str
     time: float
     """Epoch seconds, to the millisecond. With the item, it tells an event from its repeats."""
-    weight: float = 1.0
-    """A click is 1. At 0 the item counts as seen but not as liked."""
+    weight: float = CLICK
 
 
-def event_weight(kind: str | None, value: float | None, top_rating: float | None = None) -> float:
-    """Weigh an event of type `kind`. A type that nothing above fits counts as a click.
+def plain(kind: str | None) -> str:
+    """A type without its letter case, spaces and punctuation."""
+    return "".join(filter(str.isalnum, (kind or "").casefold()))
 
-    `value` is a rating when the type says so, or when there is no type and the log holds ratings
-    up to `top_rating`. The lowest fifth of the scale then weighs nothing and the middle weighs
-    as much as a click. Any other value is an amount, such as a quantity or a play count: it
-    counts by its logarithm, up to double, and one that is not positive weighs nothing, unless
-    it `is_blank`.
+
+def is_user(name: str) -> bool:
+    """Whether an id names somebody. Trackers and shops write such words as `guest` for nobody."""
+    return name not in MISSING and name.lower() not in _NO_USER
+
+
+class Weights:
+    """A shop's rules for weighing events.
+
+    `top_rating` is the top of its rating scale, if its log holds ratings. `custom` maps the
+    `plain` form of its own types to a weight, or to a usual type that means the same.
     """
-    kind = "".join(filter(str.isalnum, (kind or "").lower()))
-    fitting = (weight for part, weight in _TYPE_PARTS.items() if part.search(kind))
-    weight = TYPE_WEIGHTS[kind] if kind in TYPE_WEIGHTS else next(fitting, 1.0)
-    if value is None or is_blank(kind, value):
+
+    def __init__(
+        self, top_rating: float | None = None, custom: Mapping[str, float | str] | None = None
+    ) -> None:
+        self.top_rating, self.custom = top_rating, dict(custom or {})
+        self.of = lru_cache(1024)(self._weigh)
+        """The weight of an event, from its type, its value and whether it is in an order."""
+
+    def rating(self, kind: str | None, value: float | None) -> float | None:
+        """The value, if it is a rating: by its type, or having none in a log of ratings."""
+        kind = self._usual(kind)
+        return value if kind in RATING_TYPES or (self.top_rating and not kind) else None
+
+    def off_scale(self, kind: str | None, value: float | None) -> str | None:
+        """What is wrong with a rating, if anything."""
+        rating, top = self.rating(kind, value), self.top_rating or USUAL_TOP_RATING
+        if rating is None or 0 <= rating <= top:
+            return None
+        return f"A rating is from 0 to {top:g}. For another scale, train with --top-rating."
+
+    def _weigh(self, kind: str | None, value: float | None = None, ordered: bool = False) -> float:
+        """An order's line with no type is a purchase, and any other unknown type a click.
+
+        A rating of two fifths or less is a rejection, and one of three fifths a click. Any other
+        value is an amount, such as a quantity or a play count, and counts by its logarithm. A
+        refund with an amount undoes no larger purchase, and a negative amount is such a refund.
+        """
+        if (rating := self.rating(kind, value)) is not None:
+            weight = min(5 * rating / (self.top_rating or USUAL_TOP_RATING) - 2, CLICK)
+            return weight if weight > 1e-6 else REJECTION
+        kind = self._usual(kind)
+        own = self.custom.get(kind)
+        weight = own if isinstance(own, float) else usual_weight(kind)
+        if weight is None:
+            weight = PURCHASE if ordered and not kind else CLICK
+        if value is None or (value == 0 and kind):  # Trackers write 0 for no value.
+            return REJECTION if weight == -PURCHASE else weight
+        if weight > 0 or weight == -PURCHASE:
+            weight = math.copysign(weight, min(weight, value)) * _amount(abs(value))
         return weight
-    if kind in RATING_TYPES or (top_rating and not kind):
-        return min(max(2.5 * value / (top_rating or 5.0) - 0.5, 0.0), 1.0)
-    return weight * min(1.0 + math.log10(max(value, 1.0)) / 3, 2.0) if value > 0 else 0.0
+
+    def _usual(self, kind: str | None) -> str:
+        meaning = self.custom.get(kind := plain(kind))
+        return meaning if isinstance(meaning, str) else kind
 
 
-def is_blank(kind: str, value: float) -> bool:
-    """Trackers write 0 where an event of some type has no value."""
-    return value == 0 and kind not in ("", "amount", *RATING_TYPES)
+def usual_weight(kind: str) -> float | None:
+    """Of a `plain` type, or None if nothing is known of it."""
+    return next((weight for pattern, weight in _TYPES if pattern.search(kind)), None)
+
+
+def undo(keys: Ints, times: Floats, weights: Floats) -> Floats:
+    """Carry out the negative weights: they, and the likings that they undo, become 0.
+
+    Events of one user and item share a key. Those at one time are taken in the order given.
+    """
+    if not (undoing := weights < 0).any():
+        return weights
+    rows = np.flatnonzero(np.isin(keys, keys[undoing]) & ~np.isnan(weights))
+    rows = rows[np.lexsort((times[rows], keys[rows]))][::-1]
+    # Each key's events stand on a higher floor, so one running maximum serves them all.
+    floors = np.cumsum(np.diff(keys[rows], prepend=0) != 0) * (-2.0 * REJECTION)
+    reach = np.maximum.accumulate(floors - weights[rows].clip(max=0)) - floors
+    weights = weights.copy()
+    weights[rows[weights[rows] <= reach + 1e-6]] = 0
+    return weights
+
+
+def _amount(value: float) -> float:
+    return min(1 + math.log10(max(value, 1)) / 3, 2) if value else 0.0
+
+
+def _epoch(time: Any) -> Any:
+    """Seconds, from an epoch in any unit."""
+    with suppress(ValueError, TypeError, OverflowError):
+        number = float(time)
+        return next(
+            (number / unit for low, high, unit in EPOCH_UNITS if low <= number < high), time
+        )
+    return time
+
+
+def _since_1970(time: datetime) -> datetime:
+    time = time if time.tzinfo else time.replace(tzinfo=UTC)
+    if time.timestamp() < 0:
+        raise ValueError("give a time after 1970")
+    return time
+
+
+def _real(name: str | None) -> str | None:
+    return None if name in NO_ID else name
+
+
+class NewEvent(BaseModel):
+    """One thing that a user did."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        allow_inf_nan=False,
+        json_schema_extra={"examples": [{"user": "ann", "item": "a"}]},
+    )
+
+    user: Id
+    item: Id
+    type: Annotated[str, Field(min_length=1, max_length=64)] | None = Field(
+        default=None, description="Such as view, cart, purchase, rating, refund or impression."
+    )
+    time: Annotated[datetime, BeforeValidator(_epoch), AfterValidator(_since_1970)] | None = Field(
+        default=None,
+        description="ISO 8601 (UTC unless it has an offset), or an epoch in seconds, milliseconds, "
+        "microseconds or nanoseconds. By default, and at the latest, the time of arrival.",
+    )
+    order: Annotated[Id, AfterValidator(_real)] | None = Field(
+        default=None, description="Shared by the items of one basket."
+    )
+    value: float | None = Field(default=None, description="A rating, or an amount.")
+    id: Annotated[Id, AfterValidator(_real)] | None = Field(
+        default=None, description="Unique to the event, so a retry counts once."
+    )
+
+    @property
+    def counts(self) -> bool:
+        """Whether it names an item, and a user or an order. A guest's order line counts."""
+        return self.item not in NO_ID and (is_user(self.user) or self.order is not None)
+
+    @property
+    def identity(self) -> Any:
+        """What a retry shares with it, beside user and item: its id, or else all that it says.
+
+        With neither an id nor a time there is none, and a second such event is another click.
+        """
+        if self.id or not self.time:
+            return self.id
+        return self.time.timestamp(), self.type, self.order, self.value

@@ -11,12 +11,13 @@ from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from nextpick.bundle.manifest import ModelCard
+from nextpick.data.events import NewEvent
 from nextpick.data.items import ItemChange, category_facet
 from nextpick.options import Id, ListOptions, RecommendOptions
 from nextpick_service import schemas
 from nextpick_service.errors import invalid
 from nextpick_service.http.auth import Access
-from nextpick_service.schemas import Cart, ItemFields, Listing, NamedItem, NewEvent, Session
+from nextpick_service.schemas import Cart, ItemFields, Listing, NamedItem, Session
 from nextpick_service.shop.shop import Shop
 
 TheShop = Annotated[Shop, Depends(lambda: None)]

@@ -3,11 +3,10 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
 
 import orjson
 
-from nextpick.data.events import Event, event_weight
+from nextpick.data.events import Event
 from nextpick.data.items import ItemChange
 from nextpick.options import RecommendOptions
 from nextpick.queries import Personal
@@ -16,8 +15,6 @@ from nextpick_service.storage import recent
 from nextpick_service.storage.base import PAGE, Change, Store
 
 ITEM, ERASURE = "item:", "erased:"
-
-weight = lru_cache(1024)(event_weight)
 
 
 class Changes:
@@ -118,8 +115,8 @@ class LiveModel:
         return query
 
     def events(self, steps: Sequence[recent.Step]) -> list[Event]:
-        top = self.recommender.card.top_rating
-        return [Event(item, when, weight(kind, value, top)) for when, item, kind, value, _ in steps]
+        weight = self.recommender.weights.of
+        return [Event(item, when, weight(kind, value)) for when, item, kind, value, _ in steps]
 
 
 def _update(recommender: Recommender, items: Mapping[str, ItemChange]) -> None:

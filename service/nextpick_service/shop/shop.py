@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from nextpick.data.events import NewEvent
 from nextpick.data.items import ItemChange
 from nextpick.options import ListOptions, RecommendOptions
 from nextpick.queries import Query, Similar, Together
@@ -15,7 +16,7 @@ from nextpick_service.runtime.live import Changes, LiveModel
 from nextpick_service.runtime.model_slot import ModelSlot
 from nextpick_service.runtime.rank_batcher import RankBatcher
 from nextpick_service.runtime.store_batcher import POLL, StoreBatcher
-from nextpick_service.schemas import Listing, NewEvent, Page, Receipt, UserHistory
+from nextpick_service.schemas import Listing, Page, Receipt, UserHistory
 from nextpick_service.settings import Settings
 from nextpick_service.shop.histories import history_page
 from nextpick_service.storage import recent, records

@@ -9,7 +9,7 @@ from zlib import crc32
 
 import orjson
 
-from nextpick_service.schemas import NewEvent
+from nextpick.data.events import NewEvent
 from nextpick_service.storage import recent
 from nextpick_service.storage.base import Append, Entry
 
@@ -45,8 +45,7 @@ def event_append(event: NewEvent, arrival: float) -> Append:
     """A repeat is known by its id or, lacking one, by its time and all else that it says."""
     user, item, kind, order, value = event.user, event.item, event.type, event.order, event.value
     key = ""
-    if event.id or event.time:
-        identity = event.id or (event.time and event.time.timestamp(), kind, order, value)
+    if identity := event.identity:
         key = blake2b(orjson.dumps((user, item, identity)), digest_size=12).hexdigest()
     name = event.id or key or urandom(12).hex()
     when = min(round(event.time.timestamp(), 3), arrival) if event.time else arrival

@@ -5,14 +5,12 @@ import re
 from collections.abc import Callable, Iterable
 from unicodedata import normalize
 
+from nextpick.data.events import MISSING
 from nextpick.data.tables import FORMULA
 from nextpick.errors import NextpickError
 from nextpick_training.ingest.files.table import Table
 from nextpick_training.ingest.options import ReadOptions
 
-MISSING = frozenset(
-    {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "Null", "null", "None", "NaN", "nan", r"\N"}
-)
 ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d\d")
 """What a spreadsheet leaves of a long id, such as 5.01235E+12."""
 

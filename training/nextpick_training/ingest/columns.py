@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from nextpick.data.events import TYPE_WEIGHTS
+from nextpick.data.events import usual_weight
 from nextpick.errors import NextpickError
 from nextpick_training.ingest import names
 from nextpick_training.ingest.files.table import Table, quick_whole_number
@@ -197,7 +197,7 @@ def _possible(columns: Columns, place: int) -> list[str]:
     if _holds(table, place, _NUMBER):
         return ["time"] if _counts_up(columns, place) else ["value", "time"]
     kinds = {plain(cell) for cell in table.column_sample(place)}
-    return ["type"] if kinds & {"view", "click", *TYPE_WEIGHTS} else []
+    return ["type"] if "click" in kinds or any(map(usual_weight, kinds)) else []
 
 
 def _counts_up(columns: Columns, place: int) -> bool:

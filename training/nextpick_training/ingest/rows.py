@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nextpick.arrays import Floats, Ints, Mask
-from nextpick.data.events import RATING_TYPES, TYPE_WEIGHTS, event_weight, is_blank
+from nextpick.data.events import PURCHASE, RATING_TYPES, Weights
 from nextpick.options import MAX_ID_LENGTH
 from nextpick_training.data.interactions import Clock
 from nextpick_training.ingest import names
@@ -71,7 +71,8 @@ class Codebook:
         if (rated := rows_with(signal, ~np.isnan(ratings)) & in_log).any():
             high = np.quantile(ratings[signal[rated]], 0.99, method="higher")
             top = next((scale for scale in RATING_SCALES if high <= scale), float(high))
-        weights = np.array([event_weight(*pair, top) for pair in self.signals], np.float32)
+        weights = np.array([Weights(top).of(*pair) for pair in self.signals], np.float32)
+        weights = np.nan_to_num(weights).clip(0)
         return weights, ratings, top
 
     def number(self, role: str, ids: list[str]) -> Ints:
@@ -180,10 +181,10 @@ class RowReader:
         kind = names.plain(clean_text(kind))
         if self.columns.ours or value is None:
             return kind, value
-        purchase = event_weight(kind, None) == TYPE_WEIGHTS["purchase"]
-        if is_blank(kind, value) and not (purchase and self._counted):
+        purchase = Weights().of(kind) == PURCHASE
+        if value == 0 and kind not in ("", *RATING_TYPES) and not (purchase and self._counted):
             return kind, None
-        if (rated and event_weight(kind, None)) or kind in RATING_TYPES:
+        if (rated and Weights().of(kind) > 0) or kind in RATING_TYPES:
             return "rating", value
         return kind or "amount", value
 
@@ -191,7 +192,7 @@ class RowReader:
         """Leave out the rows whose signal is no purchase, and number the signals."""
         values = np.array([1.0 if value is None else value for _, value in signals])
         amount = np.array([kind not in RATING_TYPES for kind, _ in signals], np.bool_)
-        undone = [bool(_CANCELLED.match(k)) and not event_weight(k, None) for k, _ in signals]
+        undone = [bool(_CANCELLED.match(k)) and Weights().of(k) <= 0 for k, _ in signals]
         self.tally.reject(rows_with(codes, np.isnan(values)), "unreadable value")
         self.tally.skip(rows_with(codes, undone), "cancelled or refunded")
         self.tally.skip(rows_with(codes, amount & (values < 0)), "negative quantity")

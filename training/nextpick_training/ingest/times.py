@@ -8,10 +8,10 @@ from datetime import datetime
 import numpy as np
 
 from nextpick.arrays import Floats
+from nextpick.data.events import EPOCH_UNITS, MISSING
 from nextpick.data.tables import sql_text
 from nextpick.errors import NextpickError
 from nextpick_training.data.interactions import Clock
-from nextpick_training.ingest.cells import MISSING
 from nextpick_training.ingest.files.table import SAMPLE_ROWS, Quick, Table
 
 EARLIEST, LATEST = -2.2e9, 7.2e9
@@ -21,13 +21,11 @@ _CLEAR_DATES = "%Y-%m-%d|%Y/%m/%d|%Y.%m.%d|%d-%b-%y|%d-%b-%Y|%d %b %Y|%d %B %Y|%
 _HOURS = " %H:%M:%S| %H:%M|| %I:%M %p| %I:%M:%S %p|, %H:%M:%S|, %I:%M:%S %p| %H:%M:%S.%f|T%H:%M:%S"
 _ZONED = ("%Y-%m-%d %H:%M:%S %z", "%a, %d %b %Y %H:%M:%S %z", "%a, %d %b %Y %H:%M:%S GMT")
 """Kept apart: in a list with one of these, DuckDB lets any format pass 30 February."""
-_EPOCHS = ((1e8, 1e10, 1), (3e11, 1e13, 1e3), (1e14, 1e16, 1e6), (1e17, 1e19, 1e9))
-"""The range of seconds, milliseconds, microseconds and nanoseconds, and how many make a second."""
 _ISO = "if(time[5] = '-', epoch(try_cast(time AS TIMESTAMPTZ)), NULL)"
 _DAY_AND_MONTH = re.compile(r"\s*(\d\d?)[-/.](\d\d?)[-/.]")
 _NUMBER = "coalesce(try_cast(time AS DOUBLE), try_cast(replace(time, ',', '.') AS DOUBLE))"
 _NUMBER_AS_DATE = f"""CASE
-    {" ".join(f"WHEN {_NUMBER} BETWEEN {a} AND {b} THEN {_NUMBER} / {c}" for a, b, c in _EPOCHS)}
+    {" ".join(f"WHEN {_NUMBER} BETWEEN {a} AND {b} THEN {_NUMBER} / {c}" for a, b, c in EPOCH_UNITS)}
     WHEN {_NUMBER} BETWEEN 2e4 AND 8e4 THEN round(({_NUMBER} - 25569) * 86400)
     WHEN {_NUMBER} > 19700000 AND strlen(trim(time)) IN (8, 12, 14)
         THEN epoch(try_strptime(rpad(trim(time), 14, '0'), '%Y%m%d%H%M%S')) END"""
@@ -40,7 +38,7 @@ def quick_time(sample: Sequence[str]) -> Quick | None:
     if cell[4:5] == "-":
         fits = _first_fit(cell, [*_formats(""), *_ZONED])
         return Quick(_strptime(fits, "time") if fits else _ISO)
-    for low, high, unit in _EPOCHS if re.fullmatch(r"\d+(\.\d+)?", cell) else ():
+    for low, high, unit in EPOCH_UNITS if re.fullmatch(r"\d+(\.\d+)?", cell) else ():
         if low <= float(cell) <= high:
             in_range = f"time_number BETWEEN {low / unit} AND {high / unit}"
             return Quick(f"try_cast(time AS DOUBLE) / {unit}", in_range)
