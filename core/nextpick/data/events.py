@@ -26,6 +26,8 @@ CLICK, LIKE, PURCHASE = 1.0, 2.0, 3.0
 MAX_WEIGHT = 100.0
 """For a type that a shop weighs itself. An amount can double it."""
 IMPRESSION, SEEN, REJECTION = math.nan, 0.0, -2 * MAX_WEIGHT
+REFUND = -PURCHASE
+"""Of one unit. A refund with no amount is of everything, and so a rejection."""
 RETRACTION = -2.99
 """Taking an item out of a cart or a wish list undoes anything short of a purchase."""
 USUAL_TOP_RATING = 5.0
@@ -58,7 +60,7 @@ _TYPES = [
         "dislike|not(interested|relevant|forme|liked)|uninterested|thumbs?down|downvote|votedown"
         "|^(hide|hate|block|reject)|hidden$|dismiss|swipeleft|(show|see)less|nothanks": REJECTION,
         "^(?!.*(partial|partly|rejected|denied|declined|failed))"
-        ".*(refund|cancel|chargeback|return(ed)?$)": -PURCHASE,
+        ".*(refund|cancel|chargeback|return(ed)?$)": REFUND,
         "remove|^un(like|fav|save|star|follow|bookmark)|(delete|drop).*cart": RETRACTION,
         "skip|ignore|noclick|notclicked|refund|cancel|fail|declined": SEEN,
         "purchase|order(completed|placed)|(completed?|placed?)order|ordered"
@@ -123,16 +125,16 @@ class Weights:
         refund with an amount undoes no larger purchase, and a negative amount is such a refund.
         """
         if (rating := self.rating(kind, value)) is not None:
-            weight = min(5 * rating / (self.top_rating or USUAL_TOP_RATING) - 2, CLICK)
-            return weight if weight > 1e-6 else REJECTION
+            above = 5 * rating / (self.top_rating or USUAL_TOP_RATING) - 2
+            return min(above, CLICK) if above > 1e-6 else REJECTION
         kind = self._usual(kind)
         own = self.custom.get(kind)
         weight = own if isinstance(own, float) else usual_weight(kind)
         if weight is None:
             weight = PURCHASE if ordered and not kind else CLICK
         if value is None or (value == 0 and kind):  # Trackers write 0 for no value.
-            return REJECTION if weight == -PURCHASE else weight
-        if weight > 0 or weight == -PURCHASE:
+            return REJECTION if weight == REFUND else weight
+        if weight > 0 or weight == REFUND:
             weight = math.copysign(weight, min(weight, value)) * _amount(abs(value))
         return weight
 

@@ -25,7 +25,7 @@ _ISO = "if(time[5] = '-', epoch(try_cast(time AS TIMESTAMPTZ)), NULL)"
 _DAY_AND_MONTH = re.compile(r"\s*(\d\d?)[-/.](\d\d?)[-/.]")
 _NUMBER = "coalesce(try_cast(time AS DOUBLE), try_cast(replace(time, ',', '.') AS DOUBLE))"
 _NUMBER_AS_DATE = f"""CASE
-    {" ".join(f"WHEN {_NUMBER} BETWEEN {a} AND {b} THEN {_NUMBER} / {c}" for a, b, c in EPOCH_UNITS)}
+    {" ".join(f"WHEN {_NUMBER} BETWEEN {a} AND {b} THEN {_NUMBER}/{c}" for a, b, c in EPOCH_UNITS)}
     WHEN {_NUMBER} BETWEEN 2e4 AND 8e4 THEN round(({_NUMBER} - 25569) * 86400)
     WHEN {_NUMBER} > 19700000 AND strlen(trim(time)) IN (8, 12, 14)
         THEN epoch(try_strptime(rpad(trim(time), 14, '0'), '%Y%m%d%H%M%S')) END"""
