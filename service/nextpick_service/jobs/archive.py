@@ -4,7 +4,7 @@ import asyncio
 import csv
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock
 
+from nextpick.data import owners as shared
+from nextpick.data.items import ItemChange
 from nextpick.data.tables import FORMULA, Rows, parquet_source, write_table
 from nextpick.errors import NextpickError
 from nextpick_service.runtime.live import Changes
@@ -28,6 +30,38 @@ class Archived(NamedTuple):
     trimmed: int
     erased: dict[str, float]
     """Each erased user, and the epoch seconds up to which their events must not be used."""
+
+
+class Snapshot(NamedTuple):
+    """What a training needs to know of the store, beside the events of its log."""
+
+    events: int
+    """How many were written."""
+    owners: shared.Owners
+    """Every erasure and merge."""
+    revision: int
+    """Every erasure up to this revision is in `owners`."""
+    items: Mapping[str, ItemChange]
+    archives: Mapping[str, int]
+    """The absolute path of each file that events were moved to, and the revision of that move."""
+
+
+def snapshot(store: str, path: Path) -> Snapshot:
+    """Write the store's log to a new Parquet file, as an archive. The store is left as it is."""
+    return asyncio.run(_snapshot(store, path))
+
+
+async def _snapshot(address: str, path: Path) -> Snapshot:
+    async with open_store(address) as store:
+        start = records.now()
+        entries = [entry async for page in store.log() for entry in page]
+        changes = Changes(store)
+        await changes.refresh()
+    entries, merges = _settled(entries, start)
+    count = write_table(path, COLUMNS, _rows(iter(()), entries, Owners(merges, changes)))
+    erasures = {user: [time] for user, time in changes.erased.items()}
+    owners = shared.Owners(erasures, (shared.Merge(*merge) for merge in merges))
+    return Snapshot(count, owners, changes.revision, changes.items, {})
 
 
 def archive_events(store: str, path: Path, *, trim: bool = False) -> Archived:
