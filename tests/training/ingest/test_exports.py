@@ -147,7 +147,7 @@ def test_the_item_file_wins_and_its_own_items_come_last(tmp_path):
             }
             | {"id": "1", "pack_size": "6"},
         ),
-        ("z", {"title": "Zip", "price": 3}),
+        ("z", {"title": "Zip", "price": 3, "available": False}),
         ("a", {"id": "2"}),
     ]
     assert (reading.items, reading.items_without_events, reading.titled_items) == (2, 1, 2)

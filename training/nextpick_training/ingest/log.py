@@ -17,7 +17,7 @@ from nextpick_training.ingest.arrange import in_order, number_baskets, outranked
 from nextpick_training.ingest.columns import choose_columns
 from nextpick_training.ingest.files.formats import explained, list_files, open_tables
 from nextpick_training.ingest.files.table import File
-from nextpick_training.ingest.items.descriptions import Votes, describe_items
+from nextpick_training.ingest.items.descriptions import Votes, check_match, describe_items
 from nextpick_training.ingest.options import ReadOptions
 from nextpick_training.ingest.report import FileReading, Reading, summarise
 from nextpick_training.ingest.rows import Codebook, Events, RowReader
@@ -148,9 +148,8 @@ class _LogReader:
             )
         user, user_ids = renumber(events.user, list(self.book.ids.get("user", ())))
         item, item_ids = renumber(events.item, list(self.book.ids["item"]))
-        described, unlogged, item_file = describe_items(
-            item_ids, self.votes, self.options, self.db, self.scratch
-        )
+        described = describe_items(item_ids, self.votes, self.options, self.db, self.scratch)
+        unlogged = sorted(described.catalogue.difference(item_ids))
         weights, ratings, top = self.book.weigh(events.signal, events.key < 0)
         log = Interactions(
             user=user,
@@ -161,8 +160,12 @@ class _LogReader:
             clock=next(iter(self.clocks), "dates"),
             user_ids=user_ids,
             item_ids=item_ids + unlogged,
-            catalogue=[described.get(i, {}) for i in item_ids + unlogged],
+            catalogue=[described.fields.get(i, {}) for i in item_ids + unlogged],
             rating=ratings[events.signal] if top else None,
             top_rating=top,
         )
-        return log, summarise(log, skipped, self.files, item_file, len(unlogged))
+        reading = summarise(
+            log, skipped, self.files, described.item_file, len(unlogged), described.unlisted
+        )
+        check_match(reading, self.options)
+        return log, reading

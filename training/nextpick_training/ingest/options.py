@@ -21,7 +21,7 @@ class ReadOptions(BaseModel):
     other_items: Literal["hide", "list"] | None = Field(
         default=None,
         description="Whether lists may hold the log's items that the item file lacks. By default "
-        "they are hidden, and you are asked if they are most of the log.",
+        "they are hidden, and you are asked if the ids hardly match.",
     )
     user_col: str | None = _column("users")
     item_col: str | None = _column("items")

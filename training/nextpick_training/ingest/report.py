@@ -1,8 +1,10 @@
 """How a log was read. The service shows this publicly, so it holds no paths and no cells."""
 
+from collections.abc import Container
 from datetime import UTC, datetime, timedelta
 from typing import SupportsFloat
 
+import numpy as np
 from pydantic import BaseModel
 from rich.console import Console
 from rich.table import Table
@@ -24,6 +26,8 @@ class FileReading(BaseModel):
     columns: dict[str, Choice]
     """By role: user, item, time and so on."""
     unused_columns: list[str] = []
+    private_columns: list[str] = []
+    """An item file's columns that were left out because they are not known to be public."""
     title_lines: int = 0
     """Lines above the header, which are not among `rows`."""
     rejected: dict[str, list[int]] = {}
@@ -50,6 +54,9 @@ class Reading(BaseModel):
     item_file: FileReading | None = None
     titled_items: int = 0
     items_without_events: int = 0
+    unlisted_items: int = 0
+    """Those that the catalogue lacks: they are learned from, but never listed."""
+    unlisted_events: int = 0
 
 
 def summarise(
@@ -58,8 +65,10 @@ def summarise(
     files: list[FileReading],
     item_file: FileReading | None,
     items_without_events: int,
+    unlisted: Container[str],
 ) -> Reading:
     dated = log.clock == "dates"
+    is_unlisted = np.array([item in unlisted for item in log.item_ids])
     return Reading(
         events=len(log),
         users=log.n_users,
@@ -75,6 +84,8 @@ def summarise(
         item_file=item_file,
         titled_items=sum("title" in item for item in log.catalogue),
         items_without_events=items_without_events,
+        unlisted_items=int(is_unlisted.sum()),
+        unlisted_events=int(np.count_nonzero(is_unlisted[log.item])) if unlisted else 0,
     )
 
 
@@ -107,6 +118,13 @@ def _lines(reading: Reading) -> list[tuple[str, str]]:
         ("Orders", f"{reading.orders:,}"),
         ("Time", span or f"{reading.first} to {reading.last}"),
     ]
+    if reading.unlisted_items:
+        share = (
+            f"{reading.unlisted_events:,} events ({reading.unlisted_events / reading.events:.1%})"
+        )
+        lines.append(
+            ("Unlisted", f"{reading.unlisted_items:,} items not in the item file: {share}")
+        )
     skipped = [f"{count:,} {reason}" for reason, count in reading.skipped.items()]
     return [*lines, ("Skipped", "\n".join(skipped) or "nothing")]
 
@@ -116,6 +134,8 @@ def _file_lines(label: str, file: FileReading) -> list[tuple[str, str]]:
     encoding = f", in {file.encoding}" if file.encoding else ""
     lines = [(label, f"{file.name}, {file.rows:,} rows{title}{encoding}")]
     lines += [(f"  {role}", f"{c.column} ({c.why})") for role, c in file.columns.items()]
+    if file.private_columns:
+        lines.append(("  not public", ", ".join(file.private_columns)))
     if file.unused_columns:
         lines.append(("  not used", ", ".join(file.unused_columns)))
     for reason, numbers in file.rejected.items():

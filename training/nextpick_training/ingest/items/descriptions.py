@@ -5,15 +5,17 @@ import math
 import re
 from ast import literal_eval
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
 from duckdb import DuckDBPyConnection
 
 from nextpick.arrays import Ints
+from nextpick.data.items import Item
 from nextpick.errors import NextpickError
 from nextpick.options import MAX_ID_LENGTH
 from nextpick_training.ingest import names
@@ -24,12 +26,14 @@ from nextpick_training.ingest.files.formats import explained, open_tables
 from nextpick_training.ingest.files.table import Coded, File, Table
 from nextpick_training.ingest.items.fields import ITEM_FILE, MOVIELENS_GENRES
 from nextpick_training.ingest.options import ReadOptions
-from nextpick_training.ingest.report import FileReading
+from nextpick_training.ingest.report import FileReading, Reading
 from nextpick_training.ingest.tally import Tally
 
 Descriptions = dict[str, dict[str, Any]]
 
 IN_LOGS = ("title", "categories", "price")
+LEAST_LISTED = 0.1
+"""A catalogue with a smaller share of the log's items may be the wrong file."""
 TOTALS = ("total", "totals", "grand total")
 GENRES = MOVIELENS_GENRES.split()
 U_ITEM_WIDTH = 5 + len(GENRES)
@@ -63,20 +67,56 @@ class Votes:
         return described
 
 
+class Described(NamedTuple):
+    """What is known of the items."""
+
+    fields: Descriptions
+    catalogue: frozenset[str]
+    """The ids of the item file, and those added over HTTP."""
+    unlisted: frozenset[str]
+    """The log's ids that are unavailable because the catalogue lacks them."""
+    item_file: FileReading | None
+
+
 def describe_items(
-    logged: list[str], votes: Votes, options: ReadOptions, db: DuckDBPyConnection, scratch: Path
-) -> tuple[Descriptions, list[str], FileReading | None]:
-    """Every description, the items that only the item file has, and how that was read."""
-    described, path = votes.winners(), options.items
-    if path is None:
-        return described, [], None
-    file = File(path.name, path, db, scratch, names.vocabulary(ITEM_FILE))
-    with explained(path.name):
-        table = open_tables(file, ReadOptions(encoding=options.encoding))[0]
-        listed, reading = read_item_table(table, set(logged), options)
-    for item, fields in listed.items():
-        described[item] = described.get(item, {}) | fields
-    return described, sorted(listed.keys() - logged), reading
+    logged: Collection[str],
+    votes: Votes,
+    options: ReadOptions,
+    db: DuckDBPyConnection,
+    scratch: Path,
+    added: Mapping[str, Item] = MappingProxyType({}),
+) -> Described:
+    """The item file wins over the logs, and items `added` over HTTP replace what either says."""
+    fields, catalogue, reading = votes.winners(), frozenset(added), None
+    if path := options.items:
+        file = File(path.name, path, db, scratch, names.vocabulary(ITEM_FILE))
+        with explained(path.name):
+            table = open_tables(file, ReadOptions(encoding=options.encoding))[0]
+            filed, reading = read_item_table(table, set(logged), options)
+        fields |= {item: fields.get(item, {}) | filed[item] for item in filed}
+        catalogue = catalogue.union(filed)
+    for item, given in added.items():
+        fields[item] = {name: value for name, value in given.items() if value is not None}
+    hides = reading and options.other_items != "list"
+    unlisted = frozenset(logged if hides else ()) - catalogue
+    fields |= {item: fields.get(item, {}) | {"available": False} for item in unlisted}
+    return Described(fields, catalogue, unlisted, reading)
+
+
+def check_match(reading: Reading, options: ReadOptions) -> None:
+    """Ask before hiding most of the log, unless the catalogue just looks like its current part."""
+    if options.other_items or not reading.item_file:
+        return
+    shared = reading.items - reading.unlisted_items
+    current_part = shared >= max(reading.items_without_events, reading.items * LEAST_LISTED)
+    if reading.unlisted_events > reading.events / 2 and not current_part:
+        raise NextpickError(
+            f"{reading.item_file.name} has only {shared:,} of the log's {reading.items:,} items in "
+            f"its column {reading.item_file.columns['item'].column!r}, which leaves "
+            f"{reading.unlisted_events / reading.events:.0%} of the events on items that cannot be "
+            "listed. Do both files write ids alike? If they do, pass --other-items hide to list "
+            "only the item file's items, or --other-items list to list the log's too."
+        )
 
 
 def read_item_table(
