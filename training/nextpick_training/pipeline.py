@@ -77,7 +77,7 @@ def train(
         top_rating=log.top_rating,
         synthetic=synthetic,
         settings=settings.model_dump(mode="json", exclude_none=True),
-        reading=reading.model_dump(mode="json"),
+        reading=reading.public(),
         evaluation=evaluation.model_dump(mode="json") if evaluation else None,
         curve=trainer.curve,
         seconds=seconds,

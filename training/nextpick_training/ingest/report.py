@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 from datetime import UTC, datetime, timedelta
-from typing import SupportsFloat
+from typing import Any, SupportsFloat
 
 import numpy as np
 from pydantic import BaseModel
@@ -57,6 +57,10 @@ class Reading(BaseModel):
     unlisted_items: int = 0
     """Those that the catalogue lacks: they are learned from, but never listed."""
     unlisted_events: int = 0
+
+    def public(self) -> dict[str, Any]:
+        """For the model card, which the service shows."""
+        return self.model_dump(mode="json", exclude={"item_file": {"private_columns"}})
 
 
 def summarise(
