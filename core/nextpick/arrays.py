@@ -1,4 +1,4 @@
-"""Array types, and helpers for the flat named arrays that a bundle is made of."""
+"""Array types, the naming of a bundle's arrays, and fast sorting and searching of short arrays."""
 
 from collections.abc import Mapping
 from typing import Any, TypeAlias
@@ -13,22 +13,22 @@ Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 
 NO_ROWS: Ints = np.empty(0, np.int32)
 SHORT = 256
-"""Below this length, a call's fixed cost outweighs any cleverness."""
+"""Below this length NumPy's plain sorts win, because each further call has a fixed cost."""
 
 
 def nested(prefix: str, arrays: Arrays) -> Arrays:
-    """Name `arrays` as parts of `prefix`."""
+    """The arrays, each renamed to `prefix.name`."""
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
 
 
 def part(prefix: str, arrays: Arrays) -> Arrays:
-    """Undo `nested`."""
+    """The arrays named `prefix.name`, by `name` alone: the inverse of `nested`."""
     start = f"{prefix}."
     return {name[len(start) :]: array for name, array in arrays.items() if name.startswith(start)}
 
 
 def offsets(lengths: Ints) -> Ints:
-    """Where each of the runs with these lengths starts, and where the last one ends."""
+    """The start of each run of these lengths, then the last one's end: a CSR `indptr`."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
@@ -39,7 +39,7 @@ def distinct(rows: Ints) -> Ints:
 
 
 def locate(ascending: Ints, wanted: Ints) -> tuple[Ints, Mask]:
-    """The places in `ascending` of those of `wanted` that it holds, and which those are."""
+    """A binary search: the indexes of the `wanted` values that are found, and a mask of those."""
     if not len(ascending):
         return NO_ROWS, np.zeros(len(wanted), np.bool_)
     places = ascending.searchsorted(wanted)
@@ -48,13 +48,14 @@ def locate(ascending: Ints, wanted: Ints) -> tuple[Ints, Mask]:
 
 
 def without(ascending: Ints, unwanted: Ints) -> Ints:
+    """The entries of `ascending` that are not in `unwanted`."""
     keep = np.ones(len(ascending), np.bool_)
     keep[locate(ascending, unwanted)[0]] = False
     return ascending[keep]
 
 
 def best_first(scores: Floats, count: int) -> Ints:
-    """The places of the `count` highest scores. Of equal scores, the first comes first."""
+    """The indexes of the `count` highest scores, best first. Ties keep their order."""
     if len(scores) < 4 * count + 64:
         return (-scores).argsort(kind="stable")[:count]
     places = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
@@ -62,7 +63,7 @@ def best_first(scores: Floats, count: int) -> Ints:
 
 
 def descending_within(owners: Ints, scores: Floats) -> Ints:
-    """The places by owner, then from the highest float32 score down, then by place."""
+    """A stable `argsort` by owner, then by descending float32 score."""
     if len(scores) < SHORT:
         return np.lexsort((-scores, owners))
     bits = (scores + 0).view(np.int32)  # Adding turns -0 into 0.
@@ -71,7 +72,7 @@ def descending_within(owners: Ints, scores: Floats) -> Ints:
 
 
 def stable_order(keys: Ints) -> Ints:
-    """A stable `argsort`. A plain sort of (key, place) pairs is many times faster, if they fit."""
+    """A stable `argsort`. A plain sort of (key, index) pairs is many times faster, if they fit."""
     bits = len(keys).bit_length()
     if len(keys) < SHORT or int(np.abs(keys).max()).bit_length() + bits > 63:
         return keys.argsort(kind="stable")
@@ -83,7 +84,7 @@ def stable_order(keys: Ints) -> Ints:
 
 
 def earlier_equals(values: Ints) -> Ints:
-    """For each entry, how many before it have the same value."""
+    """For each entry, how many before it have the same value, as pandas' `cumcount` gives."""
     order, places = stable_order(values), np.arange(len(values))
     counts = np.empty(len(values), np.int64)
     counts[order] = places - np.maximum.accumulate(places * _firsts(values[order]))
@@ -91,7 +92,7 @@ def earlier_equals(values: Ints) -> Ints:
 
 
 def totals(keys: Ints, amounts: Floats) -> tuple[Ints, Floats]:
-    """The distinct keys, ascending, and the sum of each one's amounts."""
+    """A sum by group: the distinct keys, ascending, and the total of each one's amounts."""
     order = stable_order(keys)
     ordered = keys[order]
     starts = _firsts(ordered).nonzero()[0]
@@ -99,6 +100,7 @@ def totals(keys: Ints, amounts: Floats) -> tuple[Ints, Floats]:
 
 
 def _firsts(ordered: Ints) -> Mask:
+    """Which entries of a sorted array start a run of equal values."""
     first = np.ones(len(ordered), np.bool_)
     first[1:] = ordered[1:] != ordered[:-1]
     return first

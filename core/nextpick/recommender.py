@@ -24,10 +24,10 @@ from nextpick.options import ListOptions, RecommendOptions
 from nextpick.queries import Personal, Pick, Query, Ranking, Similar, Source, Together
 from nextpick.ranking.explain import explain, reasons
 from nextpick.ranking.rules import Filters, within_cap
+from nextpick.retrieval.index import FixedIndex
 from nextpick.retrieval.retriever import STAGES, Retriever
 from nextpick.retrieval.scan import Ranked, Request
 from nextpick.scorers.default import WINDOW
-from nextpick.scorers.simple import FixedIndex
 
 EARLIEST_LIVE_TIME = 1e9
 """In a log without dates, smaller times are positions and larger ones came from the store."""

@@ -16,12 +16,14 @@ from nextpick.data.items import Item
 from nextpick.data.strings import Keys
 from nextpick.disk import flush
 from nextpick.errors import BundleError
-from nextpick.retrieval.retriever import Index
+from nextpick.retrieval.index import Index
 from nextpick.scorers import SCORERS
 from nextpick.scorers.base import Scorer
 
 MANIFEST = "manifest.json"
 FORMAT_1_NAMES = {
+    "centres": "centroids",
+    "homes": "assignments",
     "link_items": "neighbours",
     "link_strengths": "neighbour_weights",
     "shelves": "primary_categories",
@@ -49,7 +51,7 @@ class Bundle:
         catalogue: Sequence[Item],
         popularity: Floats,
     ) -> "Bundle":
-        """`scorers` are for "personal", "similar", "trending" and, optionally, "together" lists."""
+        """A new bundle. `scorers` has "personal", "similar", "trending" and maybe "together"."""
         arrays = {
             **nested("users", Keys.pack(user_ids)),
             **nested("histories", histories.arrays),
@@ -84,9 +86,8 @@ def load_bundle(folder: Path, unused: Collection[str] = ()) -> Bundle:
     bundle = Bundle.open(folder)
     for name, card in bundle.manifest.card.indexes.items():
         if name not in unused:
-            from nextpick.retrieval.ann.search import (
-                open_index,  # FAISS is slow to load, and training must not.
-            )
+            # FAISS is slow to load, and must not share a process with torch.
+            from nextpick.retrieval.ann.search import open_index
 
             arrays = part(f"{name}-index", bundle.arrays)
             bundle.indexes[name] = open_index(folder / f"{name}.faiss", card, arrays)
@@ -127,6 +128,7 @@ def seal(folder: Path, version: str) -> None:
 
 
 def verify(folder: Path) -> None:
+    """Raise `BundleError` unless every file is there and matches its checksum."""
     checksums = read_manifest(folder).checksums
     if not checksums:
         raise _damaged(folder, "it was never finished")
@@ -138,7 +140,7 @@ def verify(folder: Path) -> None:
 
 
 def _from_format_1(bundle: Bundle) -> Bundle:
-    """The migration, in memory: a bundle on disk never changes."""
+    """Migrate a bundle from format 1, in memory: one on disk never changes."""
 
     def renamed(name: str) -> str:
         return ".".join(FORMAT_1_NAMES.get(word, word) for word in name.split("."))

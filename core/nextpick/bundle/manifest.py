@@ -1,20 +1,13 @@
-"""A bundle's table of contents and model card."""
+"""A bundle's manifest: its model card, its scorers and its files' checksums."""
 
 from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, Field
 
+from nextpick.retrieval.index import IndexCard
+
 FORMAT = 2
-
-
-class IndexCard(BaseModel):
-    """How one scorer's candidates are found."""
-
-    factory: str = Field(description="The FAISS index, as a factory string.")
-    probes: int = Field(default=1, description="How many average lists' worth a search visits.")
-    fetch: int = Field(description="How many candidates it fetches for each item to list.")
-    recall: float = Field(description="The measured share of the exact top 10 that is served.")
 
 
 class ModelCard(BaseModel):

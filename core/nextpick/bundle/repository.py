@@ -17,13 +17,13 @@ VERSION = re.compile(r"\d{8}-\d{6}-\d{6}")
 
 
 class ModelRepository:
-    """Every change is one atomic rename, so a writer may be killed at any moment."""
+    """A models folder. Every change is one atomic rename, so a writer may be killed at any time."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
 
     def all(self) -> list[str]:
-        """Oldest first."""
+        """The published versions, oldest first."""
         return sorted(path.name for path in self.root.glob("*") if VERSION.fullmatch(path.name))
 
     def current(self) -> str | None:
@@ -70,7 +70,7 @@ class ModelRepository:
         return version
 
     def prune(self, keep: int) -> list[str]:
-        """Delete all but the newest `keep`, the current version, and its stand-in if it is bad."""
+        """Delete all but the newest `keep`, the current version, and its fallback if damaged."""
         self.current_folder()
         with self._lock(), scratch_folder(self.root) as bin_:
             spared = {self.current(), next(filter(self._is_whole, self.fallbacks()), None)}
@@ -104,7 +104,7 @@ def bundle_folder(path: Path) -> Path:
 
 
 def _build_indexes(folder: Path) -> None:
-    """In a process of its own, because FAISS and torch must not share one."""
+    """Index a saved bundle in a subprocess, because FAISS and torch must not share a process."""
     command = [sys.executable, "-P", "-m", "nextpick.bundle.indexing", str(folder)]
     done = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
     if done.returncode:

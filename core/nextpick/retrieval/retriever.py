@@ -7,13 +7,12 @@ Each candidate is then scored on its own, so no list depends on its batch.
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Protocol
 
 import numpy as np
 
 from nextpick.arrays import Floats, Ints, distinct, without
-from nextpick.retrieval.eligibility import Region
-from nextpick.retrieval.scan import Ranked, Request, Scoring
+from nextpick.retrieval.index import Index
+from nextpick.retrieval.scan import Ranked, Request, ScoreMatrix
 from nextpick.scorers.base import Scorer
 
 STAGES = (20, 180, 1800)
@@ -21,23 +20,19 @@ STAGES = (20, 180, 1800)
 not depend on the page asked for, so pages never overlap or leave a gap."""
 BATCH = 128
 SCAN_CELLS = 1 << 23
+"""A batch is split so that a scan's score matrix has about this many entries at most."""
 
-
-class Index(Protocol):
-    fetch: int
-    """How many candidates to fetch for each rank to fill."""
-
-    def search(self, queries: Floats, count: int, region: Region, effort: int) -> Ints:
-        """[queries, count] rows that probably score best, padded with -1."""
+# Once a block this large is freed, glibc keeps smaller ones instead of returning them to the system
+# after every batch, which can cost a third of a batch's time in page faults.
+np.empty(24 << 20, np.uint8)
 
 
 class Retriever:
+    """Top-k retrieval by one scorer, through its index if it has one."""
+
     def __init__(self, scorer: Scorer, index: Index | None = None) -> None:
         self.scorer = scorer
         self.index = index
-        # Once a block this large is freed, glibc keeps smaller ones instead of returning them to
-        # the system after every batch, which can cost a third of its time in page faults.
-        np.empty(24 << 20, np.uint8)
 
     def rank(self, requests: Sequence[Request], stage: int = 0) -> list[Ranked]:
         """For each request, min(k, eligible) distinct rows, best first, and their scores."""
@@ -58,16 +53,16 @@ class Retriever:
     def score(self, requests: Sequence[Request], rows: Ints) -> Floats:
         """[requests, rows] exact scores, for requests that share an eligible set."""
         owners, rows = np.arange(len(requests)).repeat(len(rows)), np.tile(rows, len(requests))
-        return Scoring(self.scorer, requests).exact(owners, rows).reshape(len(requests), -1)
+        return ScoreMatrix(self.scorer, requests).exact(owners, rows).reshape(len(requests), -1)
 
     def _rank(self, requests: Sequence[Request], index: Index | None, stage: int) -> list[Ranked]:
-        scoring = Scoring(self.scorer, requests)
+        matrix = ScoreMatrix(self.scorer, requests)
         if not index:
-            return scoring.best(scoring.scan(), scoring.ks)
-        if not scoring.eligible.regions:
-            cells = scoring.scan_among(scoring.eligible.outside_regions, max(scoring.ks))
-            return scoring.best(cells, scoring.ks)
-        lists = _search(scoring, index, stage)
+            return matrix.best(matrix.scan(), matrix.ks)
+        if not matrix.eligible.regions:
+            cells = matrix.scan_among(matrix.eligible.outside_regions, max(matrix.ks))
+            return matrix.best(cells, matrix.ks)
+        lists = _search(matrix, index, stage)
         short = [i for i, request in enumerate(requests) if len(lists[i][0]) < request.k]
         rests = self.rank([_rest(requests[i], lists[i][0]) for i in short], stage + 1)
         for i, rest in zip(short, rests, strict=True):
@@ -75,23 +70,24 @@ class Retriever:
         return lists
 
 
-def _search(scoring: Scoring, index: Index, stage: int) -> list[Ranked]:
-    """One stage of each list, or nothing where a long history hides too much of what is found."""
-    eligible, length = scoring.eligible, STAGES[stage]
+def _search(matrix: ScoreMatrix, index: Index, stage: int) -> list[Ranked]:
+    """One stage of each list from the index, or nothing if too many candidates are excluded."""
+    eligible, length = matrix.eligible, STAGES[stage]
     count = sum(STAGES[: stage + 1]) * index.fetch
-    rows = np.hstack([index.search(scoring.queries, count, r, 3**stage) for r in eligible.regions])
-    found = without(np.sort((scoring.firsts[:, None] + rows)[rows >= 0]), scoring.excluded)
-    enough = np.bincount(found // scoring.size, minlength=len(rows)) >= max(length, count // 3)
-    others = scoring.top_sparse(count // 2), scoring.scan_among(eligible.outside_regions, length)
+    rows = np.hstack([index.search(matrix.queries, count, r, 3**stage) for r in eligible.regions])
+    found = without(np.sort((matrix.firsts[:, None] + rows)[rows >= 0]), matrix.excluded)
+    enough = np.bincount(found // matrix.size, minlength=len(rows)) >= max(length, count // 3)
+    others = matrix.top_sparse(count // 2), matrix.scan_among(eligible.outside_regions, length)
     cells = distinct(np.concatenate([found, *others]))
-    return scoring.best(cells, (np.minimum(scoring.ks, length) * enough).tolist())
+    return matrix.best(cells, (np.minimum(matrix.ks, length) * enough).tolist())
 
 
 def _rest(request: Request, listed: Ints) -> Request:
+    """The request for what follows the `listed` rows."""
     return replace(request, k=request.k - len(listed), excluded=np.append(request.excluded, listed))
 
 
 def _joined(first: Ranked, rest: Ranked) -> Ranked:
-    """An item that an earlier stage missed must not score above it."""
+    """Two stages as one list. Scores are capped so that they never rise along it."""
     scores = np.minimum.accumulate(np.append(first[1], rest[1]))
     return np.append(first[0], rest[0]), scores

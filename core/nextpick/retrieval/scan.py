@@ -1,6 +1,7 @@
-"""The scores of a batch of requests.
+"""Exact scoring of a batch of requests, against every item or against chosen candidates.
 
-A *cell* is a flat index into the [requests, items] score matrix: `request * size + row`. The
+A *row* is an item's number in the catalogue. A *cell* is a flat index into the [requests, items]
+score matrix, `owner * size + row`, where the *owner* is the request's place in the batch. The
 candidates of a whole batch are then one ascending array, and each step on them is one NumPy call.
 """
 
@@ -26,7 +27,7 @@ Ranked = tuple[Ints, Floats]
 
 @dataclass(slots=True)
 class Request:
-    """The best `k` items of `eligible` for `history`, leaving out `excluded`."""
+    """A request for the best `k` items of `eligible` for `history`, leaving out `excluded`."""
 
     history: History
     eligible: EligibleSet
@@ -35,13 +36,13 @@ class Request:
     repeats: bool = False
 
 
-class Scoring:
-    """For requests that share an eligible set."""
+class ScoreMatrix:
+    """The scores of requests that share an eligible set, computed only where they are needed."""
 
     def __init__(self, scorer: Scorer, requests: Sequence[Request]) -> None:
         self.scorer, self.eligible = scorer, requests[0].eligible
         self.size = len(self.eligible.mask)
-        self.queries, self._sparse = scorer.encode([(a.history, a.repeats) for a in requests])
+        self.queries, self._sparse = scorer.encode([(r.history, r.repeats) for r in requests])
         self.ks = [request.k for request in requests]
         self.firsts = np.arange(0, len(requests) * self.size, self.size)
         """Each request's first cell."""
@@ -49,7 +50,7 @@ class Scoring:
         self.excluded += np.concatenate([request.excluded for request in requests])
 
     def exact(self, owners: Ints, rows: Ints) -> Floats:
-        """Scores that do not depend on the rest of the batch, to the last digit."""
+        """The score of each (owner, row) pair, bit for bit the same in any batch."""
         if len(rows) > BLOCK:
             blocks = (slice(start, start + BLOCK) for start in range(0, len(rows), BLOCK))
             return np.concatenate([self.exact(owners[block], rows[block]) for block in blocks])
@@ -69,7 +70,7 @@ class Scoring:
         return [(rows[top], scores[top]) for top in tops]
 
     def scan(self) -> Ints:
-        """Cells that are sure to include each request's best."""
+        """Score every item, and return cells that include each request's best `k`."""
         eligible, scores = self.eligible, self.scorer.match(self.queries, slice(None))
         if self._sparse:
             scores.ravel()[self._sparse.cells] += self._sparse.amounts
@@ -78,17 +79,17 @@ class Scoring:
         if not eligible.plain:
             scores += eligible.offsets
         scores.put(self.excluded, -np.inf)
-        return _contenders(scores, max(self.ks) + MARGIN)
+        return _top_cells(scores, max(self.ks) + MARGIN)
 
     def scan_among(self, rows: Ints, count: int) -> Ints:
-        """Cells that are sure to include each request's `count` best of some ascending rows."""
+        """Score some ascending rows, and return cells that include each request's best `count`."""
         if not len(rows):
             return NO_ROWS
         cells = (self.firsts[:, None] + rows).ravel()
         scores = self.scorer.match(self.queries, self.eligible.sources(rows))
         scores = self._adjusted(scores, np.arange(len(scores))[:, None], rows)
         scores.put(locate(cells, self.excluded)[0], -np.inf)
-        return cells[_contenders(scores, count + MARGIN)]
+        return cells[_top_cells(scores, count + MARGIN)]
 
     def top_sparse(self, count: int) -> Ints:
         """Each request's `count` best eligible cells by the sparse term, which no index holds."""
@@ -113,16 +114,17 @@ class Scoring:
         return pairwise([*cells.searchsorted(self.firsts).tolist(), len(cells)])
 
     def _adjusted(self, scores: Floats, owners: Ints, rows: Ints) -> Floats:
+        """Dense scores plus the sparse term, boosts and the eligibility mask."""
         if self._sparse:
             scores += self._sparse.at(owners * self.eligible.trained + self.eligible.sources(rows))
         return scores if self.eligible.plain else scores + self.eligible.offsets[rows]
 
 
-def _contenders(scores: Floats, count: int) -> Ints:
-    """The flat places of at least the `count` highest finite scores of each line.
+def _top_cells(scores: Floats, count: int) -> Ints:
+    """The flat indexes of at least the `count` highest finite scores of each request.
 
-    A line is folded onto itself, keeping maxima. The `count`-th highest of those is a floor for
-    the line's own, and far cheaper to find.
+    A request's scores are split into groups. The `count`-th highest of the groups' maxima is a
+    lower bound for its `count`-th highest score, and far cheaper to find.
     """
     width = max(12 * count, 256)
     folds = scores.shape[1] // width

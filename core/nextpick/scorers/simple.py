@@ -1,13 +1,11 @@
 """Scorers with no network behind them."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints, best_first
+from nextpick.arrays import Floats
 from nextpick.data.history import History
-from nextpick.retrieval.eligibility import Region
 from nextpick.scorers.base import Scorer
 
 
@@ -38,20 +36,3 @@ class Fixed(Scorer):
 
     def query_vectors(self, requests: Sequence[tuple[History, bool]]) -> Floats:
         return np.ones((len(requests), 1), np.float32)
-
-
-class FixedIndex:
-    """Fixed scores need no search: the best of a region are worked out once."""
-
-    fetch = 4
-
-    def __init__(self, scorer: Scorer) -> None:
-        self._scores = scorer.items[:, 0]
-        self._best = lru_cache(24)(self._find_best)
-
-    def search(self, queries: Floats, count: int, region: Region, effort: int) -> Ints:
-        return np.tile(self._best(count, region), (len(queries), 1))
-
-    def _find_best(self, count: int, region: Region) -> Ints:
-        rows = np.flatnonzero(region.mask)
-        return rows[best_first(self._scores[rows], count)]

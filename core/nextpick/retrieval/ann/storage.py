@@ -16,40 +16,42 @@ BLOCK = 32
 ID_BYTES = 8
 
 
-def rows_of(index: Any, home: int) -> Ints:
-    """The items in one list."""
-    size = index.invlists.list_size(home)
+def rows_of(index: Any, number: int) -> Ints:
+    """The items in one inverted list."""
+    size = index.invlists.list_size(number)
     return np.array(
-        faiss.rev_swig_ptr(index.invlists.get_ids(home), size) if size else [], np.int64
+        faiss.rev_swig_ptr(index.invlists.get_ids(number), size) if size else [], np.int64
     )
 
 
 def move_lists(index: Any, path: Path) -> None:
     """Write the lists to `path`, and leave the index empty."""
     with path.open("wb") as file:
-        for home in range(index.nlist):
-            if len(rows := rows_of(index, home)):
-                room = _room(len(rows))
-                codes = faiss.rev_swig_ptr(index.invlists.get_codes(home), room * index.code_size)
-                file.write(codes.tobytes() + np.pad(rows, (0, room - len(rows))).tobytes())
+        for number in range(index.nlist):
+            if len(rows := rows_of(index, number)):
+                capacity = _capacity(len(rows))
+                codes = faiss.rev_swig_ptr(
+                    index.invlists.get_codes(number), capacity * index.code_size
+                )
+                file.write(codes.tobytes() + np.pad(rows, (0, capacity - len(rows))).tobytes())
     index.reset()
 
 
-def map_lists(index: Any, path: Path, homes: Ints) -> None:
+def map_lists(index: Any, path: Path, assignments: Ints) -> None:
     """Undo `move_lists`, given each item's list."""
     lists = faiss.OnDiskInvertedLists(index.nlist, index.code_size, str(path))
     lists.lists.clear()
-    for size in np.bincount(homes, minlength=index.nlist).tolist():
+    for size in np.bincount(assignments, minlength=index.nlist).tolist():
         entry = faiss.OnDiskOneList()
-        entry.size, entry.capacity, entry.offset = size, _room(size), lists.totsize
+        entry.size, entry.capacity, entry.offset = size, _capacity(size), lists.totsize
         lists.lists.push_back(entry)
         lists.totsize += entry.capacity * (index.code_size + ID_BYTES)
     lists.read_only, lists.prefetch_nthread = True, 0
     lists.do_mmap()
     index.replace_invlists(lists, True)
     lists.this.disown()  # The index frees them now.
-    index.ntotal = len(homes)
+    index.ntotal = len(assignments)
 
 
-def _room(size: int) -> int:
+def _capacity(size: int) -> int:
     return -(-size // BLOCK) * BLOCK
