@@ -55,11 +55,9 @@ class Recommender:
         self._busiest = {self.users[row] for row in busiest.tolist()}
         self._filters = Filters(self.catalogue)
         self._catalogue_lock = Lock()
-        retrievers = {
-            name: Retriever(bundle.scorer(name), bundle.indexes.get(name))
-            for name in bundle.manifest.scorers
-        }
-        retrievers["trending"].index = FixedIndex(retrievers["trending"].scorer)
+        scorers = {name: bundle.scorer(name) for name in bundle.manifest.scorers}
+        indexes = {**bundle.indexes, "trending": FixedIndex(scorers["trending"])}
+        retrievers = {name: Retriever(scorers[name], indexes.get(name)) for name in scorers}
         self._retrievers: dict[Source, Retriever] = {
             "personal": retrievers["personal"],
             "similar": retrievers["similar"],

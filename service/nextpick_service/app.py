@@ -24,13 +24,13 @@ from nextpick_service.http.auth import Access, Guard
 from nextpick_service.http.fast_path import Endpoint
 from nextpick_service.http.pages import make_pages
 from nextpick_service.http.routes import ROUTERS
-from nextpick_service.schemas import MAX_BODY
 from nextpick_service.settings import Settings
 from nextpick_service.shop.shop import Shop
 from nextpick_service.storage import open_store
-from nextpick_service.storage.base import StoreError
+from nextpick_service.storage.base import Limits, StoreError
 from nextpick_service.telemetry import metrics
 
+MAX_BODY = 1 << 20
 JSON = (b"content-type", b"application/json")
 REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")
 
@@ -48,8 +48,8 @@ class Gateway:
         self._guard = Guard(settings)
         self._pages = make_pages()
         self._endpoints = [
-            Endpoint(route, access)
-            for access, router in ROUTERS.items()
+            Endpoint(route, router.access)
+            for router in ROUTERS
             for route in router.routes
             if isinstance(route, APIRoute)
         ]
@@ -142,10 +142,13 @@ class Gateway:
 
     async def _start(self) -> AsyncExitStack:
         """Only the store knows what is withdrawn or erased, so a worker waits for it."""
+        limits = Limits(self._settings.max_log_events, self._settings.idle_days * 86400)
         while True:
             try:
                 async with AsyncExitStack() as stack:
-                    store = await stack.enter_async_context(open_store(self._settings.store))
+                    store = await stack.enter_async_context(
+                        open_store(self._settings.store, limits)
+                    )
                     self.shop = Shop(self._settings, store)
                     await stack.enter_async_context(self.shop.running())
                     return stack.pop_all()

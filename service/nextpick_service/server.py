@@ -35,7 +35,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None] = announce) -> Non
 
     ModelRepository(settings.models).current_folder()
     with _listen(settings.host, settings.port) as listener:
-        asyncio.run(_check_store(settings.store))
+        asyncio.run(_check_store(settings))
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         run = _run_worker if settings.workers == 1 else _run_workers
@@ -55,8 +55,8 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-async def _check_store(address: str) -> None:
-    async with open_store(address, create=True) as store:
+async def _check_store(settings: Settings) -> None:
+    async with open_store(settings.store, create=True) as store:
         await store.exchange([])
 
 

@@ -47,6 +47,9 @@ class Settings(StoreSettings):
         min_length=1,
         description="The key for every route, administration included. Prefer NEXTPICK_ADMIN_KEY.",
     )
+    volatile_store: bool = Field(
+        default=False, description="Accept a Redis that may lose what it has acknowledged."
+    )
     max_pending: int = Field(
         default=1024, ge=1, description="Requests that a worker takes on at once. More get 503."
     )

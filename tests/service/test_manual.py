@@ -52,7 +52,7 @@ def shop(trained, serve, tmp_path):
 
 
 def test_the_page_lists_every_route():
-    routes = {f"{min(r.methods)} {r.path}" for router in ROUTERS.values() for r in router.routes}
+    routes = {f"{min(r.methods)} {r.path}" for router in ROUTERS for r in router.routes}
     assert set(re.findall(r"`([A-Z]+ /\S*)`", PAGE)) == routes
 
 

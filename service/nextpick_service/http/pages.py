@@ -32,7 +32,7 @@ class ConsoleFiles(StaticFiles):
 
 @cache
 def openapi() -> dict[str, Any]:
-    routes = [route for router in ROUTERS.values() for route in router.routes]
+    routes = [route for router in ROUTERS for route in router.routes]
     return get_openapi(title="nextpick", version=version("nextpick"), routes=routes)
 
 

@@ -16,7 +16,7 @@ from nextpick.data import owners as shared
 from nextpick.data.items import ItemChange
 from nextpick.data.tables import FORMULA, Rows, parquet_source, write_table
 from nextpick.errors import NextpickError
-from nextpick_service.runtime.live import Changes
+from nextpick_service.runtime.mirror import Mirror
 from nextpick_service.storage import open_store, records
 from nextpick_service.storage.base import PAGE, Entry
 from nextpick_service.storage.records import Logged, Merge
@@ -55,7 +55,7 @@ async def _snapshot(address: str, path: Path) -> Snapshot:
     async with open_store(address) as store:
         start = records.now()
         entries = [entry async for page in store.log() for entry in page]
-        changes = Changes(store)
+        changes = Mirror(store)
         await changes.refresh()
     entries, merges = _settled(entries, start)
     count = write_table(path, COLUMNS, _rows(iter(()), entries, Owners(merges, changes)))
@@ -79,7 +79,7 @@ async def _archive(address: str, path: Path, trim: bool) -> Archived:
         with FileLock(path.with_name(f".{path.name}.lock")):
             start = records.now()
             entries = [entry async for page in store.log() for entry in page]
-            changes = Changes(store)
+            changes = Mirror(store)
             await changes.refresh()
             entries, merges = _settled(entries, start)
             rows = _rows(_read(path), entries, Owners(merges, changes))
@@ -107,7 +107,7 @@ def _settled(entries: Sequence[Entry], start: float) -> tuple[list[Entry], list[
 class Owners:
     """Whose an event is, after merges and erasures."""
 
-    def __init__(self, merges: Sequence[Merge], changes: Changes) -> None:
+    def __init__(self, merges: Sequence[Merge], changes: Mirror) -> None:
         self._changes = changes
         self._merges = defaultdict(list)
         for merge in sorted(merges, key=lambda merge: merge.time):

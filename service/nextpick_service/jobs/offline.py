@@ -7,7 +7,8 @@ from contextlib import AsyncExitStack, contextmanager
 from nextpick.options import RecommendOptions
 from nextpick.queries import Personal
 from nextpick.recommender import Recommender
-from nextpick_service.runtime.live import Changes, LiveModel
+from nextpick_service.runtime.mirror import Mirror
+from nextpick_service.runtime.model_slot import LiveModel
 from nextpick_service.storage import open_store
 from nextpick_service.storage.base import PAGE, Store
 
@@ -21,7 +22,7 @@ def apply_item_changes(store: str, recommender: Recommender) -> None:
 def personal_queries(
     store: str, recommender: Recommender, options: RecommendOptions
 ) -> Iterator[tuple[list[str], list[Personal]]]:
-    """RankBatcher of users and their queries: the bundle's users, then those only in the store.
+    """Batches of users and their queries: the bundle's users, then those only in the store.
 
     Item changes are applied first. An erased user is left out unless they have been back since.
     """
@@ -44,8 +45,10 @@ def _live(
         stack = AsyncExitStack()
         store = runner.run(stack.enter_async_context(open_store(address)))
         try:
-            model = LiveModel(recommender, Changes(store))
-            runner.run(model.changes.refresh())
+            mirror = Mirror(store)
+            runner.run(mirror.refresh())
+            model = LiveModel(recommender, mirror)
+            model.catch_up()
             yield runner, store, model
         finally:
             runner.run(stack.aclose())

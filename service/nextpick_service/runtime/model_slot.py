@@ -1,15 +1,21 @@
-"""Following the models folder. Each worker watches the pointer for itself."""
+"""The models that a worker serves: the current version, and any that are pinned beside it."""
 
 import asyncio
 import gc
 import logging
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from nextpick.bundle.format import load_bundle
 from nextpick.bundle.repository import ModelRepository
+from nextpick.data.events import Event
+from nextpick.data.items import ItemChange
 from nextpick.errors import BundleError
+from nextpick.options import RecommendOptions
+from nextpick.queries import Personal
 from nextpick.recommender import Recommender
-from nextpick_service.runtime.live import LiveModel
+from nextpick_service.runtime.mirror import Mirror
+from nextpick_service.storage import recent
 
 WATCH = 0.5
 """Seconds between looks at the pointer."""
@@ -19,54 +25,143 @@ RETRY = 8
 log = logging.getLogger("nextpick")
 
 
+class LiveModel:
+    """A bundle's recommender, with the store's item changes and erasures laid over it."""
+
+    def __init__(self, recommender: Recommender, mirror: Mirror) -> None:
+        self.recommender = recommender
+        self.version = recommender.card.version
+        self._mirror = mirror
+        self._item_edits = 0
+
+    def catch_up(self) -> None:
+        """Apply the item changes that have come in since the last call."""
+        if self._item_edits != self._mirror.item_edits:
+            self._update(self._take_changes())
+
+    async def catch_up_aside(self) -> None:
+        """Do that in a thread. It is for a model that is not served yet, and has them all to do."""
+        await asyncio.to_thread(self._update, self._take_changes())
+
+    def trained_user(self, user: str | None) -> str | None:
+        """`user`, unless the bundle predates their erasure, or was trained on erased events."""
+        if user in self._mirror.erased and (events := self.recommender.trained_events(user)):
+            times = self.recommender.card.created.timestamp(), events[0].time
+            if any(self._mirror.erases(user, when) for when in times):
+                return None
+        return user
+
+    def personal(
+        self, options: RecommendOptions, user: str | None, trail: bytes, session: Sequence[str] = ()
+    ) -> Personal:
+        query = Personal(options, self.trained_user(user), session=session)
+        if trail:
+            steps, query.seen = recent.unpack(trail)
+            query.events = self.events(steps)
+        return query
+
+    def events(self, steps: Sequence[recent.Step]) -> list[Event]:
+        weight = self.recommender.weights.of
+        return [Event(item, when, weight(kind, value)) for when, item, kind, value, _ in steps]
+
+    def _take_changes(self) -> dict[str, ItemChange]:
+        since, self._item_edits = self._item_edits, self._mirror.item_edits
+        return self._mirror.items_since(since)
+
+    def _update(self, items: Mapping[str, ItemChange]) -> None:
+        """A patch does not bring back an item that a later bundle has dropped."""
+        row = self.recommender.catalogue.row
+        if items := {item: edit for item, edit in items.items() if edit.replace or row(item) >= 0}:
+            self.recommender.update_items(items)
+
+
 class ModelSlot:
-    def __init__(self, models: Path) -> None:
+    """Holds the models. Each worker watches the models folder's `current` pointer for itself."""
+
+    def __init__(self, models: Path, mirror: Mirror) -> None:
         self.refusal: str | None = None
         """Why the current version is not the one served, if it is not."""
-        self._versions = ModelRepository(models)
-        self._served = ""
+        self._repository = ModelRepository(models)
+        self._mirror = mirror
+        self._pinned: dict[str, LiveModel] = {}
+        self._current = self._first()
 
-    def first(self) -> Recommender:
-        """The current version or, if that is refused, the newest one before it that is not."""
-        refusals = []
-        for version in self._versions.fallbacks():
-            try:
-                recommender = _load(self._versions.root / version)
-            except BundleError as error:
-                refusals.append(error)
-            else:
-                self._served = version
-                self._note(refusals[0] if refusals else None)
-                return recommender
-        raise refusals[0]
+    def get(self, version: str | None = None) -> LiveModel:
+        """The served model, or a pinned version, with every item change that the mirror has."""
+        model = self._current if version is None else self._held(version)
+        if not model:
+            raise BundleError(f"Version {version!r} is neither served nor pinned.")
+        model.catch_up()
+        return model
 
-    async def follow(self, model: LiveModel) -> None:
+    async def pin(self, version: str) -> None:
+        """Hold a version until it is unpinned, whichever one is current."""
+        if not (self._held(version) or version in self._repository.all()):
+            raise BundleError(f"There is no version {version!r}. See `nextpick models`.")
+        self._pinned[version] = await self._open(version)
+
+    def unpin(self, version: str) -> None:
+        self._pinned.pop(version, None)
+        _collect_soon()
+
+    async def follow(self) -> None:
+        """Swap in each version that becomes current, and keep idle models from falling behind."""
         refused, looks = None, 0
         while True:
             await asyncio.sleep(WATCH)
             looks += 1
             try:
-                folder = self._versions.current_folder()
-                if folder.name == self._served:
+                for model in (self._current, *self._pinned.values()):
+                    model.catch_up()
+                version = self._repository.current_folder().name
+                if version == self._served:
                     self._note(None)
-                elif folder != refused or looks % RETRY == 0:
-                    refused = folder
-                    await self._swap(model, folder)
+                elif version != refused or looks % RETRY == 0:
+                    refused = version
+                    await self._swap(version)
                     refused = None
             except Exception as error:
                 self._note(error)
 
-    async def _swap(self, model: LiveModel, folder: Path) -> None:
-        await model.swap(await asyncio.to_thread(_load, folder))
-        self._served, self.refusal = folder.name, None
-        log.info("Serving model %s.", folder.name)
-        # The old model's caches refer to it, so only the collector unmaps its files.
-        asyncio.get_running_loop().call_later(WATCH, gc.collect)
+    def _first(self) -> LiveModel:
+        """The current version or, if that is refused, the newest one before it that is not."""
+        refusals = []
+        for version in self._repository.fallbacks():
+            try:
+                recommender = _load(self._repository.root / version)
+            except BundleError as error:
+                refusals.append(error)
+            else:
+                self._served = version
+                self._note(refusals[0] if refusals else None)
+                return LiveModel(recommender, self._mirror)
+        raise refusals[0]
+
+    def _held(self, version: str) -> LiveModel | None:
+        return self._current if version == self._served else self._pinned.get(version)
+
+    async def _open(self, version: str) -> LiveModel:
+        if not (model := self._held(version)):
+            recommender = await asyncio.to_thread(_load, self._repository.root / version)
+            model = LiveModel(recommender, self._mirror)
+            await model.catch_up_aside()
+        return model
+
+    async def _swap(self, version: str) -> None:
+        self._current = await self._open(version)
+        self._served, self.refusal = version, None
+        log.info("Serving model %s.", version)
+        _collect_soon()
 
     def _note(self, error: Exception | None) -> None:
         if error and str(error) != self.refusal:
             log.error("Refused the current model, and serving %s. %s", self._served, error)
         self.refusal = str(error) if error else None
+
+
+def _collect_soon() -> None:
+    """A dropped model's caches refer to it, so only the collector unmaps its files."""
+    asyncio.get_running_loop().call_later(WATCH, gc.collect)
 
 
 def _load(folder: Path) -> Recommender:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from nextpick_service.errors import overloaded
-from nextpick_service.runtime.live import Changes
+from nextpick_service.runtime.mirror import Mirror
 from nextpick_service.storage.base import Append, Store, StoreError
 from nextpick_service.telemetry import metrics
 
@@ -29,15 +29,15 @@ log = logging.getLogger("nextpick")
 
 
 class StoreBatcher:
-    """Every trip also brings `changes` up to date, before any of its requests goes on."""
+    """Every trip also brings the mirror up to date, before any of its requests goes on."""
 
-    def __init__(self, store: Store, changes: Changes) -> None:
+    def __init__(self, store: Store, mirror: Mirror) -> None:
         self.failure: str | None = None
         """Why the last trip failed, if it did."""
         self.reads = 0
         """How many reads the last trip answered."""
         self._store = store
-        self._changes = changes
+        self._mirror = mirror
         self._loop = asyncio.get_running_loop()
         self._reads: list[Read] = []
         self._writes: deque[Write] = deque()
@@ -103,8 +103,8 @@ class StoreBatcher:
         users = [user for user, _ in reads if user]
         reply = await self._store.exchange(users, [a for appends, _ in writes for a in appends])
         metrics.STORE_SECONDS.observe(time.perf_counter() - start)
-        if reply.revision > self._changes.revision:
-            await self._changes.refresh()
+        if reply.revision > self._mirror.revision:
+            await self._mirror.refresh()
         if self.failure:
             log.info("The store is back.")
             self.failure = None

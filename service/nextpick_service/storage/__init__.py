@@ -5,21 +5,23 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from nextpick.errors import NextpickError
-from nextpick_service.storage.base import Store
+from nextpick_service.storage.base import NO_APPENDS, Limits, Store
 
 
 @asynccontextmanager
-async def open_store(address: str, *, create: bool = False) -> AsyncIterator[Store]:
+async def open_store(
+    address: str, limits: Limits = NO_APPENDS, *, create: bool = False
+) -> AsyncIterator[Store]:
     """`address` is a Redis URL or the path of an SQLite file, which only the service creates."""
     store: Store
     if "://" in address:
         from nextpick_service.storage.redis import RedisStore
 
-        store = await RedisStore.open(address)
+        store = await RedisStore.open(address, limits)
     elif create or Path(address).exists():
         from nextpick_service.storage.sqlite import SqliteStore
 
-        store = SqliteStore(Path(address))
+        store = SqliteStore(Path(address), limits)
     else:
         raise NextpickError(
             f"There is no store at {address}. Give --store the Redis URL or the SQLite file "

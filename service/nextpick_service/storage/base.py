@@ -21,6 +21,18 @@ class StoreError(NextpickError):
     """The store cannot be reached, or cannot take a write."""
 
 
+class Limits(NamedTuple):
+    """How much a store keeps. They bind appends, so only a program that appends needs them."""
+
+    max_log_entries: int = 0
+    """Appends are refused while the log holds this many."""
+    idle_seconds: float = 0
+    """A trail is dropped this long after its last append."""
+
+
+NO_APPENDS = Limits()
+
+
 class Append(NamedTuple):
     """Bytes for the end of a user's trail and an entry for the log, stored together."""
 
@@ -59,11 +71,6 @@ class Entry(NamedTuple):
 
 class Store(ABC):
     """Any method may raise `StoreError`. A write that raised may still have been stored."""
-
-    max_log_entries = 0
-    """Appends are refused while the log holds this many. Whoever appends sets both limits."""
-    idle_seconds = 0.0
-    """A trail is dropped this long after its last append."""
 
     @abstractmethod
     async def exchange(self, users: Sequence[str], appends: Sequence[Append] = ()) -> Reply:

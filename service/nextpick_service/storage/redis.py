@@ -30,6 +30,7 @@ from nextpick_service.storage.base import (
     Append,
     Change,
     Entry,
+    Limits,
     Reply,
     Store,
     StoreError,
@@ -113,7 +114,8 @@ CHANGE_KEYS = [_key(0, name) for name in ("revision", "revisions", "changes")]
 
 
 class RedisStore(Store):
-    def __init__(self, client: Any, name: str) -> None:
+    def __init__(self, client: Any, name: str, limits: Limits) -> None:
+        self._limits = limits
         self._client = client
         self._name = name
         self._shards = CLUSTER_SHARDS if isinstance(client, RedisCluster) else 1
@@ -121,12 +123,12 @@ class RedisStore(Store):
         self._line_used = 0.0
 
     @classmethod
-    async def open(cls, url: str) -> Self:
+    async def open(cls, url: str, limits: Limits) -> Self:
         """The client never retries: whether to repeat a write is for its sender to decide."""
         options: dict[str, Any] = {"retry": Retry(NoBackoff(), 0), "max_connections": 10_000}
         try:
             name = _name(url)
-            store = cls(Redis.from_url(url, socket_timeout=None, **options), name)
+            store = cls(Redis.from_url(url, socket_timeout=None, **options), name, limits)
         except ValueError:
             raise NextpickError(
                 "The store is not a valid Redis URL. Write redis://[:PASSWORD@]HOST:PORT, with "
@@ -141,7 +143,7 @@ class RedisStore(Store):
                         "socket_timeout": TIMEOUT / 2,
                         "socket_connect_timeout": TIMEOUT / 4,
                     }
-                    store = cls(RedisCluster.from_url(url, **options), name)
+                    store = cls(RedisCluster.from_url(url, **options), name, limits)
                 if not (found := await store._client.get(_key(0, "format"))):
                     await store._client.set(_key(0, "format"), FORMAT, nx=True)
             check_format(name, int(found or FORMAT))
@@ -218,8 +220,8 @@ class RedisStore(Store):
         keys.append(_key(shard, "log"))
         for append in appends:
             keys += trail + append.user, once + append.key
-        room = math.ceil(self.max_log_entries / self._shards)
-        lifetimes = math.ceil(self.idle_seconds * 1000), KEY_SECONDS
+        room = math.ceil(self._limits.max_log_entries / self._shards)
+        lifetimes = math.ceil(self._limits.idle_seconds * 1000), KEY_SECONDS
         revision, trails, sizes, refusal = await self._run(
             EXCHANGE, keys, len(users), room, *lifetimes, *chain(*appends)
         )

@@ -23,6 +23,7 @@ from nextpick_service.storage.base import (
     Append,
     Change,
     Entry,
+    Limits,
     Reply,
     Store,
     StoreError,
@@ -54,7 +55,8 @@ LOG_SIZE = "SELECT entries FROM log_size"
 
 
 class SqliteStore(Store):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, limits: Limits) -> None:
+        self._limits = limits
         self._path = path
         self._thread = ThreadPoolExecutor(1)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -130,7 +132,7 @@ class SqliteStore(Store):
         self._patient.close()
 
     def _append(self, db: sqlite3.Connection, appends: Sequence[Append]) -> list[int]:
-        if _value(db, LOG_SIZE) >= self.max_log_entries:
+        if _value(db, LOG_SIZE) >= self._limits.max_log_entries:
             raise StoreError(LOG_FULL)
         now = time.time()
         for table in ("trails", "keys"):
@@ -147,7 +149,7 @@ class SqliteStore(Store):
             trails[user] += trail
             sizes.append(len(trails[user]))
             entries.append((user, entry))
-        rows = [(user, trail, now + self.idle_seconds) for user, trail in trails.items()]
+        rows = [(user, trail, now + self._limits.idle_seconds) for user, trail in trails.items()]
         db.executemany("REPLACE INTO trails VALUES (?, ?, ?)", rows)
         db.executemany("INSERT INTO log (user, entry) VALUES (?, ?)", entries)
         db.execute("UPDATE log_size SET entries = entries + ?", (len(entries),))

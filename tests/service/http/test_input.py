@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from nextpick_service.schemas import MAX_BODY, MAX_EVENTS
+from nextpick_service.app import MAX_BODY
+from nextpick_service.http.routes.events import MAX_EVENTS
 from tests.support.processes import Service
 from tests.support.traffic import history
 

@@ -22,12 +22,12 @@ def test_each_route_needs_its_key(serve, models):
     shop = serve(NEXTPICK_API_KEY="ask", NEXTPICK_ADMIN_KEY="rule")
 
     def refusals(**headers):
-        routes = [(*r.methods, r.path) for router in ROUTERS.values() for r in router.routes]
+        routes = [(*r.methods, r.path) for router in ROUTERS for r in router.routes]
         answers = {" ".join(route): shop.http.request(*route, headers=headers) for route in routes}
         return {route: a.status_code for route, a in answers.items() if a.status_code in (401, 403)}
 
     assert set(refusals().values()) == {401}
-    assert len(refusals()) == sum(len(router.routes) for router in ROUTERS.values()) - 2
+    assert len(refusals()) == sum(len(router.routes) for router in ROUTERS) - 2
     assert refusals(authorization="Bearer as") == refusals(authorization="Bearer") == refusals()
     assert refusals(authorization="Bearer ask") == dict.fromkeys(ADMIN_ROUTES, 403)
     assert refusals(authorization="Bearer rule") == refusals(**{"x-api-key": "rule"}) == {}

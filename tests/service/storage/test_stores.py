@@ -3,12 +3,13 @@
 import asyncio
 import sqlite3
 from contextlib import ExitStack, closing
+from functools import partial
 
 import pytest
 
 from nextpick.errors import NextpickError
 from nextpick_service.storage import open_store
-from nextpick_service.storage.base import FORMAT, LOG_FULL, PAGE, Append, Change
+from nextpick_service.storage.base import FORMAT, LOG_FULL, PAGE, Append, Change, Limits
 from tests.support.processes import RedisServer, start_cluster
 
 
@@ -29,12 +30,13 @@ def on_store(request, tmp_path):
             server.client.flushall()
             address = server.url
 
-    async def run(check):
-        async with open_store(address, create=True) as store:
-            store.max_log_entries, store.idle_seconds = 10**6, 3600
+    async def run(check, limits):
+        async with open_store(
+            address, Limits(10**6, 3600)._replace(**limits), create=True
+        ) as store:
             await check(store)
 
-    return lambda check: asyncio.run(run(check))
+    return lambda check, **limits: asyncio.run(run(check, limits))
 
 
 async def whole_log(store, user=None):
@@ -74,12 +76,14 @@ def test_a_rewrite_keeps_later_appends_and_yields_to_another(on_store):
 
 
 def test_idle_trails_expire_even_after_a_rewrite(on_store):
-    @on_store
-    async def _(store):
-        store.idle_seconds = 0.2
+    async def briefly(store):
         await store.exchange([], [Append("idle", b"x", b"e")])
         await store.rewrite("idle", b"x", b"y")
-        store.idle_seconds = 3600
+
+    on_store(briefly, idle_seconds=0.2)
+
+    @on_store
+    async def _(store):
         await store.exchange([], [Append("busy", b"x", b"e")])
         await asyncio.sleep(0.3)
         assert (await store.exchange(["idle", "busy"])).trails == [b"", b"x"]
@@ -100,9 +104,8 @@ def test_the_log_is_paged_in_order_and_loses_only_what_is_dropped(on_store):
 
 
 def test_a_full_log_refuses_appends_but_not_reads(on_store):
-    @on_store
+    @partial(on_store, max_log_entries=1)
     async def _(store):
-        store.max_log_entries = 1
         await store.exchange([], [Append("a", b"x", b"e")])
         retried = [Append("a", b"y", b"e", "key")]
         refused = await store.exchange(["a"], retried)
