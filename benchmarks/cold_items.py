@@ -9,9 +9,9 @@ from nextpick.arrays import Ints, Mask
 from nextpick.data.history import History
 from nextpick.retrieval.eligibility import EligibleSet
 from nextpick.scorers.base import Scorer
+from nextpick_training import recipe
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.evaluation.questions import Questions
-from nextpick_training.recipe import fit_as_train
 from nextpick_training.settings import Settings
 
 WITHHELD_SHARE = 0.1
@@ -28,7 +28,7 @@ def recovered_neighbours(log: Interactions, settings: Settings) -> tuple[float, 
     log = _moved_last(log, withheld)
     cold = np.arange(np.count_nonzero(~withheld), log.n_items)
     full, partial = (
-        _similar_lists(fit_as_train(settings, part)["similar"], cold)
+        _similar_lists(recipe.fit(settings, part).scorers["similar"], cold)
         for part in (log, log.where(log.item < cold[0]))
     )
     shared = (full[:, :, None] == partial[:, None, :]).any(axis=2)

@@ -18,7 +18,6 @@ from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import DAY, Split, by_date
 from nextpick_training.evaluation.questions import Questions, about_carts, about_users
 from nextpick_training.ingest import ReadOptions, read_log
-from nextpick_training.recipe import sealed
 
 
 def data_file(name: str) -> Path:
@@ -47,7 +46,7 @@ def retail_future(guests: bool = True) -> Split:
     Items that first appear after the cut lose their titles. Request the questions of the split
     without guests, so that every model chooses among the same items.
     """
-    split = sealed(by_date(retail(), float(retail().time.max() - 14 * DAY)))
+    split = by_date(retail(), float(retail().time.max() - 14 * DAY)).sealed()
     past = split.past if guests else customers_only(split.past)
     return replace(split, past=past, future=customers_only(split.future))
 

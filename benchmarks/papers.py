@@ -18,6 +18,7 @@ from benchmarks.tables import Rows, print_table
 from nextpick.data.history import History
 from nextpick.errors import NextpickError
 from nextpick.scorers.base import Scorer
+from nextpick_training import recipe
 from nextpick_training.engine.trainer import Trainer
 from nextpick_training.evaluation.baselines import popularity
 from nextpick_training.evaluation.printing import figure
@@ -25,7 +26,6 @@ from nextpick_training.evaluation.quality import Marks, mark
 from nextpick_training.evaluation.summary import activity_groups
 from nextpick_training.models import create_model
 from nextpick_training.models.papers.npe import NpeModel
-from nextpick_training.recipe import fit_as_train
 from nextpick_training.settings import Settings
 
 Seeds = Sequence[int]
@@ -50,7 +50,7 @@ def _movielens_row(name: str, seeds: Seeds, **settings: Any) -> list[str]:
     runs = []
     for seed in seeds:
         chosen = Settings(preset="paper", seed=seed, **settings)
-        scorer = fit_as_train(chosen, datasets.movielens().past)["personal"]
+        scorer = recipe.fit(chosen, datasets.movielens().past).scorers["personal"]
         marks = mark(scorer, datasets.movielens_sampled(), 10)
         runs.append([marks.hit_rate(10).mean(), marks.ndcg(10).mean()])
         print(f"{name}, seed {seed}: {np.round(runs[-1], 4)}", file=sys.stderr)
@@ -131,7 +131,7 @@ def departures(seeds: Seeds) -> Rows:
 
 def together(seeds: Seeds) -> Rows:
     past = datasets.retail_future(guests=False).past
-    runs = [fit_as_train(Settings(preset="paper", seed=seed), past) for seed in seeds]
+    runs = [recipe.fit(Settings(preset="paper", seed=seed), past).scorers for seed in seeds]
     ways = {"w . v": [run["together"] for run in runs], "cosine": [run["similar"] for run in runs]}
     yield "The rest of a later order, from one item", "nDCG@10", *map(_title, EXAMPLE_ITEMS)
     for name, scorers in (ways | {"popularity": [popularity(past)]}).items():

@@ -15,6 +15,7 @@ import numpy as np
 from benchmarks import datasets
 from benchmarks.cold_items import recovered_neighbours
 from nextpick.errors import NextpickError
+from nextpick_training import recipe
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import Split, hold_out
 from nextpick_training.evaluation import baselines
@@ -23,7 +24,6 @@ from nextpick_training.evaluation.printing import figure
 from nextpick_training.evaluation.quality import Marks, mark
 from nextpick_training.evaluation.questions import Questions, about_carts, about_users
 from nextpick_training.evaluation.summary import activity_groups
-from nextpick_training.recipe import fit_as_train
 from nextpick_training.settings import Settings
 
 METRICS = {"nDCG": Marks.ndcg, "Recall": Marks.recall, "HR": Marks.hit_rate}
@@ -97,7 +97,7 @@ PROTOCOLS: Mapping[str, Callable[[], Protocol]] = {
 
 def default_marks(protocol: Protocol, seeds: Sequence[int]) -> Iterator[tuple[str, Row, Marks]]:
     for seed in seeds:
-        scorers = fit_as_train(Settings(seed=seed), protocol.raw_past or protocol.past)
+        scorers = recipe.fit(Settings(seed=seed), protocol.raw_past or protocol.past).scorers
         for row in protocol.rows:
             scorer = scorers.get("together" if row.carts else "personal", scorers["personal"])
             yield "default", row, mark(scorer, row.questions)

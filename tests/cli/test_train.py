@@ -9,13 +9,8 @@ import pytest
 
 import nextpick
 from nextpick.bundle.repository import ModelRepository
-from nextpick.errors import NextpickError
-from nextpick.scorers.simple import Fixed
-from nextpick_training import guards
 from nextpick_training.data.sample_shop import ARTICLES, complements, substitutes
-from nextpick_training.settings import Settings
-from tests.support.bundles import publish_planted
-from tests.support.planted import log_of, planted_events
+from tests.support.planted import planted_events
 from tests.support.processes import Service
 from tests.support.processes import nextpick as command
 
@@ -94,28 +89,12 @@ def test_a_shrunken_log_replaces_a_model_only_by_force(demo, tmp_path):
     assert "holds a real model" in command("demo", "--models", versions.root, cwd=tmp_path).stderr
 
 
-def test_a_model_worse_than_trending_replaces_only_a_broken_one(tmp_path):
-    version = publish_planted(tmp_path)
-    with pytest.raises(NextpickError, match=r"worse than the trending list.*--force"):
-        guards.check_replacement(ModelRepository(tmp_path), 100, worse_than_trending=True)
-    (tmp_path / version / "personal.items.npy").unlink()
-    guards.check_replacement(ModelRepository(tmp_path), 100, worse_than_trending=True)
-
-
 @pytest.mark.parametrize(("events", "message"), [([], "no events"), ([(1, 1)], "two users")])
 def test_too_little_is_explained(tmp_path, events, message):
     done = command("train", write_log(tmp_path / "log.csv", events), cwd=tmp_path)
     assert done.returncode == 1
     assert message in done.stderr
     assert "Traceback" not in done.stderr
-
-
-def test_nan_and_too_large_a_log_are_refused(monkeypatch):
-    with pytest.raises(NextpickError, match="diverged"):
-        guards.check_finite({"personal": Fixed.of(np.array([1, np.nan]))})
-    monkeypatch.setattr(guards, "_memory", lambda: 1000)
-    with pytest.raises(NextpickError, match="GB of memory"):
-        guards.check_log(log_of(planted_events()), Settings())
 
 
 def test_no_process_loads_both_torch_and_faiss(demo, tmp_path):

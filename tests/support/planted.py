@@ -5,10 +5,8 @@ from typing import get_args
 import numpy as np
 
 from nextpick.data.history import History
+from nextpick_training import recipe
 from nextpick_training.data.interactions import Interactions
-from nextpick_training.data.split import hold_out
-from nextpick_training.engine.trainer import Trainer
-from nextpick_training.models import create_model
 from nextpick_training.settings import Settings
 
 TOPICS, ITEMS, USERS = 4, 60, 120
@@ -50,10 +48,7 @@ def planted_events():
 
 def train(settings, log, checkpoints=None):
     """The finished model and its scorers."""
-    with Trainer(settings, checkpoints) as trainer:
-        model = create_model(settings, trainer)
-        model.fit(hold_out(log))
-        return model, model.refit(log)
+    return recipe.fit(settings, log, checkpoints)[:2]
 
 
 def changed(settings, **changes):

@@ -6,11 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from nextpick.bundle.format import read_manifest, verify
+from nextpick.arrays import part
+from nextpick.bundle.format import Bundle, read_manifest, verify
+from nextpick.bundle.manifest import FORMAT
 from nextpick.bundle.repository import ModelRepository
+from nextpick.data.history import Histories
+from nextpick.data.owners import CLOCK_LEAD, Owners
+from nextpick.data.strings import Strings
 from nextpick.errors import BundleError, NextpickError
 from nextpick.scorers.base import Scorer
 from nextpick_training.data.interactions import Interactions
+from nextpick_training.ingest import Reading
 from nextpick_training.settings import Settings
 
 BYTES_AN_EVENT = 300
@@ -44,23 +50,42 @@ def check_finite(scorers: Mapping[str, Scorer]) -> None:
 
 
 def check_replacement(
-    versions: ModelRepository, events: int, worse_than_trending: bool = False
+    repository: ModelRepository, reading: Reading, owners: Owners, worse_than_trending: bool = False
 ) -> None:
     """Keep a working model in place of a doubtful one. Any model is better than none."""
     try:
-        current = read_manifest(folder := versions.current_folder()).card
-        if worse_than_trending:
-            why = "the new model is clearly worse than the trending list"
-        elif events < current.events / 2:
-            why = f"the log has shrunk from {current.events:,} events to {events:,}"
-        else:
-            return
+        folder = repository.current_folder()
         verify(folder)
+        worse = "the new model is clearly worse than the trending list"
+        if not (why := worse if worse_than_trending else _shrinkage(folder, reading, owners)):
+            return
     except BundleError:
         return
     raise NextpickError(
-        f"Version {current.version} stays, because {why}. Check the log with `nextpick inspect`, "
+        f"Version {folder.name} stays, because {why}. Check the log with `nextpick inspect`, "
         "then use --force to replace it all the same, or --out to keep both."
+    )
+
+
+def _shrinkage(folder: Path, reading: Reading, owners: Owners) -> str | None:
+    """How the log has shrunk, if it has under half of a bundle's events that are not erased."""
+    manifest, now = read_manifest(folder), reading.events
+    # An older release took rows for events that this one sets aside, such as impressions.
+    set_aside = sum(reading.skipped.values()) if manifest.format < FORMAT else 0
+    if (before := manifest.card.events) > 2 * (now + set_aside):
+        before -= _erased_events(Bundle.open(folder), owners)
+    if before > 2 * (now + set_aside):
+        return f"the log has shrunk from {before:,} events to {now:,}"
+    return None
+
+
+def _erased_events(bundle: Bundle, owners: Owners) -> int:
+    histories = Histories(part("histories", bundle.arrays))
+    return sum(
+        owners.of(user, time - CLOCK_LEAD) is None
+        for row, user in enumerate(Strings(part("users", bundle.arrays)))
+        if user in owners
+        for time in histories[row].times.tolist()
     )
 
 

@@ -1,12 +1,11 @@
-"""From a log to a published model: read, fit, evaluate, refit, export."""
+"""What `train` and `evaluate` do around the recipe: read and publish, or hold out and compare."""
 
 import hashlib
 import shutil
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from rich.console import Console
@@ -14,60 +13,105 @@ from rich.console import Console
 from nextpick.bundle.format import Bundle
 from nextpick.bundle.manifest import ModelCard
 from nextpick.bundle.repository import ModelRepository
+from nextpick.data.owners import Owners
+from nextpick.errors import NextpickError
 from nextpick.scorers.base import Scorer
-from nextpick_training import guards
+from nextpick_training import guards, recipe
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.popularity import trending
 from nextpick_training.data.split import hold_out
-from nextpick_training.engine.trainer import Trainer
-from nextpick_training.evaluation.compare import evaluate_beside_cheap_baselines
+from nextpick_training.engine.device import choose_device
+from nextpick_training.engine.distributed import ProcessGroup
+from nextpick_training.evaluation import compare
 from nextpick_training.evaluation.printing import print_summary
+from nextpick_training.evaluation.report import Evaluation
 from nextpick_training.ingest import Reading, print_reading
-from nextpick_training.models import create_model
 from nextpick_training.settings import Settings
 
 
+class TrainingData(NamedTuple):
+    """A log, how it was read, and the store's erasures and merges that were applied to it."""
+
+    log: Interactions
+    reading: Reading
+    owners: Owners = Owners({})
+    store_revision: int = 0
+
+
 def train(
-    read: Callable[[], tuple[Interactions, Reading]],
+    read: Callable[[], TrainingData],
     out: Path,
     settings: Settings,
     *,
     force: bool = False,
     synthetic: bool = False,
+    on_publish: Callable[[], None] = lambda: None,
 ) -> str | None:
-    """Returns the new version, or None in those of torchrun's processes that do not publish."""
-    versions, seconds = ModelRepository(out), dict[str, float]()
-    out.mkdir(parents=True, exist_ok=True)
-    with _timed(seconds, "read"):
-        log, reading = read()
-    checkpoints = out / ".checkpoints" / _fingerprint(log, settings)
-    with Trainer(settings, checkpoints) as trainer:
-        console = Console(quiet=not trainer.leader, highlight=False, markup=False)
-        print_reading(reading, console)
-        guards.check_log(log, settings)
+    """Read, fit and publish, and return the new version.
+
+    `on_publish` runs under the repository's lock, once nothing holds the version back. Under
+    torchrun only the leader reads and publishes, and the other processes return None.
+    """
+    repository, seconds = ModelRepository(out), dict[str, float]()
+    console = Console(highlight=False, markup=False)
+
+    def gate(data: TrainingData, worse_than_trending: bool = False) -> None:
         if not force:
-            guards.check_replacement(versions, len(log))
-        model = create_model(settings, trainer)
-        with _timed(seconds, "fit"):
-            split = hold_out(log, settings.seed)
-            tuning, reporting = split.halves()
-            held_back = model.fit(tuning)
-        with _timed(seconds, "evaluate"):
-            evaluation = evaluate_beside_cheap_baselines(settings.model, held_back, reporting)
-        with _timed(seconds, "refit"):
-            del held_back
-            model.retune(split)
-            scorers = model.refit(log)
-    if not trainer.leader:
+            guards.check_replacement(repository, data.reading, data.owners, worse_than_trending)
+
+    def read_and_check() -> TrainingData:
+        out.mkdir(parents=True, exist_ok=True)
+        data = read()
+        print_reading(data.reading, console)
+        guards.check_log(data.log, settings)
+        gate(data)
+        return data
+
+    with ProcessGroup(choose_device(settings.device)) as group:
+        with recipe.timed(seconds, "read"):
+            data = group.from_leader(read_and_check)
+        checkpoints = out / ".checkpoints" / _fingerprint(data.log, settings)
+        trained = recipe.fit(settings, data.log, checkpoints, group)
+    if not group.leader:
         return None
-    if evaluation:
-        print_summary(evaluation, console)
-    else:
-        console.print(
-            "Too few users come back to measure personal lists. If the log has orders, "
-            "`nextpick evaluate` measures bought-together."
+    print_summary(evaluation := trained.evaluation, console)
+    card = _card(data, settings, trained)
+    card.synthetic, card.seconds = synthetic, seconds | trained.seconds
+
+    def check() -> None:
+        gate(data, bool(evaluation and evaluation.clearly_worse_than_trending(settings.model)))
+        on_publish()
+
+    version = repository.publish(_bundle(card, trained.scorers, data.log), check)
+    shutil.rmtree(checkpoints, ignore_errors=True)
+    return version
+
+
+def evaluate(
+    log: Interactions,
+    models: Sequence[Settings],
+    searching: bool = True,
+    progress: compare.Progress = lambda _: None,
+) -> Evaluation:
+    """Hold out a part of the log, fit our models and every baseline on the rest, and compare."""
+    seed = models[0].seed
+    outer = hold_out(log, seed).sealed()
+    if not (compare.user_tasks(outer, 1) or compare.cart_tasks(outer, 1)):
+        raise NextpickError(
+            "There is nothing to evaluate on: no user has both earlier and held-out events. "
+            "Give a log in which users come back, or check its user column with `nextpick inspect`."
         )
-    card = ModelCard(
+    ours: dict[str, dict[str, Scorer]] = {}
+    for settings in models:
+        progress(settings.model)
+        ours[settings.model] = recipe.fit(settings, outer.past).scorers
+    inner = hold_out(outer.past, seed) if searching else None
+    return compare.evaluate(ours, outer, inner, progress)
+
+
+def _card(data: TrainingData, settings: Settings, trained: recipe.Trained) -> ModelCard:
+    log = data.log
+    return ModelCard(
         created=datetime.now(UTC),
         model=settings.model,
         users=log.n_users,
@@ -75,18 +119,13 @@ def train(
         events=len(log),
         dated=log.clock == "dates",
         top_rating=log.top_rating,
-        synthetic=synthetic,
+        weights=dict(log.custom_weights),
+        store_revision=data.store_revision,
         settings=settings.model_dump(mode="json", exclude_none=True),
-        reading=reading.public(),
-        evaluation=evaluation.model_dump(mode="json") if evaluation else None,
-        curve=trainer.curve,
-        seconds=seconds,
+        reading=data.reading.public(),
+        evaluation=trained.evaluation.model_dump(mode="json") if trained.evaluation else None,
+        curve=trained.model.trainer.curve,
     )
-    worse = evaluation is not None and evaluation.clearly_worse_than_trending(settings.model)
-    check = None if force else lambda: guards.check_replacement(versions, len(log), worse)
-    version = versions.publish(_bundle(card, scorers, log), check)
-    shutil.rmtree(checkpoints, ignore_errors=True)
-    return version
 
 
 def _bundle(card: ModelCard, scorers: dict[str, Scorer], log: Interactions) -> Bundle:
@@ -98,15 +137,8 @@ def _bundle(card: ModelCard, scorers: dict[str, Scorer], log: Interactions) -> B
 
 
 def _fingerprint(log: Interactions, settings: Settings) -> str:
-    """Names a run's checkpoints, so that only the same run resumes from them."""
+    """A name for a run's checkpoints, so that only the same run resumes from them."""
     digest = hashlib.sha256(f"{settings!r} {log.clock} {log.catalogue!r}".encode())
     for column in (log.user, log.item, log.time, log.order, log.weight):
         digest.update(np.ascontiguousarray(column).data)
     return digest.hexdigest()[:16]
-
-
-@contextmanager
-def _timed(seconds: dict[str, float], stage: str) -> Iterator[None]:
-    start = time.perf_counter()
-    yield
-    seconds[stage] = round(time.perf_counter() - start, 2)

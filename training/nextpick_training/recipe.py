@@ -1,27 +1,61 @@
-"""Our own models, fitted for an evaluation just as `nextpick train` fits them."""
+"""The one training recipe, behind `train`, `evaluate`, the benchmarks and the tests."""
 
-from dataclasses import replace
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
 
 from nextpick.scorers.base import Scorer
 from nextpick_training.data.interactions import Interactions
-from nextpick_training.data.split import Split, hold_out
-from nextpick_training.evaluation.questions import known_items
+from nextpick_training.data.split import hold_out
+from nextpick_training.engine.distributed import ProcessGroup
+from nextpick_training.engine.trainer import Trainer
+from nextpick_training.evaluation.compare import evaluate_beside_cheap_baselines
+from nextpick_training.evaluation.report import Evaluation
+from nextpick_training.models import create_model
+from nextpick_training.models.base import Model
 from nextpick_training.settings import Settings
 
 
-def sealed(split: Split) -> Split:
-    """Blank the descriptions of items with no past event, which may have come from later lines."""
-    described = zip(split.past.catalogue, known_items(split.past).mask, strict=True)
-    catalogue = [item if known else {} for item, known in described]
-    return replace(split, past=replace(split.past, catalogue=catalogue))
+class Trained(NamedTuple):
+    model: Model
+    scorers: dict[str, Scorer]
+    """By kind of list: "personal", "similar" and, if the model has one, "together"."""
+    evaluation: Evaluation | None
+    """Of the model before it saw the held-out events, if they hold any targets."""
+    seconds: dict[str, float]
+    """By stage."""
 
 
-def fit_as_train(settings: Settings, log: Interactions) -> dict[str, Scorer]:
-    """Choose the stopping point and the blend on a part of `log`, then learn from all of it."""
-    from nextpick_training.engine.trainer import Trainer
-    from nextpick_training.models import create_model
+def fit(
+    settings: Settings,
+    log: Interactions,
+    checkpoints: Path | None = None,
+    group: ProcessGroup | None = None,
+) -> Trained:
+    """Fit a model to all but the end of a log, measure it on the end, then learn that too.
 
-    with Trainer(settings) as trainer:
+    Half of the held-out users choose the stopping point and the blend. The other half are
+    measured, and so have chosen nothing until then.
+    """
+    seconds: dict[str, float] = {}
+    with Trainer(settings, checkpoints, group) as trainer:
         model = create_model(settings, trainer)
-        model.fit(hold_out(log, settings.seed))
-        return model.refit(log)
+        with timed(seconds, "fit"):
+            split = hold_out(log, settings.seed)
+            validation, test = split.halves()
+            scorer = model.fit(validation)
+        with timed(seconds, "evaluate"):
+            evaluation = evaluate_beside_cheap_baselines(settings.model, scorer, test)
+        with timed(seconds, "refit"):
+            del scorer
+            model.retune(split)
+            return Trained(model, model.refit(log), evaluation, seconds)
+
+
+@contextmanager
+def timed(seconds: dict[str, float], stage: str) -> Iterator[None]:
+    start = time.perf_counter()
+    yield
+    seconds[stage] = round(time.perf_counter() - start, 2)

@@ -44,7 +44,7 @@ def _train(models: Path) -> None:
     from nextpick.bundle.repository import ModelRepository
     from nextpick_training.data.sample_shop import write_sample_shop
     from nextpick_training.ingest import ReadOptions, read_log
-    from nextpick_training.pipeline import train
+    from nextpick_training.pipeline import TrainingData, train
     from nextpick_training.settings import Settings
 
     versions = ModelRepository(models)
@@ -55,7 +55,8 @@ def _train(models: Path) -> None:
         return
     print("Training on a synthetic sample shop.", flush=True)
     log, items = write_sample_shop(models / "sample-shop")
-    train(lambda: read_log([log], ReadOptions(items=items)), models, Settings(), synthetic=True)
+    data = TrainingData(*read_log([log], ReadOptions(items=items)))
+    train(lambda: data, models, Settings(), synthetic=True)
 
 
 def _suggest(url: str) -> None:

@@ -9,7 +9,6 @@ from rich.console import Console
 
 from nextpick.errors import NextpickError
 from nextpick_cli.flags import POSITIONAL
-from nextpick_training.evaluation.compare import evaluate_log
 from nextpick_training.evaluation.html_report import html_report, is_report
 from nextpick_training.evaluation.printing import print_evaluation
 from nextpick_training.evaluation.report import Evaluation
@@ -41,6 +40,8 @@ class Options(ReadOptions, Settings):
 
 
 def run(options: Options) -> None:
+    from nextpick_training.pipeline import evaluate
+
     if isinstance(options.as_json, Path):
         _check_destination("--json", options.as_json, _is_evaluation)
     if options.report:
@@ -54,7 +55,7 @@ def run(options: Options) -> None:
     models = [
         Settings(model=name, **shared) for name in dict.fromkeys(options.model or USUAL_MODELS)
     ]
-    evaluation = evaluate_log(
+    evaluation = evaluate(
         log, models, not options.no_search, lambda name: messages.print(f"Fitting {name}")
     )
     if options.report:

@@ -36,10 +36,12 @@ class Options(Settings, ReadOptions):
 
 
 def run(options: Options) -> None:
-    from nextpick_training.pipeline import train
+    from nextpick_training.pipeline import TrainingData, train
 
     settings = Settings(**options.model_dump(include=set(Settings.model_fields)))
-    if version := train(lambda: _read(options), options.out, settings, force=options.force):
+    if version := train(
+        lambda: TrainingData(*_read(options)), options.out, settings, force=options.force
+    ):
         where = "" if options.out == DEFAULT_OUT else f" --models {shlex.quote(str(options.out))}"
         print(f"\nPublished version {version}. Serve it with: nextpick serve{where}")
 

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from nextpick_training.ingest import ReadOptions, read_log
-from nextpick_training.pipeline import train
+from nextpick_training.pipeline import TrainingData, train
 from nextpick_training.settings import Settings
 from tests.support.planted import planted_events
 from tests.support.processes import nextpick
@@ -36,7 +36,7 @@ def expect_bars(page, results, metric, length):
 def test_the_console_draws_the_model_card(page, serve, log, tmp_path):
     models = tmp_path / "models"
     settings = Settings(model="gmf", epochs=2, device="cpu")
-    train(lambda: read_log([log], ReadOptions()), models, settings, synthetic=True)
+    train(lambda: TrainingData(*read_log([log], ReadOptions())), models, settings, synthetic=True)
     service = serve("--models", models)
     card = service.get("/model")
     page.set_viewport_size({"width": 360, "height": 740})

@@ -55,16 +55,22 @@ def test_two_processes_publish_one_model_as_good_as_ones(model, log, tmp_path):
     assert best_validation(two) == pytest.approx(best_validation(one), rel=0.15)
 
 
+@contextmanager
+def two_machines(folder, leaders, others):
+    """Two commands, started with no launcher to stop the survivor. They write to files 0 and 1."""
+    group = {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_ports(1)[0])}
+    with (
+        started(leaders, folder / "0", RANK="0", **group) as leader,
+        started(others, folder / "1", RANK="1", **group) as other,
+    ):
+        yield leader, other
+
+
 def test_a_dead_process_ends_the_job_with_nothing_published(log, tmp_path):
-    """Started as on two machines, so that no launcher stops the survivor for us."""
-    out, output = tmp_path / "models", tmp_path / "leader"
+    out, output = tmp_path / "models", tmp_path / "0"
     flags = ["--model", "neumf", "--pretrain", "--batch-size", "2000", "--epochs", "6"]
     command = [*processes.NEXTPICK, *train(log, out, *flags)]
-    team = {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_ports(1)[0])}
-    with (
-        started(command, output, RANK="0", **team) as leader,
-        started(command, tmp_path / "other", RANK="1", **team) as other,
-    ):
+    with two_machines(tmp_path, command, command) as (leader, other):
         eventually(lambda: "gmf: kept" in output.read_text() or leader.poll(), 5 * PATIENCE)
         other.kill()
         assert leader.wait(PATIENCE) != 0
@@ -72,3 +78,15 @@ def test_a_dead_process_ends_the_job_with_nothing_published(log, tmp_path):
     assert "Traceback" not in output.read_text()
     with pytest.raises(BundleError):
         nextpick.load(out)
+
+
+@pytest.mark.parametrize("leader_has_log", [True, False])
+def test_the_leader_reads_for_all(log, tmp_path, leader_has_log):
+    logs = [log, tmp_path / "nowhere.csv"][:: 1 if leader_has_log else -1]
+    flags = ["--model", "gmf", "--epochs", "1"]
+    commands = [[*processes.NEXTPICK, *train(path, tmp_path / "models", *flags)] for path in logs]
+    with two_machines(tmp_path, *commands) as both:
+        assert [process.wait(5 * PATIENCE) for process in both] == [int(not leader_has_log)] * 2
+    for rank in "01":
+        assert ("nowhere.csv" in (tmp_path / rank).read_text()) != leader_has_log
+        assert "Traceback" not in (tmp_path / rank).read_text()

@@ -11,7 +11,7 @@ from nextpick.arrays import NO_ROWS
 from nextpick.data.history import History
 from nextpick.retrieval.retriever import Retriever
 from nextpick.retrieval.scan import Request
-from nextpick_training import pipeline
+from nextpick_training import pipeline, recipe
 from nextpick_training.data.popularity import trending
 from nextpick_training.data.sample_shop import write_sample_shop
 from nextpick_training.data.split import hold_out
@@ -20,7 +20,6 @@ from nextpick_training.evaluation.baselines import linear
 from nextpick_training.evaluation.quality import mark, mean_ndcg, ndcg
 from nextpick_training.evaluation.questions import about_carts
 from nextpick_training.ingest import ReadOptions, read_log
-from nextpick_training.recipe import fit_as_train, sealed
 from nextpick_training.settings import Settings
 from tests.support.planted import log_of, same_arrays
 
@@ -44,9 +43,10 @@ def evaluated_scores(log, monkeypatch):
         found.append(Retriever(scorer).score([request], np.arange(log.n_items)))
         return mark(scorer, questions)
 
+    monkeypatch.setattr(recipe, "evaluate_beside_cheap_baselines", lambda *_: None)
     monkeypatch.setattr(compare, "mark", recording)
     models = [Settings(model=name, epochs=2, dim=8, device="cpu") for name in ("npe", "neumf")]
-    compare.evaluate_log(log, models)
+    pipeline.evaluate(log, models)
     return np.array(found)
 
 
@@ -66,7 +66,7 @@ def test_nothing_after_the_cut_reaches_a_model_a_trend_or_a_search(shop, monkeyp
     np.testing.assert_array_equal(first, second)
 
 
-def test_train_reports_on_events_that_chose_nothing(shop, monkeypatch, tmp_path):
+def test_train_reports_on_events_that_chose_nothing(shop, monkeypatch):
     log = shop.where(shop.time > np.quantile(shop.time, 0.7))
     reported = (log.time > hold_out(log).cut) & (log.user >= 0) & (log.user % 2 == 1)
     other = replace(log, item=np.where(reported, (log.item + 7) % log.n_items, log.item))
@@ -76,19 +76,18 @@ def test_train_reports_on_events_that_chose_nothing(shop, monkeypatch, tmp_path)
         judged.append(({"personal": scorer}, split.future.item))
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(pipeline, "evaluate_beside_cheap_baselines", note)
-    monkeypatch.setattr(pipeline, "print_reading", lambda *_: None)
+    monkeypatch.setattr(recipe, "evaluate_beside_cheap_baselines", note)
     for version in (log, other):
         with pytest.raises(KeyboardInterrupt):
             settings = Settings(epochs=3, dim=8, device="cpu")
-            pipeline.train(lambda version=version: (version, None), tmp_path, settings)
+            recipe.fit(settings, version)
     assert same_arrays(judged[0][0], judged[1][0])
     assert not np.array_equal(judged[0][1], judged[1][1])
 
 
 def test_the_default_model_keeps_up_with_ease_in_a_shop(shop):
-    split = sealed(hold_out(shop))
-    ours, carts = fit_as_train(Settings(device="cpu"), split.past), about_carts(split, 5)
+    split = hold_out(shop).sealed()
+    ours, carts = recipe.fit(Settings(device="cpu"), split.past).scorers, about_carts(split, 5)
     ease = linear.ease(split.past, 200)
     assert ndcg(ours["personal"], split) > 3 * ndcg(trending(split.past), split)
     for repeats in (False, True):
@@ -103,7 +102,7 @@ def test_the_default_model_learns_what_comes_next():
     steps = random.choice([1, 2, 37], (400, 12), p=[0.6, 0.3, 0.1])
     walks = (random.integers(100, size=(400, 1)) + steps.cumsum(axis=1)) % 100
     split = hold_out(log_of([(user, item) for user, walk in enumerate(walks) for item in walk]))
-    ours = ndcg(fit_as_train(Settings(device="cpu"), split.past)["personal"], split)
+    ours = ndcg(recipe.fit(Settings(device="cpu"), split.past).scorers["personal"], split)
     assert ours > 0.7 > ndcg(linear.ease(split.past, 50), split)
 
 

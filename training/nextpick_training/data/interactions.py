@@ -1,7 +1,7 @@
 """The one table that every log becomes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -29,7 +29,7 @@ class Interactions:
     order: Ints
     """int32 basket numbers, or -1 for an event outside any order."""
     weight: Floats
-    """float32, from `nextpick.data.events.event_weight`."""
+    """float32, from `nextpick.data.events.Weights`."""
     clock: Clock
     user_ids: Sequence[str]
     item_ids: Sequence[str]
@@ -39,6 +39,8 @@ class Interactions:
     rating: Floats | None = None
     """float32 ratings, NaN where an event has none, if the log holds ratings."""
     top_rating: float | None = None
+    custom_weights: Mapping[str, float | str] = field(default_factory=dict)
+    """The shop's own event types, as `nextpick.data.events.Weights` takes them."""
 
     def __len__(self) -> int:
         return len(self.item)

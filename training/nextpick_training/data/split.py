@@ -47,6 +47,13 @@ class Split:
         first, second = (replace(self, future=self.future.where(owner % 2 == k)) for k in (0, 1))
         return first, second
 
+    def sealed(self) -> "Split":
+        """Without the descriptions of items with no past event: later lines may have given them."""
+        known = np.bincount(self.past.item, minlength=self.past.n_items) > 0
+        described = zip(self.past.catalogue, known, strict=True)
+        catalogue = [item if kept else {} for item, kept in described]
+        return replace(self, past=replace(self.past, catalogue=catalogue))
+
     @cached_property
     def _seen(self) -> sparse.csr_array:
         histories, shape = self.past.histories, (self.past.n_users, self.past.n_items)

@@ -1,12 +1,14 @@
-"""The processes that torchrun starts. Without torchrun, the team is one process."""
+"""Data-parallel training in the processes that torchrun starts."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import torch
 from torch import distributed, nn
+
+from nextpick.errors import NextpickError
 
 T = TypeVar("T")
 
@@ -16,43 +18,65 @@ LOST_PROCESS = (
 )
 
 
-class Team:
-    """Every process holds the whole log and network, and takes its share of the batches."""
+class ProcessGroup:
+    """This process alone or, inside a `with` block, all that torchrun started.
+
+    Every process holds the whole log and network, and takes its share of the batches.
+    """
 
     def __init__(self, device: torch.device) -> None:
-        self.device = device
-        self.rank = int(os.environ.get("RANK", 0))
-        self.size = int(os.environ.get("WORLD_SIZE", 1))
+        self.device, self.rank, self.size = device, 0, 1
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
 
-    def join(self) -> None:
-        if self.device.type == "cuda":
-            torch.cuda.set_device(self.device)
-        if self.size > 1:
+    def __enter__(self) -> Self:
+        if int(os.environ.get("WORLD_SIZE", 1)) > 1:
             distributed.init_process_group("nccl" if self.device.type == "cuda" else "gloo")
+            self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
+        return self
 
-    def leave(self) -> None:
-        if self.size > 1:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        """A failing process just leaves: under NCCL, a tidy end would wait for all the others."""
+        if self.size == 1:
+            return
+        if error is None:
             distributed.destroy_process_group()
+        elif isinstance(error, distributed.DistError) or (
+            isinstance(error, RuntimeError) and "gloo" in str(error).lower()  # It has no class.
+        ):
+            raise NextpickError(LOST_PROCESS) from error
+
+    @property
+    def leader(self) -> bool:
+        """Whether this is the one process that reads, reports, saves checkpoints and publishes."""
+        return self.rank == 0
 
     def wrap(self, network: nn.Module) -> nn.Module:
-        """The network, with its gradients averaged over the team."""
+        """The network, with its gradients averaged over the group."""
         if self.size == 1:
             return network
         return nn.parallel.DistributedDataParallel(network, forward_sync_buffers=False)
 
-    def share(self, batches: Iterator[T]) -> Iterator[T]:
+    def shard(self, batches: Iterator[T]) -> Iterator[T]:
         """One batch of each round. In a short last round, some processes take the same one."""
         while dealt := list(islice(batches, self.size)):
             yield dealt[self.rank % len(dealt)]
 
-    def agree(self, value: T) -> T:
-        """The first process's value, so that all take the same turns."""
+    def broadcast(self, value: T) -> T:
+        """The leader's value."""
         values = [value]
         if self.size > 1:
             distributed.broadcast_object_list(values)
-        return values[0]
+        return value if self.leader else values[0]
 
-    def lost_a_process(self, error: BaseException | None) -> bool:
-        """Whether `error` means that. Gloo has no exception class of its own."""
-        by_gloo = isinstance(error, RuntimeError) and "gloo" in str(error).lower()
-        return self.size > 1 and (by_gloo or isinstance(error, distributed.DistError))
+    def from_leader(self, work: Callable[[], T]) -> T:
+        """Call `work` in the leader alone. Every process gets its result, or its error."""
+        result: list[T] | Exception = []
+        try:
+            if self.leader:
+                result = [work()]
+        except (NextpickError, OSError) as error:
+            result = error
+        if isinstance(result := self.broadcast(result), Exception):
+            raise result
+        return result[0]

@@ -15,7 +15,7 @@ from torch import nn
 from nextpick.errors import NextpickError
 from nextpick_training.engine.checkpoints import Checkpoints, State
 from nextpick_training.engine.device import OUT_OF_MEMORY, choose_device, has_bfloat16
-from nextpick_training.engine.distributed import LOST_PROCESS, Team
+from nextpick_training.engine.distributed import ProcessGroup
 from nextpick_training.engine.optimiser import Adam
 from nextpick_training.engine.progress import StageProgress
 from nextpick_training.settings import Settings
@@ -80,29 +80,25 @@ class Trainer:
     A run with the same settings and `checkpoints` folder carries on where the last one stopped.
     """
 
-    def __init__(self, settings: Settings, checkpoints: Path | None = None) -> None:
-        self.device = choose_device(settings.device)
+    def __init__(
+        self, settings: Settings, checkpoints: Path | None = None, group: ProcessGroup | None = None
+    ) -> None:
+        self._group = group or ProcessGroup(choose_device(settings.device))
+        self.device = self._group.device
         self.seed = settings.seed
         self.curve: list[dict[str, Any]] = []
-        self._team = Team(self.device)
-        self.leader = self._team.rank == 0
-        """Under torchrun, only this process reports, keeps checkpoints and may publish."""
-        self._checkpoints = Checkpoints(checkpoints if self.leader else None)
+        self._checkpoints = Checkpoints(checkpoints if self._group.leader else None)
         self._stages = 0
         torch.manual_seed(self._seed())
 
     def __enter__(self) -> Self:
         torch.set_flush_denormal(True)  # Decayed weights make denormals, which are slow.
-        self._team.join()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         torch.set_flush_denormal(False)
-        self._team.leave()
         if isinstance(error, torch.OutOfMemoryError):
             raise NextpickError(OUT_OF_MEMORY) from error
-        if self._team.lost_a_process(error):
-            raise NextpickError(LOST_PROCESS) from error
 
     def fit(
         self,
@@ -116,11 +112,13 @@ class Trainer:
         `validate` must change nothing, since a resumed run does not repeat its calls.
         """
         self._stages += 1
-        state = self._team.agree(self._checkpoints.load(self._stages))
+        state = self._group.broadcast(self._checkpoints.load(self._stages))
         network.to(self.device)
         if state.weights:
             network.load_state_dict(state.weights)
-        with StageProgress(stage, schedule.epochs, len(state.curve), self.leader) as progress:
+        with StageProgress(
+            stage, schedule.epochs, len(state.curve), self._group.leader
+        ) as progress:
             if not state.finished:
                 self._train(stage, network, schedule, validate, state, progress)
             progress.finish(state.curve[state.best_epoch - 1], len(state.curve))
@@ -141,13 +139,13 @@ class Trainer:
         optimiser = Adam(network.parameters(), schedule.weight_decay)
         optimiser.restore(state.moments)
         state.weights, state.moments = network.state_dict(), optimiser.state
-        shared = self._team.wrap(network)
+        shared = self._group.wrap(network)
         while not state.finished:
             epoch = len(state.curve) + 1
             loss = self._epoch(epoch, network, shared, optimiser, schedule, progress)
             score = float(validate()) if validate and schedule.validates(epoch) else None
             point = {"stage": stage, "epoch": epoch, "loss": loss, "validation": score}
-            state.curve.append(self._team.agree(point))
+            state.curve.append(self._group.broadcast(point))
             progress.show(point)
             if schedule.keeps([point["validation"] for point in state.curve], state.best_epoch):
                 state.best_epoch, state.best_weights = epoch, copy.deepcopy(state.weights)
@@ -168,19 +166,19 @@ class Trainer:
         progress: StageProgress,
     ) -> float:
         """One pass. Returns the mean loss, which is all that the host waits for."""
-        team = self._team
-        torch.manual_seed(self._seed(epoch, 1 + team.rank))
+        group = self._group
+        torch.manual_seed(self._seed(epoch, 1 + group.rank))
         random = torch.Generator(self.device).manual_seed(self._seed(epoch))
-        steps = math.ceil(network.steps() / team.size)
+        steps = math.ceil(network.steps() / group.size)
         mixed = schedule.mixed_precision and has_bfloat16(self.device)
         total = torch.zeros((), device=self.device)
         network.train()
-        for step, batch in enumerate(team.share(network.batches(random))):
+        for step, batch in enumerate(group.shard(network.batches(random))):
             with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
                 loss = shared(batch)
             loss.backward()
-            # A team takes fewer steps, each on more examples, so each can be longer.
-            optimiser.step(schedule.rate(epoch - 1 + step / steps) * math.sqrt(team.size))
+            # A group takes fewer steps, each on more examples, so each can be longer.
+            optimiser.step(schedule.rate(epoch - 1 + step / steps) * math.sqrt(group.size))
             total += loss.detach()
             progress.advance(1 / steps)
         network.eval()

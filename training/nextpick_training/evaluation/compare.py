@@ -5,10 +5,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from nextpick.errors import NextpickError
 from nextpick.scorers.base import Scorer
 from nextpick_training.data.interactions import Interactions
-from nextpick_training.data.split import Split, hold_out
+from nextpick_training.data.split import Split
 from nextpick_training.evaluation import baselines
 from nextpick_training.evaluation.baselines import Baseline
 from nextpick_training.evaluation.baselines.linear import Linear
@@ -16,8 +15,6 @@ from nextpick_training.evaluation.quality import mark, mean_ndcg
 from nextpick_training.evaluation.questions import Questions, about_carts, about_users
 from nextpick_training.evaluation.report import Chosen, Evaluation, TaskName
 from nextpick_training.evaluation.summary import Entry, describe, summarise
-from nextpick_training.recipe import fit_as_train, sealed
-from nextpick_training.settings import Settings
 
 MOST_LISTS = 20_000
 CART_SIZE = 5
@@ -41,27 +38,6 @@ def evaluate_beside_cheap_baselines(name: str, scorer: Scorer, split: Split) -> 
             entries[task].append(entry)
     summaries = [summarise(task, tasks[task], entries[task], split.past) for task in tasks]
     return Evaluation(split=describe(split), tasks=summaries)
-
-
-def evaluate_log(
-    log: Interactions,
-    models: Sequence[Settings],
-    searching: bool = True,
-    progress: Progress = lambda _: None,
-) -> Evaluation:
-    """Hold out a part of the log, fit our models and every baseline on the rest, and compare."""
-    seed = models[0].seed
-    outer = sealed(hold_out(log, seed))
-    if not (user_tasks(outer, 1) or cart_tasks(outer, 1)):
-        raise NextpickError(
-            "There is nothing to evaluate on: no user has both earlier and held-out events. "
-            "Give a log in which users come back, or check its user column with `nextpick inspect`."
-        )
-    ours: dict[str, dict[str, Scorer]] = {}
-    for settings in models:
-        progress(settings.model)
-        ours[settings.model] = fit_as_train(settings, outer.past)
-    return evaluate(ours, outer, hold_out(outer.past, seed) if searching else None, progress)
 
 
 def evaluate(

@@ -15,10 +15,17 @@ LEGEND = """\
 ± is the 95% confidence interval. Coverage is the share of items that are in some top 10.
 Popular is the share of top-10 places that go to the most popular tenth of the items."""
 
+UNMEASURED = (
+    "Too few users come back to measure personal lists. If the log has orders, "
+    "`nextpick evaluate` measures bought-together."
+)
 
-def print_summary(evaluation: Evaluation, console: Console | None = None) -> None:
+
+def print_summary(evaluation: Evaluation | None, console: Console) -> None:
     """One short table for each task."""
-    console = console or Console()
+    if evaluation is None:
+        _say(console, UNMEASURED)
+        return
     _print_split(evaluation, console)
     for task in evaluation.tasks:
         console.print(_heading(task), _table(task, [*_headline(), *_spread()]), sep="\n")

@@ -30,6 +30,8 @@ BATCH_SIZE = 10_000
 FEWEST_STEPS, MOST_STEPS = 30, 1000
 VALIDATION_CELLS = 10**7
 """How many scores a validation may work out, as long as that leaves it 200 users."""
+FEWEST_VALIDATION_USERS = 100
+"""With fewer, noise would choose the stopping point, so every planned epoch is run."""
 
 
 class UserTable(Table):
@@ -127,7 +129,7 @@ class PointwiseModel(Model):
             self.trainer.fit(f"{stage}, whole log", network, replace(schedule, epochs=best))
         else:
             schedule = replace(schedule, epochs=self.settings.epochs or schedule.epochs)
-            watch = validate if len(self._questions) else None
+            watch = validate if len(self._questions) >= FEWEST_VALIDATION_USERS else None
             self._best_epochs[stage] = self.trainer.fit(stage, network, schedule, watch)
 
     def network(self, formula: Formula) -> Classifier:
