@@ -1,27 +1,29 @@
-"""The items on offer: those of the bundle, overlaid with the shop's live changes."""
+"""The catalogue: a bundle's items, if there is a bundle, with the shop's live changes on top."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 from zlib import crc32
 
 import numpy as np
 import orjson
 
 from nextpick.arrays import NO_ROWS, Arrays, Floats, Ints, Mask, best_first, nested, offsets, part
-from nextpick.data.items import DEFAULTS, Item, ItemChange, content, facets, word_facet, words
+from nextpick.data.content import nearest, terms
+from nextpick.data.items import DEFAULTS, Item, ItemChange, facets, word_facet, words
 from nextpick.data.strings import Keys, Strings
 
-PROXY_SEARCH_DEPTH = 2000
-"""How many of the most popular items with each facet may become a new item's proxy."""
 LABELS = 1 << 15
 """How many ids and titles are cached."""
 
 
 def pack_catalogue(ids: Sequence[str], items: Sequence[Item], popularity: Floats) -> Arrays:
-    """Facets are sorted, so that a prefix is a range. Each lists its items most popular first."""
+    """The arrays of a `Catalogue`: items' fields, and an inverted index from facets to items.
+
+    Facets are sorted, so that a prefix is a range. Each lists its items most popular first.
+    """
     postings = defaultdict(list)
     for row in np.argsort(-popularity, kind="stable").tolist():
         for facet in facets(items[row]):
@@ -42,10 +44,10 @@ def pack_catalogue(ids: Sequence[str], items: Sequence[Item], popularity: Floats
 
 
 class Catalogue:
-    """Rows below `trained` are the bundle's items, and items added since come after them.
+    """Items by id, by row and by facet.
 
-    The model knows nothing of an added item, so it borrows from a proxy: the bundle item whose
-    title and categories are closest to its own.
+    Rows below `trained` are the packed items, and items added since come after them. A model
+    knows nothing of an added item, so it scores a proxy: the packed item nearest in content.
     """
 
     def __init__(self, arrays: Arrays) -> None:
@@ -71,6 +73,11 @@ class Catalogue:
         """Counts updates, for those who cache what they derive from the catalogue."""
         self.label = lru_cache(LABELS)(self._label)
         """A row's id and title. Most lists are made of the same few thousand items."""
+
+    @classmethod
+    def of(cls, items: Mapping[str, Item]) -> Self:
+        """A catalogue without a bundle. `items` may be empty."""
+        return cls(pack_catalogue(list(items), list(items.values()), np.zeros(len(items))))
 
     def __len__(self) -> int:
         return self.trained + len(self._added_ids)
@@ -140,7 +147,8 @@ class Catalogue:
             if row < self.trained:
                 self._as_trained[row] = False
             else:
-                self.proxies[row - self.trained] = self._proxy(fields)
+                postings = [self._trained_rows(term) for term in terms(fields)]
+                self.proxies[row - self.trained] = nearest(postings, self._arrays["popularity"])
         self.revision += 1
         self.label = lru_cache(LABELS)(self._label)  # A thread may be about to fill the old one.
 
@@ -175,17 +183,6 @@ class Catalogue:
         rows = self._postings(*self._facets.starting(prefix))
         mask[rows] |= self._as_trained[rows]
         return mask
-
-    def _proxy(self, item: Item) -> int:
-        """Rare facets count most. Of equally close items, the most popular wins."""
-        postings = [rows for facet in content(item) if len(rows := self._trained_rows(facet))]
-        if not postings:
-            return -1
-        rarity = [math.log1p(self.trained / len(rows)) for rows in postings]
-        postings = [rows[:PROXY_SEARCH_DEPTH] for rows in postings]
-        rows, place = np.unique(np.concatenate(postings), return_inverse=True)
-        closeness = np.bincount(place, np.repeat(rarity, [len(rows) for rows in postings]))
-        return int(rows[np.lexsort((self._arrays["popularity"][rows], closeness.round(6)))[-1]])
 
 
 def _price(item: Item) -> float:

@@ -1,4 +1,4 @@
-"""An item's description, and the facets that filters and search find it by."""
+"""An item's fields, and its facets: the index keys that filters and search find it by."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -38,17 +38,13 @@ def word_facet(word: str) -> str:
     return f"w:{word}"
 
 
-def content(item: Item) -> list[str]:
-    """The facets that say what an item is: its categories and its title, less a film's year."""
-    return _described(item, re.sub(r"\(\d{4}\)\s*$", "", item.get("title") or ""))
-
-
 def facets(item: Item) -> list[str]:
     """Every facet of an item, once."""
-    return list(dict.fromkeys([*_described(item, item.get("title") or ""), *_attributes(item)]))
+    return list(dict.fromkeys([*text_facets(item, item.get("title") or ""), *_attributes(item)]))
 
 
-def _described(item: Item, title: str) -> list[str]:
+def text_facets(item: Item, title: str) -> list[str]:
+    """The facets of an item's categories, and of the words of `title`."""
     categories = map(category_facet, item.get("categories") or ())
     return list(dict.fromkeys([*categories, *map(word_facet, words(title))]))
 

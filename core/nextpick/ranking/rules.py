@@ -32,12 +32,12 @@ _filter_of = attrgetter(*_Filter._fields)
 
 
 class Filters:
-    """Shops ask with the same few filters again and again, so the latest eligible sets are kept."""
+    """Makes eligible sets, and caches the latest: shops use the same few filters all day."""
 
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
         self._revision = catalogue.revision
-        self._cached = lru_cache(min(max(CACHED_ROWS // len(catalogue), 24), 512))(self._make)
+        self._cached = lru_cache(min(max(CACHED_ROWS // (len(catalogue) + 1), 24), 512))(self._make)
 
     def eligible(self, options: ListOptions) -> EligibleSet:
         if self._revision != self._catalogue.revision:
@@ -46,7 +46,7 @@ class Filters:
         return self._cached(_filter_of(options))
 
     def excluded(self, options: ListOptions) -> Ints:
-        """An entry that is no item's id is read as ids separated by commas."""
+        """The rows to leave out. An entry that is no item's id is split at its commas."""
         row = self._catalogue.row
         ids = [
             i

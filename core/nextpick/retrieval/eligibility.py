@@ -57,7 +57,7 @@ class EligibleSet:
 
     @cached_property
     def regions(self) -> list[Region]:
-        """Wide sets of eligible items with the same boost."""
+        """The eligible items, grouped by their boost, where a group is large enough to search."""
         trained = self.mask[: self.trained]
         if self.boosts is None:
             return [Region(trained)] if np.count_nonzero(trained) > NARROW else []

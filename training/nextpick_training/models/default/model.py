@@ -11,7 +11,7 @@ from nextpick_training.evaluation.questions import about_carts, about_users
 from nextpick_training.models.base import Model
 from nextpick_training.models.default.ensemble import Ensemble, Exam
 from nextpick_training.models.default.hyperparameters import Design, cart_design, personal_design
-from nextpick_training.models.default.item_features import similarity
+from nextpick_training.models.default.similarity import similarity
 from nextpick_training.models.default.visits import about_visits
 
 FEWEST_CARTS = 20

@@ -13,12 +13,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from nextpick.arrays import Arrays
+from nextpick.data.content import item_features
 from nextpick.scorers.default import SMOOTHING
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.engine.optimiser import Table
 from nextpick_training.engine.trainer import Network
 from nextpick_training.models.default.hyperparameters import Design
-from nextpick_training.models.default.item_features import facet_table
 from nextpick_training.models.default.windows import Batch, Windows
 from nextpick_training.models.papers.pointwise import array
 
@@ -40,7 +40,7 @@ class DefaultNetwork(Network):
         self.b = Table(log.n_items, 1, std=0)
         self.beta = nn.Parameter(torch.tensor(0.7))
         self.gates = nn.Parameter(torch.full((scales, dim), scales**-0.5))
-        facets = torch.as_tensor(facet_table(log.catalogue))
+        facets = torch.as_tensor(item_features(log.catalogue))
         weights = (facets >= 0) / (facets >= 0).sum(1, keepdim=True).clamp(min=1).sqrt()
         self.register_buffer("facets", facets.clamp(min=0), persistent=False)
         self.register_buffer("facet_weights", weights, persistent=False)

@@ -1,0 +1,52 @@
+"""Content similarity: items are alike if they share rare terms, from categories and titles."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nextpick.arrays import Floats, Ints
+from nextpick.data.items import Item, text_facets
+
+MAX_FEATURES = 10
+"""The most terms of one item that a model learns from."""
+SEARCH_DEPTH = 2000
+"""How many of the most popular items with each term are candidates for the nearest."""
+
+
+def terms(item: Item) -> list[str]:
+    """An item's categories and title words, less a film's year. Each is also one of its facets."""
+    return text_facets(item, re.sub(r"\(\d{4}\)\s*$", "", item.get("title") or ""))
+
+
+def idf(counts: ArrayLike, items: int) -> Floats:
+    """Inverse document frequency: the weight of terms that `counts` of all `items` have."""
+    return np.log1p(items / np.maximum(counts, 1))
+
+
+def item_features(items: Sequence[Item]) -> Ints:
+    """[items, up to MAX_FEATURES] numbers of the terms that several items share, padded with -1."""
+    documents = [terms(item) for item in items]
+    counts = Counter(term for found in documents for term in found)
+    numbers = {term: i for i, term in enumerate(t for t in counts if counts[t] > 1)}
+    rows = [[numbers[t] for t in found if t in numbers][:MAX_FEATURES] for found in documents]
+    table = np.full((len(rows), max(map(len, rows), default=0)), -1, np.int64)
+    for line, row in zip(table, rows, strict=True):
+        line[: len(row)] = row
+    return table
+
+
+def nearest(postings: Sequence[Ints], popularity: Floats) -> int:
+    """The item whose terms in common have the largest total IDF, then the most popular; or -1.
+
+    `postings` has, for each term sought, the items that have it, most popular first.
+    """
+    if not any(map(len, postings)):
+        return -1
+    weights = idf(list(map(len, postings)), len(popularity))
+    postings = [rows[:SEARCH_DEPTH] for rows in postings]
+    rows, place = np.unique(np.concatenate(postings), return_inverse=True)
+    overlap = np.bincount(place, weights.repeat(list(map(len, postings))))
+    return int(rows[np.lexsort((popularity[rows], overlap.round(6)))[-1]])
