@@ -14,3 +14,11 @@ class UnknownItemError(NextpickError):
 
     def __init__(self, item: str) -> None:
         super().__init__(f"The catalogue has no item {item!r}.")
+
+
+class UnknownAttributeError(NextpickError):
+    """A filter names an attribute that the catalogue lacks."""
+
+    def __init__(self, name: str, known: list[str]) -> None:
+        names = ", ".join(known[:100]) or "none"
+        super().__init__(f"No item has an attribute {name!r}. The known attributes are: {names}.")

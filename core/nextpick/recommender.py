@@ -108,6 +108,12 @@ class Recommender:
             named += len(query.items)
         return named >= LONG or options.offset + options.n > sum(STAGES[:2])
 
+    def check(self, query: Query) -> None:
+        """Raise what `answer` would for this query, so that it need not fail a whole batch."""
+        self._filters.check(query.options)
+        if isinstance(query, Similar):
+            self.require(query.item)
+
     def require(self, item: str) -> int:
         """The row of an item that must exist."""
         if (row := self.catalogue.row(item)) < 0:

@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, reduce
 from typing import Any, Self
 from zlib import crc32
 
@@ -12,7 +12,17 @@ import orjson
 
 from nextpick.arrays import NO_ROWS, Arrays, Floats, Ints, Mask, best_first, nested, offsets, part
 from nextpick.data.content import nearest, terms
-from nextpick.data.items import DEFAULTS, Item, ItemChange, facets, word_facet, words
+from nextpick.data.items import (
+    DEFAULTS,
+    UNFILTERED,
+    Item,
+    ItemChange,
+    attribute_facet,
+    facet_parts,
+    facets,
+    word_facet,
+    words,
+)
 from nextpick.data.strings import Keys, Strings
 
 LABELS = 1 << 15
@@ -69,6 +79,8 @@ class Catalogue:
         """A number for each item's first category, or -1."""
         self.proxies: Ints = NO_ROWS
         """For each added item, its proxy's row, or -1 if nothing is like it."""
+        self.attributes = set(self._trained_attributes())
+        """The names that can be filtered by. None is dropped, so a checked query stays valid."""
         self.revision = 0
         """Counts updates, for those who cache what they derive from the catalogue."""
         self.label = lru_cache(LABELS)(self._label)
@@ -106,12 +118,8 @@ class Catalogue:
     def having(self, wanted: Iterable[str]) -> Mask:
         """Which items have any of these facets."""
         mask = np.zeros(len(self), np.bool_)
-        wanted = list(wanted)
         for facet in wanted:
-            mask[self._trained_rows(facet)] = True
-        mask[: self.trained] &= self._as_trained
-        for facet in wanted:
-            mask[list(self._changed_facets.get(facet, ()))] = True
+            mask[self._rows(facet)] = True
         return mask
 
     def search(self, text: str, among: Mask | None = None, limit: int = 10) -> tuple[Ints, int]:
@@ -136,10 +144,7 @@ class Catalogue:
             row = self.row(item)
             base = {} if change.replace else self._trained_fields(row)
             fields = {k: v for k, v in {**base, **change.fields}.items() if v is not None}
-            for facet in facets(self._changed.get(row, {})):
-                self._changed_facets[facet].discard(row)
-            for facet in facets(fields):
-                self._changed_facets[facet].add(row)
+            self._index(row, fields)
             self._changed[row] = fields
             self.price[row] = _price(fields)
             self.primary_categories[row] = _primary_category(fields)
@@ -166,6 +171,33 @@ class Catalogue:
             self.primary_categories = np.pad(self.primary_categories, (0, len(items)))
             self.proxies = np.pad(self.proxies, (0, len(items)))
 
+    def _index(self, row: int, fields: Item) -> None:
+        for facet in facets(self._changed.get(row, {})):
+            self._changed_facets[facet].discard(row)
+            if not self._changed_facets[facet]:
+                del self._changed_facets[facet]
+        for facet in facets(fields):
+            self._changed_facets[facet].add(row)
+        self.attributes |= fields.keys() - UNFILTERED
+
+    def _rows(self, facet: str) -> Ints:
+        """The items with a facet or with all its parts, as Home and Warm are of `Home > Warm`."""
+        rows = self._trained_rows(facet)
+        found = [
+            rows[self._as_trained[rows]],
+            np.fromiter(self._changed_facets.get(facet, ()), np.int32),
+        ]
+        if len(parts := facet_parts(facet)) > 1:
+            found.append(reduce(lambda a, b: a[np.isin(a, b)], map(self._rows, parts)))
+        return np.concatenate(found)
+
+    def _trained_attributes(self) -> Iterator[str]:
+        first, end = self._facets.starting(attribute_facet(""))
+        while first < end:
+            name = self._facets[first].split(":")[1]
+            yield name
+            first = self._facets.starting(attribute_facet(f"{name}:"))[1]
+
     def _trained_fields(self, row: int) -> Item:
         fields: Item = orjson.loads(self._fields[row]) if row < self.trained else {}
         return fields
@@ -179,9 +211,13 @@ class Catalogue:
         return self._arrays["facet_rows"][starts[first] : starts[end]]
 
     def _starting(self, prefix: str) -> Mask:
-        mask = self.having(facet for facet in self._changed_facets if facet.startswith(prefix))
+        mask = np.zeros(len(self), np.bool_)
         rows = self._postings(*self._facets.starting(prefix))
-        mask[rows] |= self._as_trained[rows]
+        mask[rows] = self._as_trained[rows]
+        changed = self._changed_facets
+        mask[[row for facet in changed if facet.startswith(prefix) for row in changed[facet]]] = (
+            True
+        )
         return mask
 
 

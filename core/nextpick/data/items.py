@@ -11,6 +11,9 @@ Item: TypeAlias = Mapping[str, Any]
 DEFAULTS: Item = {"title": None, "categories": [], "available": True}
 UNFILTERED = frozenset({"title", "categories", "available", "image"})
 
+_SEPARATOR = re.compile("[|;>]")
+_COMMA = re.compile(r"(?<!\d),|,(?!\d)")
+
 
 class ItemChange(NamedTuple):
     """All that the shop has changed of one item."""
@@ -25,6 +28,12 @@ def words(text: str) -> list[str]:
     return re.findall(r"\w+", text.casefold())
 
 
+def parts(text: str) -> list[str]:
+    """The values between bars, semicolons or `>`, or else between commas outside numbers."""
+    separator = _SEPARATOR if _SEPARATOR.search(text) else _COMMA
+    return list(dict.fromkeys(filter(None, map(str.strip, separator.split(text)))))
+
+
 def category_facet(category: str) -> str:
     return f"c:{category}"
 
@@ -36,6 +45,12 @@ def attribute_facet(pair: str) -> str:
 
 def word_facet(word: str) -> str:
     return f"w:{word}"
+
+
+def facet_parts(facet: str) -> list[str]:
+    """The facets of the `parts` of a category or of an attribute's value."""
+    *prefix, text = facet.split(":", 2 if facet.startswith("a:") else 1)
+    return [":".join([*prefix, part]) for part in parts(text)]
 
 
 def facets(item: Item) -> list[str]:
@@ -55,3 +70,5 @@ def _attributes(item: Item) -> Iterator[str]:
             for value in values if isinstance(values, list) else [values]:
                 text = str(value).lower() if isinstance(value, bool) else str(value)
                 yield attribute_facet(f"{name}:{text}")
+            if isinstance(values, str):
+                yield from (attribute_facet(f"{name}:{part}") for part in parts(values))

@@ -10,6 +10,7 @@ import numpy as np
 from nextpick.arrays import Floats, Ints, Mask, earlier_equals
 from nextpick.data.catalogue import Catalogue
 from nextpick.data.items import attribute_facet, category_facet
+from nextpick.errors import UnknownAttributeError
 from nextpick.options import ListOptions, parse_boost
 from nextpick.retrieval.eligibility import EligibleSet
 
@@ -36,13 +37,18 @@ class Filters:
 
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
-        self._revision = catalogue.revision
-        self._cached = lru_cache(min(max(CACHED_ROWS // (len(catalogue) + 1), 24), 512))(self._make)
+        self._reset()
+
+    def check(self, options: ListOptions) -> None:
+        """Refuse a filter on an attribute that no item has: it is most likely misspelt."""
+        for pair in options.attribute:
+            if (name := pair.partition(":")[0]) not in self._catalogue.attributes:
+                raise UnknownAttributeError(name, sorted(self._catalogue.attributes))
 
     def eligible(self, options: ListOptions) -> EligibleSet:
+        self.check(options)
         if self._revision != self._catalogue.revision:
-            self._revision = self._catalogue.revision
-            self._cached.cache_clear()
+            self._reset()
         return self._cached(_filter_of(options))
 
     def excluded(self, options: ListOptions) -> Ints:
@@ -55,10 +61,16 @@ class Filters:
         ]
         return np.array([found for found in map(row, ids) if found >= 0], np.int32)
 
+    def _reset(self) -> None:
+        self._revision = self._catalogue.revision
+        self._proxies = self._catalogue.proxies.copy()
+        size = min(max(CACHED_ROWS // (len(self._catalogue) + 1), 24), 512)
+        self._cached = lru_cache(size)(self._make)
+
     def _make(self, options: tuple[Any, ...]) -> EligibleSet:
         wanted = _Filter(*options)
         boosts = self._boosts(wanted) if wanted.boost_item or wanted.boost_category else None
-        return EligibleSet(self._mask(wanted), self._catalogue.proxies, boosts)
+        return EligibleSet(self._mask(wanted), self._proxies, boosts)
 
     def _mask(self, wanted: _Filter) -> Mask:
         catalogue = self._catalogue

@@ -31,7 +31,7 @@ class EligibleSet:
 
     def __init__(self, mask: Mask, proxies: Ints = NO_ROWS, boosts: Floats | None = None) -> None:
         self.mask = mask
-        self.proxies = proxies.copy()
+        self.proxies = proxies
         self.boosts = boosts
         self.trained = len(mask) - len(proxies)
 

@@ -38,9 +38,7 @@ class Lists:
 
     async def similar(self, options: ListOptions, item: str) -> Listing:
         reply = await self._batcher.read()
-        model = self._models.get()
-        model.recommender.require(item)
-        return await self._list(model, Similar(options, item), reply)
+        return await self._list(self._models.get(), Similar(options, item), reply)
 
     async def together(self, options: ListOptions, items: Sequence[str] | str) -> Listing:
         """Items that go with one item, which must exist, or with a cart's known items."""
@@ -52,6 +50,7 @@ class Lists:
         return await self._list(model, Together(options, items), reply)
 
     async def _list(self, model: LiveModel, query: Query, reply: bytes | None) -> Listing:
+        model.recommender.check(query)
         alone = self._batcher.reads == 1
         ranking = await self._ranker.answer(model.recommender, query, alone=alone)
         if reply is None:
