@@ -11,7 +11,7 @@ from nextpick.retrieval.eligibility import EligibleSet
 from nextpick.scorers.base import Scorer
 from nextpick_training import recipe
 from nextpick_training.data.interactions import Interactions
-from nextpick_training.evaluation.questions import Questions
+from nextpick_training.evaluation.sets import EvaluationSet
 from nextpick_training.settings import Settings
 
 WITHHELD_SHARE = 0.1
@@ -48,5 +48,5 @@ def _moved_last(log: Interactions, items: Mask) -> Interactions:
 def _similar_lists(scorer: Scorer, items: Ints) -> Ints:
     given, everything = list(items[:, None]), EligibleSet(np.ones(len(scorer.items), np.bool_))
     no_targets = sparse.csr_array((len(items), len(scorer.items)))
-    questions = Questions([History.of(item) for item in given], given, no_targets, everything)
-    return questions.lists(scorer, NEIGHBOURS)
+    queries = EvaluationSet([History.of(item) for item in given], given, no_targets, everything)
+    return queries.lists(scorer, NEIGHBOURS)

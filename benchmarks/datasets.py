@@ -16,7 +16,7 @@ from nextpick.retrieval.scan import Request
 from nextpick.scorers.base import Scorer
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import DAY, Split, by_date
-from nextpick_training.evaluation.questions import Questions, about_carts, about_users
+from nextpick_training.evaluation.sets import EvaluationSet, held_out_carts, held_out_users
 from nextpick_training.ingest import ReadOptions, read_log
 
 
@@ -43,7 +43,7 @@ def customers_only(log: Interactions) -> Interactions:
 def retail_future(guests: bool = True) -> Split:
     """The last 14 days' purchases by customers. With `guests`, the past is the raw file's.
 
-    Items that first appear after the cut lose their titles. Request the questions of the split
+    Items that first appear after the cut lose their titles. Take the evaluation sets from the split
     without guests, so that every model chooses among the same items.
     """
     split = by_date(retail(), float(retail().time.max() - 14 * DAY)).sealed()
@@ -51,9 +51,9 @@ def retail_future(guests: bool = True) -> Split:
     return replace(split, past=past, future=customers_only(split.future))
 
 
-def retail_carts(size: int) -> Questions:
+def retail_carts(size: int) -> EvaluationSet:
     """Carts from the orders that `retail_future` holds out. One draw alone is noisy."""
-    return about_carts(retail_future(guests=False), size, draws=5)
+    return held_out_carts(retail_future(guests=False), size, draws=5)
 
 
 @cache
@@ -79,14 +79,12 @@ def retail_paper(seed: int = 0) -> tuple[Split, Split]:
     return Split(past, validation, "random"), Split(past, test, "random")
 
 
-def retail_paper_questions(seed: int = 0) -> Questions:
-    """The test part's questions. A user's validation items are excluded, but no model sees them."""
+def retail_paper_queries(seed: int = 0) -> EvaluationSet:
+    """The test set. A user's validation items are excluded, but no model sees them."""
     validation, test = retail_paper(seed)
-    questions, later = about_users(test), validation.future.histories
-    excluded = [
-        np.concatenate([past.items, later[past.user].items]) for past in questions.histories
-    ]
-    return replace(questions, excluded=excluded)
+    queries, later = held_out_users(test), validation.future.histories
+    excluded = [np.concatenate([past.items, later[past.user].items]) for past in queries.histories]
+    return replace(queries, excluded=excluded)
 
 
 @cache
@@ -99,7 +97,7 @@ def movielens() -> Split:
 
 
 @dataclass(frozen=True)
-class Sampled(Questions):
+class Sampled(EvaluationSet):
     """Each list is drawn from a few offered items. The target comes last, so it loses any tie.
 
     For some users the published negatives include the target. That copy counts as a wrong item.
@@ -116,25 +114,29 @@ class Sampled(Questions):
         return lists
 
 
-def among_negatives(asked: Questions) -> Questions:
-    """Offer each question's one target among 99 unseen items, drawn at random."""
+def among_negatives(queries: EvaluationSet) -> EvaluationSet:
+    """Offer each query's one target among 99 unseen items, drawn at random."""
     random, offered = np.random.default_rng(0), []
-    for excluded, target in zip(asked.excluded, asked.targets.indices, strict=True):
-        unseen = np.setdiff1d(asked.eligible.mask.nonzero(), [*excluded, target])
+    for excluded, target in zip(queries.excluded, queries.targets.indices, strict=True):
+        unseen = np.setdiff1d(queries.eligible.mask.nonzero(), [*excluded, target])
         offered.append(np.append(random.choice(unseen, 99, replace=False), target))
-    return Sampled(asked.histories, asked.excluded, asked.targets, asked.eligible, offered=offered)
+    return Sampled(
+        queries.histories, queries.excluded, queries.targets, queries.eligible, offered=offered
+    )
 
 
-def movielens_sampled() -> Questions:
+def movielens_sampled() -> EvaluationSet:
     """Each user's held-out item among the NCF paper's 99 negatives."""
     split = movielens()
-    asked, rows = about_users(split), _rows(split.past.item_ids)
+    queries, rows = held_out_users(split), _rows(split.past.item_ids)
     by_user = {}
     for pair, *negatives in _lines("ml-1m-ncf/ml-1m.test.negative.gz"):
         user, item = pair.strip("()").split(",")
         by_user[user] = np.array([rows[name] for name in (*negatives, item)], np.int32)
-    offered = [by_user[split.past.user_ids[history.user]] for history in asked.histories]
-    return Sampled(asked.histories, asked.excluded, asked.targets, asked.eligible, offered=offered)
+    offered = [by_user[split.past.user_ids[history.user]] for history in queries.histories]
+    return Sampled(
+        queries.histories, queries.excluded, queries.targets, queries.eligible, offered=offered
+    )
 
 
 @cache

@@ -43,11 +43,11 @@ def neumf_rates(log: Path, settings: Settings) -> Rows:
     sizes = pairs.n_users, pairs.n_items
     for batch_size in BATCH_SIZES:
         with Trainer(settings) as trainer:
-            formula = Neumf(Gmf(*sizes, FACTORS), Mlp(*sizes, WIDTHS))
-            network = Classifier(formula, pairs, cross_entropy, NEGATIVES, batch_size)
-            trainer.fit("warm-up", network, Schedule(1, 0.005, mixed_precision=True))
+            network = Neumf(Gmf(*sizes, FACTORS), Mlp(*sizes, WIDTHS))
+            classifier = Classifier(network, pairs, cross_entropy, NEGATIVES, batch_size)
+            trainer.fit("warm-up", classifier, Schedule(1, 0.005, mixed_precision=True))
             start = time.perf_counter()
-            trainer.fit("timed", network, Schedule(EPOCHS, 0.005, mixed_precision=True))
+            trainer.fit("timed", classifier, Schedule(EPOCHS, 0.005, mixed_precision=True))
             seconds = time.perf_counter() - start
         yield f"{batch_size:,}", f"{EPOCHS * len(pairs) * (1 + NEGATIVES) / seconds:,.0f}"
 

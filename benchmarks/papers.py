@@ -21,8 +21,8 @@ from nextpick.scorers.base import Scorer
 from nextpick_training import recipe
 from nextpick_training.engine.trainer import Trainer
 from nextpick_training.evaluation.baselines import popularity
+from nextpick_training.evaluation.metrics import QueryMetrics, measure
 from nextpick_training.evaluation.printing import figure
-from nextpick_training.evaluation.quality import Marks, mark
 from nextpick_training.evaluation.summary import activity_groups
 from nextpick_training.models import create_model
 from nextpick_training.models.papers.npe import NpeModel
@@ -51,8 +51,8 @@ def _movielens_row(name: str, seeds: Seeds, **settings: Any) -> list[str]:
     for seed in seeds:
         chosen = Settings(preset="paper", seed=seed, **settings)
         scorer = recipe.fit(chosen, datasets.movielens().past).scorers["personal"]
-        marks = mark(scorer, datasets.movielens_sampled(), 10)
-        runs.append([marks.hit_rate(10).mean(), marks.ndcg(10).mean()])
+        per_query = measure(scorer, datasets.movielens_sampled(), 10)
+        runs.append([per_query.hit_rate(10).mean(), per_query.ndcg(10).mean()])
         print(f"{name}, seed {seed}: {np.round(runs[-1], 4)}", file=sys.stderr)
     return _row(name, runs)
 
@@ -69,26 +69,26 @@ def pretrained(seeds: Seeds) -> Rows:
 
 
 @cache
-def _retail_marks(settings: Settings, **design: Any) -> Marks:
-    """Train on the 70%, stop on the 10%, and mark lists against the 20%."""
+def _retail_metrics(settings: Settings, **hparams: Any) -> QueryMetrics:
+    """Train on the 70%, stop on the 10%, and measure lists against the 20%."""
     with Trainer(settings) as trainer:
         model = create_model(settings, trainer)
         if isinstance(model, NpeModel):
-            model.design = replace(model.design, **design)
-        return mark(model.fit(datasets.retail_paper()[0]), datasets.retail_paper_questions())
+            model.hparams = replace(model.hparams, **hparams)
+        return measure(model.fit(datasets.retail_paper()[0]), datasets.retail_paper_queries())
 
 
-def _retail_figures(marks: Marks) -> list[float]:
-    groups = activity_groups(datasets.retail_paper_questions()).values()
-    overall = [marks.recall(5), marks.recall(10), marks.recall(20), marks.ndcg(20)]
-    return [v.mean() for v in (*overall, *(marks.recall(20)[members] for members in groups))]
+def _retail_figures(per_query: QueryMetrics) -> list[float]:
+    groups = activity_groups(datasets.retail_paper_queries()).values()
+    overall = [per_query.recall(5), per_query.recall(10), per_query.recall(20), per_query.ndcg(20)]
+    return [v.mean() for v in (*overall, *(per_query.recall(20)[members] for members in groups))]
 
 
 def _retail_row(name: str, seeds: Seeds, **choices: Any) -> list[str]:
-    """`choices` are settings, or else fields of NPE's design."""
+    """`choices` are settings, or else fields of NPE's hyperparameters."""
     settings = {key: choices.pop(key) for key in choices.keys() & Settings.model_fields}
-    runs = [_retail_marks(Settings(preset="paper", seed=s, **settings), **choices) for s in seeds]
-    return _row(name, [_retail_figures(marks) for marks in runs])
+    runs = [_retail_metrics(Settings(preset="paper", seed=s, **settings), **choices) for s in seeds]
+    return _row(name, [_retail_figures(per_query) for per_query in runs])
 
 
 def npe(seeds: Seeds) -> Rows:
@@ -96,11 +96,13 @@ def npe(seeds: Seeds) -> Rows:
     yield _retail_row("NPE", seeds)
 
 
-def rivals(seeds: Seeds) -> Rows:
+def baselines(seeds: Seeds) -> Rows:
     yield "Tables 3 and 4, Figure 2", *RETAIL_HEADER
     yield _retail_row("NeuMF", seeds, model="neumf")
-    for name, _, marks in quality.baseline_marks(quality.paper(), ["popularity", "BPR", "SLIM"]):
-        yield _row(name, [_retail_figures(marks)])
+    for name, _, per_query in quality.baseline_metrics(
+        quality.paper(), ["popularity", "BPR", "SLIM"]
+    ):
+        yield _row(name, [_retail_figures(per_query)])
 
 
 def sizes(seeds: Seeds) -> Rows:
@@ -135,9 +137,9 @@ def together(seeds: Seeds) -> Rows:
     ways = {"w . v": [run["together"] for run in runs], "cosine": [run["similar"] for run in runs]}
     yield "The rest of a later order, from one item", "nDCG@10", *map(_title, EXAMPLE_ITEMS)
     for name, scorers in (ways | {"popularity": [popularity(past)]}).items():
-        marks = [mark(scorer, datasets.retail_carts(1), 10) for scorer in scorers]
+        per_query = [measure(scorer, datasets.retail_carts(1), 10) for scorer in scorers]
         examples = (_top_three(scorers[0], item) for item in EXAMPLE_ITEMS)
-        yield *_row(name, [[run.ndcg(10).mean()] for run in marks]), *examples
+        yield *_row(name, [[run.ndcg(10).mean()] for run in per_query]), *examples
 
 
 def _title(item: str) -> str:
@@ -155,7 +157,7 @@ def _top_three(scorer: Scorer, item: str) -> str:
 
 PARTS: dict[str, Callable[[Seeds], Rows]] = {
     part.__name__: part
-    for part in (ncf, pretrained, npe, rivals, sizes, negatives, ablations, departures, together)
+    for part in (ncf, pretrained, npe, baselines, sizes, negatives, ablations, departures, together)
 }
 
 

@@ -19,15 +19,15 @@ from nextpick_training import recipe
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import Split, hold_out
 from nextpick_training.evaluation import baselines
-from nextpick_training.evaluation.compare import enter, search
+from nextpick_training.evaluation.compare import fit_and_measure, search
+from nextpick_training.evaluation.metrics import QueryMetrics, measure
 from nextpick_training.evaluation.printing import figure
-from nextpick_training.evaluation.quality import Marks, mark
-from nextpick_training.evaluation.questions import Questions, about_carts, about_users
+from nextpick_training.evaluation.sets import EvaluationSet, held_out_carts, held_out_users
 from nextpick_training.evaluation.summary import activity_groups
 from nextpick_training.settings import Settings
 
-METRICS = {"nDCG": Marks.ndcg, "Recall": Marks.recall, "HR": Marks.hit_rate}
-PRACTICE_USERS = 2000
+METRICS = {"nDCG": QueryMetrics.ndcg, "Recall": QueryMetrics.recall, "HR": QueryMetrics.hit_rate}
+VALIDATION_USERS = 2000
 
 
 class Row(NamedTuple):
@@ -36,9 +36,9 @@ class Row(NamedTuple):
     name: str
     metrics: Sequence[str]
     k: int
-    questions: Questions
-    practice: Questions
-    """Questions of the same kind within the past, on which baselines choose their settings."""
+    queries: EvaluationSet
+    validation: EvaluationSet
+    """A set of the same kind within the past, on which baselines choose their settings."""
     carts: bool = False
 
 
@@ -57,10 +57,10 @@ def retail() -> Protocol:
     inner = hold_out(split.past)
     rows = []
     for name, repeats in (("new", False), ("repeats", True)):
-        users = about_users(split, repeats), about_users(inner, repeats)
+        users = held_out_users(split, repeats), held_out_users(inner, repeats)
         rows.append(Row(f"Retail future, {name}", ["nDCG"], 20, *users))
     for size in (1, 5):
-        carts = datasets.retail_carts(size), about_carts(inner, size)
+        carts = datasets.retail_carts(size), held_out_carts(inner, size)
         rows.append(Row(f"Retail cart of {size}", ["nDCG"], 10, *carts, carts=True))
     return Protocol(split.past, inner, rows, datasets.retail_future().past)
 
@@ -68,10 +68,10 @@ def retail() -> Protocol:
 def movielens() -> Protocol:
     split = datasets.movielens()
     inner = hold_out(split.past)
-    practice = about_users(inner, max_users=PRACTICE_USERS)
-    sampled = datasets.movielens_sampled(), datasets.among_negatives(practice)
+    validation = held_out_users(inner, max_users=VALIDATION_USERS)
+    sampled = datasets.movielens_sampled(), datasets.among_negatives(validation)
     rows = [
-        Row("ML-1M next item", ["nDCG"], 10, about_users(split), practice),
+        Row("ML-1M next item", ["nDCG"], 10, held_out_users(split), validation),
         Row("ML-1M sampled", ["HR", "nDCG"], 10, *sampled),
     ]
     return Protocol(split.past, inner, rows)
@@ -79,15 +79,15 @@ def movielens() -> Protocol:
 
 def paper() -> Protocol:
     inner, split = datasets.retail_paper()
-    asked = datasets.retail_paper_questions(), about_users(inner)
-    return Protocol(split.past, inner, [Row("Retail paper split", ["Recall", "nDCG"], 20, *asked)])
+    sets = datasets.retail_paper_queries(), held_out_users(inner)
+    return Protocol(split.past, inner, [Row("Retail paper split", ["Recall", "nDCG"], 20, *sets)])
 
 
 def gowalla() -> Protocol:
     split = datasets.gowalla()
     inner = hold_out(split.past)
-    asked = about_users(split), about_users(inner, max_users=PRACTICE_USERS)
-    return Protocol(split.past, inner, [Row("Gowalla", ["Recall", "nDCG"], 20, *asked)])
+    sets = held_out_users(split), held_out_users(inner, max_users=VALIDATION_USERS)
+    return Protocol(split.past, inner, [Row("Gowalla", ["Recall", "nDCG"], 20, *sets)])
 
 
 PROTOCOLS: Mapping[str, Callable[[], Protocol]] = {
@@ -95,41 +95,48 @@ PROTOCOLS: Mapping[str, Callable[[], Protocol]] = {
 }
 
 
-def default_marks(protocol: Protocol, seeds: Sequence[int]) -> Iterator[tuple[str, Row, Marks]]:
+def default_metrics(
+    protocol: Protocol, seeds: Sequence[int]
+) -> Iterator[tuple[str, Row, QueryMetrics]]:
     for seed in seeds:
         scorers = recipe.fit(Settings(seed=seed), protocol.raw_past or protocol.past).scorers
         for row in protocol.rows:
             scorer = scorers.get("together" if row.carts else "personal", scorers["personal"])
-            yield "default", row, mark(scorer, row.questions)
+            yield "default", row, measure(scorer, row.queries)
 
 
-def baseline_marks(protocol: Protocol, names: Sequence[str]) -> Iterator[tuple[str, Row, Marks]]:
-    for carts, rivals in ((False, baselines.for_users), (True, baselines.for_carts)):
+def baseline_metrics(
+    protocol: Protocol, names: Sequence[str]
+) -> Iterator[tuple[str, Row, QueryMetrics]]:
+    for carts, compared in ((False, baselines.for_users), (True, baselines.for_carts)):
         rows = {row.name: row for row in protocol.rows if row.carts == carts}
-        practice = {name: row.practice for name, row in rows.items()}
-        questions = {name: row.questions for name, row in rows.items()}
-        for baseline in rivals(protocol.past.clock):
+        validation = {name: row.validation for name, row in rows.items()}
+        queries = {name: row.queries for name, row in rows.items()}
+        for baseline in compared(protocol.past.clock):
             if baseline.installed and {baseline.name, "all"} & set(names):
-                chosen = search(baseline, protocol.inner.past, practice)
-                for name, entry in enter(baseline, chosen, protocol.past, questions):
+                chosen = search(baseline, protocol.inner.past, validation)
+                for name, entry in fit_and_measure(baseline, chosen, protocol.past, queries):
                     print(f"{name}: {baseline.name} {entry.settings}", file=sys.stderr)
                     label = f"{baseline.name} ({entry.note})" if entry.note else baseline.name
-                    yield label, rows[name], entry.marks
+                    yield label, rows[name], entry.per_query
 
 
-def lines(row: Row, marks: Marks) -> Iterator[tuple[str, list[float]]]:
+def lines(row: Row, per_query: QueryMetrics) -> Iterator[tuple[str, list[float]]]:
     """The row's figures, and the same for users with 1 to 9 items in their past."""
-    values = np.array([METRICS[metric](marks, row.k) for metric in row.metrics])
+    values = np.array([METRICS[metric](per_query, row.k) for metric in row.metrics])
     label = f"{row.name}, " + " / ".join(f"{metric}@{row.k}" for metric in row.metrics)
     yield label, values.mean(axis=1).tolist()
-    if not row.carts and (few := activity_groups(row.questions).get("1-9")) is not None:
+    if not row.carts and (few := activity_groups(row.queries).get("1-9")) is not None:
         yield f"{label}, the {few.sum():,} users with 1-9", values[:, few].mean(axis=1).tolist()
 
 
 def print_table(protocol: Protocol, seeds: Sequence[int], names: Sequence[str]) -> None:
     runs: dict[str, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
-    for model, row, marks in (*default_marks(protocol, seeds), *baseline_marks(protocol, names)):
-        for label, figures in lines(row, marks):
+    for model, row, per_query in (
+        *default_metrics(protocol, seeds),
+        *baseline_metrics(protocol, names),
+    ):
+        for label, figures in lines(row, per_query):
             runs[label][model].append(figures)
     models = list(dict.fromkeys(model for by_model in runs.values() for model in by_model))
     print("\n| | " + " | ".join(models) + " |\n|" + "---|" * (len(models) + 1))
@@ -158,7 +165,7 @@ def print_cold_items(seeds: Sequence[int]) -> None:
 
 def main() -> None:
     parts = [*PROTOCOLS, "cold"]
-    rivals = [*baselines.for_users("dates"), *baselines.for_carts("dates")]
+    compared = [*baselines.for_users("dates"), *baselines.for_carts("dates")]
     parser = argparse.ArgumentParser("python -m benchmarks.quality", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument(
@@ -167,7 +174,7 @@ def main() -> None:
     parser.add_argument(
         "--baselines",
         nargs="*",
-        choices=["all", *dict.fromkeys(baseline.name for baseline in rivals)],
+        choices=["all", *dict.fromkeys(baseline.name for baseline in compared)],
         default=["all"],
         help="With none, only the default model runs.",
     )

@@ -31,8 +31,8 @@ from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import Split
 from nextpick_training.engine.trainer import Trainer
 from nextpick_training.evaluation.baselines.libraries import Factors
+from nextpick_training.evaluation.metrics import measure
 from nextpick_training.evaluation.printing import figure
-from nextpick_training.evaluation.quality import mark
 from nextpick_training.models import PAPER_MODELS, create_model
 from nextpick_training.models.papers.mlp import tower
 from nextpick_training.models.papers.pointwise import NEGATIVES
@@ -137,10 +137,10 @@ def peers(folder: Path, cornac: str | None, cornac_epochs: int) -> Rows:
     log = datasets.movielens().past
 
     def row(name: str, epochs: int, seconds: float, scorer: Scorer) -> list[str]:
-        marks = mark(scorer, datasets.movielens_sampled(), 10)
+        per_query = measure(scorer, datasets.movielens_sampled(), 10)
         samples = epochs * log.liked.nnz * (1 + NEGATIVES)
         rate = f"{samples / seconds:,.0f}" if "NeuMF" in name else ""
-        quality = (figure(metric(10).mean()) for metric in (marks.hit_rate, marks.ndcg))
+        quality = (figure(metric(10).mean()) for metric in (per_query.hit_rate, per_query.ndcg))
         return [name, str(epochs), f"{seconds:.1f}", rate, *quality]
 
     yield "ML-1M", "epochs", "seconds", "samples/s", "sampled HR@10", "sampled nDCG@10"

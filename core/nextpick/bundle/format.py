@@ -26,6 +26,8 @@ FORMAT_1_NAMES = {
     "homes": "assignments",
     "link_items": "neighbours",
     "link_strengths": "neighbour_weights",
+    "order_ticks": "order_age",
+    "pause_ticks": "pause_age",
     "shelves": "primary_categories",
     "timed": "default",
 }

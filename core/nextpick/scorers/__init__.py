@@ -1,4 +1,4 @@
-"""Every model's formula for serving, by the name that a manifest gives it."""
+"""The scorers that serve trained models, by the name that a manifest gives each."""
 
 from nextpick.scorers.base import Scorer
 from nextpick.scorers.default import DefaultScorer

@@ -1,4 +1,4 @@
-"""What the retriever needs of a model."""
+"""The interface between a trained model and the retriever."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -11,15 +11,15 @@ from nextpick.arrays import Arrays, Floats, Ints, locate, totals
 from nextpick.data.history import History
 
 SMALL = 8 << 20
-"""In bytes. Each process keeps a copy of a smaller item table, cut into tiles."""
+"""The bytes below which each process keeps its own copy of an item table, cut into tiles."""
 TILE = 96
 
 
 class SparseTerm(NamedTuple):
-    """What is added to a batch's [requests, items] scores."""
+    """A sparse addition to a batch's [requests, items] scores, such as item-item weights give."""
 
     cells: Ints | slice
-    """Ascending flat places, or all."""
+    """Ascending indexes into the flattened scores, or a slice of all."""
     amounts: Floats
 
     def at(self, cells: Ints) -> Floats:
@@ -39,7 +39,7 @@ class SparseTerm(NamedTuple):
         return SparseTerm(*totals(np.append(cells, others), np.append(amounts, more)))
 
     def listed(self) -> tuple[Ints, Floats]:
-        """The cells that are lifted, and their amounts."""
+        """The cells that have an amount, and their amounts."""
         if isinstance(self.cells, slice):
             cells = self.amounts.nonzero()[0]
             return cells, self.amounts[cells]
@@ -85,11 +85,11 @@ class Scorer(ABC):
         return self.query_vectors(requests), None
 
     def knows(self, rows: Ints) -> bool:
-        """Whether the model has learned anything of one of these items."""
+        """Whether the model has learned anything of one of the latest of these items."""
         return bool(self.items[rows[-64:]].any())
 
     def _match_by_tiles(self, queries: Floats) -> Floats:
-        """Given the whole table, BLAS would first rearrange it, which a small batch pays for."""
+        """Every item's score, tile by tile: BLAS would repack a whole table for each batch."""
         scores, tiled = (
             np.empty((len(queries), len(self.items)), np.float32),
             len(self._tiles) * TILE,

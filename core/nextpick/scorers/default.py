@@ -9,8 +9,8 @@
             + g log(1 + sum_sj m_s n_sj B_ji)               B: the item-item weights
             + g' log(1 + sum_sj m'_s a_sj [item_j = i])     the history itself, with repeats
 
-An age is in ticks: one for each later event, and more for each pause, by its logarithm. So a
-history never fades to nothing, however long ago it ended.
+An age is counted in later events, and each pause adds to it by its logarithm. So a history never
+fades to nothing, however long ago it ended.
 """
 
 from collections.abc import Sequence
@@ -26,23 +26,23 @@ from nextpick.scorers.base import Scorer, SparseTerm
 WINDOW = 512
 """How many of the latest events shape a list."""
 DENSE_UP_TO = 12_000
-"""Up to this many items, the sparse term is held as a dense array."""
+"""The most items for which the sparse term is held as a dense array."""
 SMOOTHING = 0.3
 HOUR = 3600.0
 NOTHING = History(np.zeros(1, np.int32), np.zeros(1), np.zeros(1, np.float32))
 
 
-def ticks(pauses: Floats, pause_ticks: float) -> Floats:
-    """How far the clock moves from one event to the next, given the seconds between them.
+def age_steps(pauses: Floats, pause_age: float) -> Floats:
+    """The age that each event adds to the one before, given the seconds between them.
 
-    Moves are float32 and at least 1, so their sums in float64 are exact, whatever comes before.
+    Steps are float32 and at least 1, so their sums in float64 are exact, whatever comes before.
     """
-    moves: Floats = 1 + pause_ticks * np.log1p(np.abs(pauses, dtype=np.float32) / HOUR)
-    return moves
+    steps: Floats = 1 + pause_age * np.log1p(np.abs(pauses, dtype=np.float32) / HOUR)
+    return steps
 
 
 class Blend(NamedTuple):
-    """The weights of the signals, for one kind of question."""
+    """The weights of the signals, for one kind of request."""
 
     network: Floats
     """[]: k."""
@@ -55,7 +55,7 @@ class Blend(NamedTuple):
 
 
 class Decayed(NamedTuple):
-    """The events that shape a batch's lists, history after history."""
+    """A batch's context events with their decayed weights, history after history."""
 
     items: Ints
     owners: Ints
@@ -68,7 +68,7 @@ class Decayed(NamedTuple):
 
 
 class DefaultScorer(Scorer):
-    """`items` is [w, b, trends]. `blends` are indexed by [repeats, whether a visit is on]."""
+    """The formula above. `items` is [w, b, trends], and `blends` are by [repeats, in session]."""
 
     kind = "default"
 
@@ -79,8 +79,8 @@ class DefaultScorer(Scorer):
         self.blends = Blend(**part("blend", arrays))
         self._context, self._gates = arrays["context"], arrays["gates"]
         self._rates = (-1 / arrays["half_lives"][:, None]).astype(np.float32)
-        self._pause_ticks = arrays["pause_ticks"].item()
-        self._order_ticks = arrays["order_ticks"].item()
+        self._pause_age = arrays["pause_age"].item()
+        self._order_age = arrays["order_age"].item()
         self._visit_from = arrays["visit_from"].item()
         self._radius = arrays["radius"].item()
         self._mlp = part("mlp", arrays)
@@ -135,9 +135,9 @@ class DefaultScorer(Scorer):
     def _ages(self, histories: Sequence[History], starts: list[int], owners: Ints) -> Floats:
         times = np.concatenate([history.times[-WINDOW:] for history in histories])
         clock = np.zeros(len(times))
-        ticks(times[1:] - times[:-1], self._pause_ticks).cumsum(dtype=float, out=clock[1:])
+        age_steps(times[1:] - times[:-1], self._pause_age).cumsum(dtype=float, out=clock[1:])
         nows = [
-            clock[end - 1] + (0 if history.fresh else self._order_ticks)
+            clock[end - 1] + (0 if history.fresh else self._order_age)
             for history, end in zip(histories, starts[1:], strict=True)
         ]
         return np.asarray(np.array(nows).take(owners) - clock, np.float32)
@@ -146,18 +146,18 @@ class DefaultScorer(Scorer):
         """The terms of g and g'. `blends` has an entry for each history."""
         size, (gains, own_gains) = len(self.items), blends.gains.T
         mixes = blends.mixes.transpose(1, 2, 0).take(events.owners, axis=2)
-        pulls = self.neighbour_weights.take(events.items, axis=0)
-        pulls *= (mixes[0] * events.scaled).sum(axis=0)[:, None]
+        amounts = self.neighbour_weights.take(events.items, axis=0)
+        amounts *= (mixes[0] * events.scaled).sum(axis=0)[:, None]
         firsts = events.owners * size
-        linked = (firsts[:, None] + self.neighbours.take(events.items, axis=0)).ravel()
+        cells = (firsts[:, None] + self.neighbours.take(events.items, axis=0)).ravel()
         if size <= DENSE_UP_TO:
             sums = np.ones((len(gains), size), np.float32)
-            np.add.at(sums.ravel(), linked, pulls.ravel())
+            np.add.at(sums.ravel(), cells, amounts.ravel())
             np.log(sums, out=sums)
             sums *= gains[:, None]
             sparse_term = SparseTerm(slice(None), sums.ravel())
         else:
-            sparse_term = _saturated(linked, pulls.ravel(), gains, size)
+            sparse_term = _saturated(cells, amounts.ravel(), gains, size)
         if own_gains.any():
             own = (mixes[1] * events.raw).sum(axis=0)
             sparse_term = sparse_term.plus(_saturated(firsts + events.items, own, own_gains, size))

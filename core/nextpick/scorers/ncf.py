@@ -1,7 +1,8 @@
 """GMF, MLP and NeuMF: score = p_u . q_i + tower(user's half + item's half) + bias.
 
 These models have no vector for a visitor, and none that a click would change, so one is folded
-in: each item has a taste, which is how its users' vectors differ from the average user's.
+in: the average user's vector plus the `tastes` of their items. An item's taste is the mean offset
+of its users' vectors from that average.
 """
 
 from collections.abc import Callable, Sequence
@@ -36,7 +37,7 @@ class Weights(NamedTuple):
 
 
 class NcfScorer(Scorer):
-    """A query is [p_u, 1, the user's half], and `items` holds [q_i, the rest of the score].
+    """The scorer of all three. A query is [p_u, 1, the user's half], and an item [q_i, the rest].
 
     That rest is exact without a tower. With one it is the average user's, and only for retrieval.
     """
@@ -117,5 +118,5 @@ class NcfScorer(Scorer):
 
 
 def _all_at_once(matrix: Floats, vectors: Floats) -> Floats:
-    """Faster than `np.matvec`, but a row's last digits depend on its place."""
+    """`np.matvec` by one matrix product: faster, but a row's last digits depend on its place."""
     return vectors @ matrix.T

@@ -16,7 +16,7 @@ ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
 
 
 class NpeScorer(Scorer):
-    """`items` holds [w_i, b_i], and `contexts` v_j. `users` holds h_u, and last a stranger's."""
+    """The formula above. `items` is [w_i, b_i], `contexts` v_j, and `users` h_u, then the mean."""
 
     kind = "npe"
 

@@ -8,7 +8,7 @@ from torch import nn
 from nextpick.errors import NextpickError
 from nextpick_training.engine import checkpoints, optimiser
 from nextpick_training.engine.optimiser import Adam, Table
-from nextpick_training.engine.trainer import Network, Schedule, Trainer
+from nextpick_training.engine.trainer import Schedule, Trainable, Trainer
 from nextpick_training.settings import Settings
 from tests.support.planted import (
     EVERY_MODEL,
@@ -26,7 +26,7 @@ CPU = Settings(device="cpu")
 LOG = log_of(planted_events())
 
 
-class Slope(Network):
+class Slope(Trainable):
     """Adam moves its one weight by the learning rate at each step."""
 
     def __init__(self, gradient=-1.0):
@@ -44,9 +44,11 @@ class Slope(Network):
 
 
 def test_early_stopping_returns_to_the_best_epoch(capsys):
-    network, marks = Slope(), iter([0.1, 0.3, 0.2, 0.3, 0.9])
+    network, validations = Slope(), iter([0.1, 0.3, 0.2, 0.3, 0.9])
     with Trainer(CPU) as trainer:
-        assert trainer.fit("slope", network, Schedule(50, 1.0, patience=2), marks.__next__) == 2
+        assert (
+            trainer.fit("slope", network, Schedule(50, 1.0, patience=2), validations.__next__) == 2
+        )
     assert network.weight.item() == pytest.approx(4)
     assert [point["validation"] for point in trainer.curve] == [0.1, 0.3, 0.2, 0.3]
     printed = capsys.readouterr()
@@ -55,8 +57,11 @@ def test_early_stopping_returns_to_the_best_epoch(capsys):
 
 
 def test_a_later_epoch_is_kept_within_the_tolerance_of_the_highest():
-    marks = iter([1.0, 0.95, 0.92, 0.89])
-    assert Trainer(CPU).fit("slope", Slope(), Schedule(4, 1.0, tolerance=0.1), marks.__next__) == 3
+    validations = iter([1.0, 0.95, 0.92, 0.89])
+    assert (
+        Trainer(CPU).fit("slope", Slope(), Schedule(4, 1.0, tolerance=0.1), validations.__next__)
+        == 3
+    )
 
 
 def test_a_margin_is_measured_from_the_best_epoch():

@@ -11,7 +11,7 @@ from nextpick_training.data.split import DAY, hold_out
 from nextpick_training.evaluation import baselines
 from nextpick_training.evaluation.baselines import Baseline, libraries, linear, matrices
 from nextpick_training.evaluation.compare import evaluate, search
-from nextpick_training.evaluation.questions import about_users
+from nextpick_training.evaluation.sets import held_out_users
 from tests.support.planted import clicks, log_of, on_topic, planted_events, scores
 
 PLANTED = log_of(planted_events())
@@ -26,7 +26,7 @@ def dated(events, days, **sizes):
 @pytest.mark.parametrize("baseline", PERSONAL, ids=lambda baseline: baseline.name)
 def test_a_searched_baseline_finds_the_planted_topics(baseline):
     inner = hold_out(PLANTED)
-    chosen = search(baseline, inner.past, {"new": about_users(inner)})["new"]
+    chosen = search(baseline, inner.past, {"new": held_out_users(inner)})["new"]
     histories = [PLANTED.histories[user] for user in range(20)]
     assert on_topic(baseline.fit(PLANTED, **chosen), histories) > 0.9
 
@@ -36,8 +36,8 @@ def test_a_search_keeps_the_best_settings_wherever_they_stand():
         return linear.ease(log, 10) if personal else baselines.popularity(log)
 
     inner = hold_out(PLANTED)
-    rival = Baseline("rival", fit, [{"personal": 0}, {"personal": 1}, {"personal": 0}])
-    assert search(rival, inner.past, {"new": about_users(inner)}) == {"new": {"personal": 1}}
+    baseline = Baseline("baseline", fit, [{"personal": 0}, {"personal": 1}, {"personal": 0}])
+    assert search(baseline, inner.past, {"new": held_out_users(inner)}) == {"new": {"personal": 1}}
 
 
 def test_a_column_of_ease_is_a_ridge_regression_on_the_other_items():

@@ -17,8 +17,8 @@ from nextpick_training.data.sample_shop import write_sample_shop
 from nextpick_training.data.split import hold_out
 from nextpick_training.evaluation import baselines, compare
 from nextpick_training.evaluation.baselines import linear
-from nextpick_training.evaluation.quality import mark, mean_ndcg, ndcg
-from nextpick_training.evaluation.questions import about_carts
+from nextpick_training.evaluation.metrics import mean_ndcg, measure, ndcg
+from nextpick_training.evaluation.sets import held_out_carts
 from nextpick_training.ingest import ReadOptions, read_log
 from nextpick_training.settings import Settings
 from tests.support.planted import log_of, same_arrays
@@ -37,14 +37,14 @@ def evaluated_scores(log, monkeypatch):
     past = hold_out(log).past
     found, history = [], past.histories[past.user[-1]]
 
-    def recording(scorer, questions):
-        asked = history if questions.histories[0].user >= 0 else History.of(history.items)
-        request = Request(asked, questions.eligible, 1, NO_ROWS, questions.repeats)
+    def recording(scorer, queries):
+        asked = history if queries.histories[0].user >= 0 else History.of(history.items)
+        request = Request(asked, queries.eligible, 1, NO_ROWS, queries.repeats)
         found.append(Retriever(scorer).score([request], np.arange(log.n_items)))
-        return mark(scorer, questions)
+        return measure(scorer, queries)
 
     monkeypatch.setattr(recipe, "evaluate_beside_cheap_baselines", lambda *_: None)
-    monkeypatch.setattr(compare, "mark", recording)
+    monkeypatch.setattr(compare, "measure", recording)
     models = [Settings(model=name, epochs=2, dim=8, device="cpu") for name in ("npe", "neumf")]
     pipeline.evaluate(log, models)
     return np.array(found)
@@ -87,7 +87,7 @@ def test_train_reports_on_events_that_chose_nothing(shop, monkeypatch):
 
 def test_the_default_model_keeps_up_with_ease_in_a_shop(shop):
     split = hold_out(shop).sealed()
-    ours, carts = recipe.fit(Settings(device="cpu"), split.past).scorers, about_carts(split, 5)
+    ours, carts = recipe.fit(Settings(device="cpu"), split.past).scorers, held_out_carts(split, 5)
     ease = linear.ease(split.past, 200)
     assert ndcg(ours["personal"], split) > 3 * ndcg(trending(split.past), split)
     for repeats in (False, True):
@@ -108,10 +108,12 @@ def test_the_default_model_learns_what_comes_next():
 
 @needs_data
 def test_popularity_matches_the_known_figures_on_the_ncf_split():
-    marks = mark(baselines.popularity(datasets.movielens().past), datasets.movielens_sampled())
-    assert len(marks.lists) == 6040
-    assert marks.hit_rate(10).mean() == pytest.approx(0.452, abs=5e-4)
-    assert marks.ndcg(10).mean() == pytest.approx(0.253, abs=5e-4)
+    per_query = measure(
+        baselines.popularity(datasets.movielens().past), datasets.movielens_sampled()
+    )
+    assert len(per_query.lists) == 6040
+    assert per_query.hit_rate(10).mean() == pytest.approx(0.452, abs=5e-4)
+    assert per_query.ndcg(10).mean() == pytest.approx(0.253, abs=5e-4)
 
 
 @needs_data

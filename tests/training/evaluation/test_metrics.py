@@ -1,4 +1,4 @@
-"""Metrics and questions, against values worked out by hand."""
+"""Metrics and evaluation sets, against values worked out by hand."""
 
 from math import log2
 
@@ -9,8 +9,8 @@ from scipy import sparse
 from nextpick.scorers.simple import Fixed
 from nextpick_training.data.split import Split
 from nextpick_training.evaluation.compare import evaluate_beside_cheap_baselines
-from nextpick_training.evaluation.quality import Marks, ndcg
-from nextpick_training.evaluation.questions import about_carts, about_users
+from nextpick_training.evaluation.metrics import QueryMetrics, ndcg
+from nextpick_training.evaluation.sets import held_out_carts, held_out_users
 from nextpick_training.evaluation.summary import activity_groups, estimate
 from tests.support.planted import log_of
 
@@ -25,19 +25,19 @@ def in_row_order(items):
 
 def test_each_metric_by_hand():
     targets = sparse.csr_array([[0, 1, 0, 1, 1, 1], [1, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, 1]]) > 0
-    marks = Marks.of(np.array([[1, 0, 3], [2, 0, 4], [0, -1, -1]]), targets)
+    per_query = QueryMetrics.of(np.array([[1, 0, 3], [2, 0, 4], [0, -1, -1]]), targets)
     second = 1 / log2(3)
-    assert marks.recall(3) == pytest.approx([2 / 4, 1, 0])
-    assert marks.recall(1) == pytest.approx([1 / 4, 0, 0])
-    assert marks.hit_rate(1).tolist() == [1, 0, 0]
-    assert marks.hit_rate(3).tolist() == [1, 1, 0]
-    assert marks.ndcg(1) == pytest.approx([1, 0, 0])
-    assert marks.ndcg(3) == pytest.approx([1.5 / (1.5 + second), second, 0])
+    assert per_query.recall(3) == pytest.approx([2 / 4, 1, 0])
+    assert per_query.recall(1) == pytest.approx([1 / 4, 0, 0])
+    assert per_query.hit_rate(1).tolist() == [1, 0, 0]
+    assert per_query.hit_rate(3).tolist() == [1, 1, 0]
+    assert per_query.ndcg(1) == pytest.approx([1, 0, 0])
+    assert per_query.ndcg(3) == pytest.approx([1.5 / (1.5 + second), second, 0])
 
 
 def test_padding_never_hits_the_last_item_of_the_list_before():
     targets = sparse.csr_array([[0, 1], [1, 0]]) > 0
-    assert not Marks.of(np.array([[0, -1], [1, -1]]), targets).hits.any()
+    assert not QueryMetrics.of(np.array([[0, -1], [1, -1]]), targets).hits.any()
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -45,12 +45,14 @@ def test_metrics_agree_with_plain_sets(seed):
     random = np.random.default_rng(seed)
     wanted = [set(random.choice(30, random.integers(1, 15)).tolist()) for _ in range(20)]
     lists = np.array([random.permutation(30)[:10] for _ in wanted])
-    marks = Marks.of(lists, sparse.csr_array([[i in row for i in range(30)] for row in wanted]))
+    per_query = QueryMetrics.of(
+        lists, sparse.csr_array([[i in row for i in range(30)] for row in wanted])
+    )
     for row, targets in enumerate(wanted):
         ranks = [rank for rank, item in enumerate(lists[row, :5], 1) if item in targets]
         ideal = sum(1 / log2(rank + 2) for rank in range(min(5, len(targets))))
-        assert marks.recall(5)[row] == pytest.approx(len(ranks) / len(targets))
-        assert marks.ndcg(5)[row] == pytest.approx(sum(1 / log2(r + 1) for r in ranks) / ideal)
+        assert per_query.recall(5)[row] == pytest.approx(len(ranks) / len(targets))
+        assert per_query.ndcg(5)[row] == pytest.approx(sum(1 / log2(r + 1) for r in ranks) / ideal)
 
 
 def test_an_interval_by_hand():
@@ -72,11 +74,11 @@ def test_seen_items_are_hidden_and_discounted_unless_repeats_count():
 
 def test_an_item_absent_from_the_past_is_a_miss_whatever_its_score():
     split = split_of([(0, 1), (1, 2)], [(0, 0), (0, 2)], 2, 3)
-    assert about_users(split).lists(in_row_order(3), 3).tolist() == [[2, -1, -1]]
+    assert held_out_users(split).lists(in_row_order(3), 3).tolist() == [[2, -1, -1]]
     assert ndcg(in_row_order(3), split) == pytest.approx(1 / (1 + 1 / log2(3)))
 
 
-def test_users_without_a_past_and_unliked_targets_are_not_asked_about():
+def test_users_without_a_past_and_unliked_targets_are_not_measured():
     split = split_of([(0, 0), (1, 1)], [(0, 1, 0, -1), (2, 1)], 3, 2)
     assert ndcg(in_row_order(2), split) == 0
     assert evaluate_beside_cheap_baselines("ours", in_row_order(2), split) is None
@@ -84,7 +86,9 @@ def test_users_without_a_past_and_unliked_targets_are_not_asked_about():
 
 def test_the_sample_of_users_is_always_the_same():
     split = split_of([(u, u % 7) for u in range(50)], [(u, 7) for u in range(50)], 50, 8)
-    first, second = ([h.user for h in about_users(split, max_users=9).histories] for _ in range(2))
+    first, second = (
+        [h.user for h in held_out_users(split, max_users=9).histories] for _ in range(2)
+    )
     assert first == second
     assert len(set(first)) == 9
 
@@ -93,7 +97,7 @@ def test_the_sample_of_users_is_always_the_same():
 def test_a_cart_is_at_most_half_of_an_orders_known_items(size, given):
     orders = [[0, 9], [1, 2, 2, 9], list(range(9))]
     future = [(0, item, 1, order) for order, items in enumerate(orders) for item in items]
-    carts = about_carts(split_of([(1, item) for item in range(9)], future, 2, 10), size)
+    carts = held_out_carts(split_of([(1, item) for item in range(9)], future, 2, 10), size)
     assert [len(cart.items) for cart in carts.histories] == given
     for cart, rest, order in zip(carts.histories, carts.targets.toarray(), orders[1:], strict=True):
         assert sorted([*cart.items, *np.flatnonzero(rest)]) == sorted(set(order) - {9})
@@ -102,7 +106,7 @@ def test_a_cart_is_at_most_half_of_an_orders_known_items(size, given):
 def test_activity_groups_count_distinct_items():
     sizes = [9, 10, 20, 21]
     past = [(user, item) for user, size in enumerate(sizes) for item in [0, *range(size)]]
-    groups = activity_groups(about_users(split_of(past, [(u, 25) for u in range(4)], 4, 26)))
+    groups = activity_groups(held_out_users(split_of(past, [(u, 25) for u in range(4)], 4, 26)))
     members = {name: np.flatnonzero(mask).tolist() for name, mask in groups.items()}
     assert members == {"1-9": [0], "10-20": [1, 2], "21+": [3]}
 

@@ -1,6 +1,7 @@
 """The default model's formula: worked out by hand, and served as it was trained."""
 
 from dataclasses import replace
+from itertools import product
 from math import e, log, sqrt
 
 import numpy as np
@@ -13,17 +14,18 @@ from nextpick.retrieval.eligibility import EligibleSet
 from nextpick.retrieval.retriever import Retriever
 from nextpick.retrieval.scan import Request
 from nextpick.scorers import default
-from nextpick.scorers.default import HOUR, DefaultScorer
+from nextpick.scorers.default import HOUR, Blend, DefaultScorer
 from nextpick_training.data.split import hold_out
 from nextpick_training.engine.trainer import Trainer
-from nextpick_training.evaluation.questions import about_users
+from nextpick_training.evaluation.sets import held_out_users
+from nextpick_training.models.default import blend
 from nextpick_training.models.default.ensemble import Ensemble
 from nextpick_training.models.default.hyperparameters import CARTS, CLICKS, ORDERS, SETS
-from nextpick_training.models.default.item_item import fit_links
+from nextpick_training.models.default.item_item import fit_item_item
 from nextpick_training.settings import Settings
 from tests.support.planted import ITEMS, USERS, clicks, log_of, planted_events
 
-DESIGNS = {"clicks": CLICKS, "orders": ORDERS, "sets": SETS, "carts": CARTS}
+PRESETS = {"clicks": CLICKS, "orders": ORDERS, "sets": SETS, "carts": CARTS}
 
 
 @pytest.fixture(params=[ITEMS, 0], ids=["dense", "sparse"])
@@ -32,15 +34,15 @@ def sparse_terms(request, monkeypatch):
 
 
 def tiny_scorer():
-    """Three items of one dimension, and one time scale. Items 0 and 1 link to item 2."""
+    """Three items of one dimension, and one time scale. Item 2 is the neighbour of 0 and 1."""
     arrays = {
         "items": [[1, 0, 0], [2, 0.5, 0], [-1, 0, 4]],
         "context": [[3], [-1], [0]],
         "gates": [[2]],
         "neighbour_weights": [[1], [0.5], [0]],
         "half_lives": [1],
-        "pause_ticks": [1],
-        "order_ticks": [2],
+        "pause_age": [1],
+        "order_age": [2],
         "visit_from": [1],
         "radius": [0],
         "blend.network": np.full((2, 2), 0.5),
@@ -55,7 +57,7 @@ def tiny_scorer():
 @pytest.mark.parametrize("repeats", [False, True])
 @pytest.mark.parametrize(("fresh", "faded"), [(1, 1), (0, 1 / 4)])
 def test_the_formula(sparse_terms, repeats, fresh, faded):
-    """A pause of e - 1 hours makes two ticks, and so does closing an order."""
+    """A pause of e - 1 hours adds an age of two, and so does completing an order."""
     times, weights = np.array([0, (e - 1) * HOUR]), np.array([2, 1], np.float32)
     history = History(np.array([0, 1]), times, weights, fresh=fresh)
     a = faded * 2 / 4, faded
@@ -72,33 +74,33 @@ def test_the_formula(sparse_terms, repeats, fresh, faded):
     )
 
 
-def briefly_trained(design):
-    design = replace(design, dim=8, epochs=2, pause_ticks=2.0)
+def briefly_trained(hparams):
+    hparams = replace(hparams, dim=8, epochs=2, pause_age=2.0)
     split = hold_out(log_of(planted_events()))
     with Trainer(Settings(device="cpu")) as trainer:
-        ensemble = Ensemble("NPE", split.past, design, trainer)
-        ensemble.fit({(False, False): [about_users(split)], (False, True): []})
+        ensemble = Ensemble("NPE", split.past, hparams, trainer)
+        ensemble.fit({(False, False): [held_out_users(split)], (False, True): []})
         return ensemble
 
 
 @pytest.mark.parametrize("name", ["clicks", "orders"])
 def test_the_served_query_is_the_networks(name):
-    ensemble = briefly_trained(DESIGNS[name])
+    ensemble = briefly_trained(PRESETS[name])
     network, scorer = ensemble.network, ensemble.scorer()
     batch = next(network.batches(torch.Generator().manual_seed(0)))
     v = torch.as_tensor(scorer.arrays["context"])[batch.items]
     trained = network.query(batch.context, v).detach().numpy()
     for window, items in enumerate(batch.items.numpy()):
-        for cut, shares in enumerate(batch.context[window, :, -1]):
+        for position, shares in enumerate(batch.context[window, :, -1]):
             seen = np.count_nonzero(shares)
             history = clicks(*items[:seen])._replace(times=np.arange(seen, dtype=float))
             [served] = scorer.queries(scorer.decay([history]))
-            np.testing.assert_allclose(served, trained[window, cut], atol=1e-4)
+            np.testing.assert_allclose(served, trained[window, position], atol=1e-4)
 
 
-@pytest.mark.parametrize("name", DESIGNS)
+@pytest.mark.parametrize("name", PRESETS)
 def test_a_batch_gives_each_request_its_exact_best(name, sparse_terms):
-    ensemble, random = briefly_trained(DESIGNS[name]), np.random.default_rng(0)
+    ensemble, random = briefly_trained(PRESETS[name]), np.random.default_rng(0)
     retriever, requests = Retriever(ensemble.scorer()), []
     filtered = EligibleSet(random.random(ITEMS + 2) < 0.7, proxies=np.array([3, -1], np.int32))
     eligible_sets = EligibleSet(np.ones(ITEMS, np.bool_)), filtered
@@ -116,9 +118,32 @@ def test_a_batch_gives_each_request_its_exact_best(name, sparse_terms):
         assert scores.tolist() == exact[best].astype(float).round(5).tolist()
 
 
-def test_cart_links_fade_with_the_distance_between_lines():
+def test_cart_neighbours_fade_with_the_distance_between_lines():
     orders = log_of([(0, 0), (0, 1), (0, 2), (1, 3), (1, 4)])
-    links = fit_links(orders, replace(CARTS, links=3))
-    assert links["neighbours"][0].tolist() == [1, 2, 0]
-    assert links["neighbour_weights"][0] == pytest.approx([1, 0.5, 0])
-    assert links["neighbours"][2, links["neighbour_weights"][2] > 0].tolist() == [1, 0]
+    found = fit_item_item(orders, replace(CARTS, neighbours=3))
+    assert found["neighbours"][0].tolist() == [1, 2, 0]
+    assert found["neighbour_weights"][0] == pytest.approx([1, 0.5, 0])
+    assert found["neighbours"][2, found["neighbour_weights"][2] > 0].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+@pytest.mark.parametrize("name", PRESETS)
+def test_the_blend_is_fitted_to_the_scores_that_are_served(name, repeats, sparse_terms):
+    """Random weights give every term a part, and differ from one kind of request to the next."""
+    ensemble, random = briefly_trained(PRESETS[name]), np.random.default_rng(0)
+    for kind in product([False, True], repeat=2):
+        parts = (random.uniform(0.5, 2, part.shape) for part in ensemble.usual[0])
+        ensemble.blends[kind] = Blend(*(np.array(part, np.float32) for part in parts))
+    scorer, queries = ensemble.scorer(), held_out_users(hold_out(ensemble.log), repeats)
+    for in_session in (False, True):
+        histories = [h.joined(clicks(*[7, 7][: 2 * in_session])) for h in queries.histories]
+        queries = replace(queries, histories=histories)
+        *signals, _ = blend._signals(scorer, queries)
+        weights = [torch.tensor(part) for part in ensemble.blends[repeats, in_session]]
+        fitted = blend._scores(signals, weights).numpy()
+        lists = np.sort(queries.lists(scorer, blend.CANDIDATES), axis=1)
+        assert len(fitted) == len(lists)
+        for history, rows, found in zip(histories, lists, fitted, strict=True):
+            request = Request(history, queries.eligible, 1, NO_ROWS, repeats)
+            [served] = Retriever(scorer).score([request], rows[rows >= 0])
+            np.testing.assert_allclose(found[rows >= 0], served, atol=1e-3)

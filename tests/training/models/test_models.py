@@ -135,10 +135,10 @@ def test_served_scores_are_the_networks(name):
     model, scorers = trained(name)
     for user in (0, 77):
         history = LOG.histories[user]
-        unmet = np.setdiff1d(np.arange(ITEMS), history.items)
-        items = torch.tensor([[own, *unmet] for own in history.items])
-        logits = model.formula(torch.full((len(items),), user), items)[0, 1:].detach()
-        np.testing.assert_allclose(scores(scorers["personal"], history)[unmet], logits, atol=1e-4)
+        unseen = np.setdiff1d(np.arange(ITEMS), history.items)
+        items = torch.tensor([[own, *unseen] for own in history.items])
+        logits = model.network(torch.full((len(items),), user), items)[0, 1:].detach()
+        np.testing.assert_allclose(scores(scorers["personal"], history)[unseen], logits, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["npe", "neumf"])

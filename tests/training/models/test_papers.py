@@ -12,7 +12,7 @@ from nextpick_training.models.papers.gmf import Gmf
 from nextpick_training.models.papers.losses import cross_entropy, weighted_squared
 from nextpick_training.models.papers.mlp import Mlp
 from nextpick_training.models.papers.neumf import Neumf
-from nextpick_training.models.papers.npe import Design, Npe
+from nextpick_training.models.papers.npe import Hyperparameters, Npe
 from nextpick_training.models.papers.sampling import Batch, Pairs
 from tests.support.planted import clicks, log_of, scores
 
@@ -26,18 +26,18 @@ def with_weights(module, **weights):
     return module.eval()
 
 
-def npe(**design):
+def npe(**hparams):
     return with_weights(
-        Npe(2, 3, replace(Design(dim=2), **design)),
+        Npe(2, 3, replace(Hyperparameters(dim=2), **hparams)),
         h__weight=[[1.0, -1.0], [0.0, 2.0]],
         w__weight=[[1.0, 2.0], [-1.0, 1.0], [2.0, 0.5]],
         v__weight=[[3.0, 1.0], [1.0, -2.0], [5.0, 5.0]],
     )
 
 
-def npe_logits(formula):
+def npe_logits(network):
     """User 0 picked items 0 and 1, with 2 as the negative. User 1 picked 2, against 0."""
-    return formula(tensor([0, 0, 1]), tensor([[0, 2], [1, 2], [2, 0]])).detach()
+    return network(tensor([0, 0, 1]), tensor([[0, 2], [1, 2], [2, 0]])).detach()
 
 
 def test_npe_as_the_paper_writes_it():
@@ -49,11 +49,11 @@ def test_npe_as_the_paper_writes_it():
 
 
 def test_npe_with_a_bias_and_a_scaled_context():
-    formula = with_weights(npe(activation="none"), b__weight=[[0.5], [0.0], [-1.0]])
+    network = with_weights(npe(activation="none"), b__weight=[[0.5], [0.0], [-1.0]])
     # (1, 2) . (2, -3) + .5; (-1, 1) . (4, 0); (2, .5) . ((1, -1) + (4, -1) / sqrt(2)) - 1.
     negative = 0.5 + 7.5 / sqrt(2)
     expected = [[-3.5, negative], [-4, negative], [0, 19.5]]
-    np.testing.assert_allclose(npe_logits(formula), expected, atol=1e-6)
+    np.testing.assert_allclose(npe_logits(network), expected, atol=1e-6)
 
 
 def test_npe_with_tanh():
@@ -62,30 +62,30 @@ def test_npe_with_tanh():
 
 
 def test_the_context_never_holds_the_target():
-    formula = npe()
-    formula(tensor([0, 0]), tensor([[0, 2], [1, 2]]))[0, 0].backward()
-    assert formula.v.weight.grad.any(dim=1).tolist() == [False, True, False]
+    network = npe()
+    network(tensor([0, 0]), tensor([[0, 2], [1, 2]]))[0, 0].backward()
+    assert network.v.weight.grad.any(dim=1).tolist() == [False, True, False]
 
 
 def test_dropout_acts_only_in_training():
-    formula = npe(dropout=0.5)
-    assert torch.equal(npe_logits(formula), npe_logits(formula))
-    formula.train()
-    assert len({npe_logits(formula).sum().item() for _ in range(20)}) > 1
+    network = npe(dropout=0.5)
+    assert torch.equal(npe_logits(network), npe_logits(network))
+    network.train()
+    assert len({npe_logits(network).sum().item() for _ in range(20)}) > 1
 
 
 @pytest.mark.parametrize("activation", ["none", "tanh", "relu"])
 @pytest.mark.parametrize("literal", [False, True])
 def test_npe_is_served_with_its_activation(activation, literal):
-    formula = npe(activation=activation, literal=literal)
-    served = scores(formula.scorer(Pairs(LOG)), LOG.histories[0])
-    assert served[2] == pytest.approx(npe_logits(formula)[0, 1].item())
+    network = npe(activation=activation, literal=literal)
+    served = scores(network.scorer(Pairs(LOG)), LOG.histories[0])
+    assert served[2] == pytest.approx(npe_logits(network)[0, 1].item())
 
 
 def test_bought_together_is_w_dot_v():
-    formula = with_weights(npe(activation="none"), b__weight=[[9.0], [8.0], [7.0]])
+    network = with_weights(npe(activation="none"), b__weight=[[9.0], [8.0], [7.0]])
     np.testing.assert_allclose(
-        scores(formula.other_scorers(Pairs(LOG))["together"], clicks(0)), [5, -2, 6.5]
+        scores(network.other_scorers(Pairs(LOG))["together"], clicks(0)), [5, -2, 6.5]
     )
 
 
@@ -116,9 +116,9 @@ def test_gmf():
 
 
 def test_mf_is_gmf_with_fixed_unit_weights():
-    formula = gmf(generalised=False)
-    assert formula(USER, BOTH_ITEMS).tolist() == [[1, 4.5]]
-    assert [n for n, w in formula.named_parameters() if w.requires_grad] == ["p.weight", "q.weight"]
+    network = gmf(generalised=False)
+    assert network(USER, BOTH_ITEMS).tolist() == [[1, 4.5]]
+    assert [n for n, w in network.named_parameters() if w.requires_grad] == ["p.weight", "q.weight"]
 
 
 def test_mlp():
@@ -127,10 +127,10 @@ def test_mlp():
 
 
 def test_neumf_adds_its_branches_and_pretraining_averages_them():
-    formula = Neumf(gmf(), mlp())
-    assert formula(USER, BOTH_ITEMS).tolist() == [[7.75, 2.25]]
-    formula.halve()
-    assert formula(USER, BOTH_ITEMS).tolist() == [[3.875, 1.125]]
+    network = Neumf(gmf(), mlp())
+    assert network(USER, BOTH_ITEMS).tolist() == [[7.75, 2.25]]
+    network.halve()
+    assert network(USER, BOTH_ITEMS).tolist() == [[3.875, 1.125]]
 
 
 def test_the_losses():

@@ -6,17 +6,17 @@ from nextpick_training.models.papers.sampling import Pairs
 from tests.support.planted import log_of, planted_events
 
 
-def epoch(pairs, negatives, deal="shuffled", steps=1, random=None):
+def epoch(pairs, negatives, order="shuffled", steps=1, random=None):
     random = random or torch.Generator().manual_seed(0)
-    return list(pairs.batches(getattr(pairs, deal)(steps, random), negatives, random))
+    return list(pairs.batches(getattr(pairs, order)(steps, random), negatives, random))
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_negatives_are_exactly_the_items_that_a_user_has_not_met(seed):
     random = np.random.default_rng(seed)
-    met = random.random((8, 9)) < random.random((8, 1))
-    met[0] = True
-    events = [(user, item, random.integers(2), -1) for user, item in np.argwhere(met)]
+    seen = random.random((8, 9)) < random.random((8, 1))
+    seen[0] = True
+    events = [(user, item, random.integers(2), -1) for user, item in np.argwhere(seen)]
     [batch] = epoch(Pairs(log_of(events, 8, 9)), 300)
     liked = {(user, item) for user, item, weight, _ in events if weight}
     assert set(zip(batch.users.tolist(), batch.items[:, 0].tolist(), strict=True)) == liked
@@ -24,7 +24,7 @@ def test_negatives_are_exactly_the_items_that_a_user_has_not_met(seed):
         batch.users, batch.items, batch.has_negatives, strict=True
     ):
         drawn = set(items[1:].tolist()) if has_negatives else set()
-        assert drawn == set(np.flatnonzero(~met[user]))
+        assert drawn == set(np.flatnonzero(~seen[user]))
 
 
 def test_negatives_are_uniform_and_fresh():

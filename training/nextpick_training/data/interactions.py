@@ -1,4 +1,4 @@
-"""The one table that every log becomes."""
+"""The table of events that every log is read into."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""Holding events out, in the way that is closest to how the model will be used."""
+"""Train/test splits: by date, by each user's last visit, or at random."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +13,7 @@ from nextpick_training.data.interactions import Interactions
 DAY = 86400.0
 HELD_OUT_DAYS = 14
 ENOUGH_USERS = 200
-"""With fewer returning users after the cut, a split by date measures mostly noise."""
+"""The returning users that a split by date needs. With fewer it measures mostly noise."""
 LATEST_VISITS = 4000
 
 Method = Literal["future", "last", "random"]
@@ -21,7 +21,7 @@ Method = Literal["future", "last", "random"]
 
 @dataclass(frozen=True)
 class Split:
-    """`past` is all that a model may learn from, and `future` what it should predict."""
+    """A log in two parts: a model may learn from `past`, and should predict `future`."""
 
     past: Interactions
     future: Interactions
@@ -67,7 +67,7 @@ class Split:
 
 
 def hold_out(log: Interactions, seed: int = 0) -> Split:
-    """By date if enough users return, else each user's last visit, else at random."""
+    """The best split for a log: by date if enough users return, else last visit, else random."""
     if log.clock == "none":
         return at_random(log, 0.1, seed)
     if log.clock == "dates":

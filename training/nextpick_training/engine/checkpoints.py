@@ -12,14 +12,14 @@ from torch import Tensor
 
 from nextpick.errors import NextpickError
 
-VERSION = 1
+VERSION = 2
 INTERVAL = 30.0
 """Seconds between checkpoints. A stage that has none is short, and is simply trained again."""
 
 
 @dataclass
 class State:
-    """How far a stage has come. An epoch's random numbers follow from the seed alone."""
+    """A stage's training state. An epoch's random numbers follow from the seed alone."""
 
     curve: list[dict[str, Any]] = field(default_factory=list)
     """One point for each finished epoch."""
@@ -32,7 +32,7 @@ class State:
 
 
 class Checkpoints:
-    """With no folder, nothing is saved."""
+    """A run's checkpoint files. With no folder, nothing is saved."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder

@@ -8,12 +8,12 @@ from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 LARGE = 20_000
-"""On a CPU, a table with more rows has sparse gradients. On a GPU, sweeping a whole table costs
-less than waiting for the host to learn how many rows a batch touched."""
+"""The rows above which a table has sparse gradients on a CPU. On a GPU, updating a whole table
+costs less than waiting for the host to learn how many rows a batch touched."""
 
 
 class Table(nn.Embedding):
-    """[rows, dim] vectors that start as Gaussian noise. In a loss, read them by calling it."""
+    """An embedding table with Gaussian initial values. In a loss, read its rows by calling it."""
 
     def __init__(self, rows: int, dim: int, std: float = 0.01) -> None:
         super().__init__(rows, dim, sparse=rows > LARGE, _weight=std * torch.randn(rows, dim))

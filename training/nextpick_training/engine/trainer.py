@@ -21,8 +21,8 @@ from nextpick_training.engine.progress import StageProgress
 from nextpick_training.settings import Settings
 
 
-class Network(nn.Module, ABC):
-    """A model in torch, with its training data on the device. `forward(batch)` is the loss.
+class Trainable(nn.Module, ABC):
+    """A network with its training data on the device. `forward(batch)` is the loss.
 
     Keep the data in buffers that are not persistent: they move with the network, and stay out
     of its checkpoints. Every parameter must take part in every loss.
@@ -39,6 +39,8 @@ class Network(nn.Module, ABC):
 
 @dataclass(frozen=True)
 class Schedule:
+    """A stage's length, learning rate and early stopping."""
+
     epochs: int
     learning_rate: float
     weight_decay: float = 0.0
@@ -75,7 +77,7 @@ class Schedule:
 
 
 class Trainer:
-    """Runs a model's stages, one `fit` each, inside a `with` block.
+    """The training loop. It runs a model's stages, one `fit` each, inside a `with` block.
 
     A run with the same settings and `checkpoints` folder carries on where the last one stopped.
     """
@@ -103,7 +105,7 @@ class Trainer:
     def fit(
         self,
         stage: str,
-        network: Network,
+        network: Trainable,
         schedule: Schedule,
         validate: Callable[[], float] | None = None,
     ) -> int:
@@ -130,7 +132,7 @@ class Trainer:
     def _train(
         self,
         stage: str,
-        network: Network,
+        network: Trainable,
         schedule: Schedule,
         validate: Callable[[], float] | None,
         state: State,
@@ -159,7 +161,7 @@ class Trainer:
     def _epoch(
         self,
         epoch: int,
-        network: Network,
+        network: Trainable,
         shared: nn.Module,
         optimiser: Adam,
         schedule: Schedule,

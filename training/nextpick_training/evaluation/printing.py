@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from nextpick_training.evaluation.report import CUTOFFS, DEPTH, Estimate, Evaluation, Result, Task
+from nextpick_training.evaluation.report import CUTOFFS, MAIN_K, Estimate, Evaluation, Result, Task
 
 Column = tuple[str, Callable[[Result], str]]
 
@@ -55,9 +55,9 @@ def _with_interval(estimate: Estimate) -> str:
 
 def _headline() -> list[Column]:
     return [
-        (f"nDCG\n@{DEPTH}", lambda result: _with_interval(result.ndcg[DEPTH])),
-        (f"Recall\n@{DEPTH}", lambda result: _with_interval(result.recall[DEPTH])),
-        (f"Hit rate\n@{DEPTH}", lambda result: _with_interval(result.hit_rate[DEPTH])),
+        (f"nDCG\n@{MAIN_K}", lambda result: _with_interval(result.ndcg[MAIN_K])),
+        (f"Recall\n@{MAIN_K}", lambda result: _with_interval(result.recall[MAIN_K])),
+        (f"Hit rate\n@{MAIN_K}", lambda result: _with_interval(result.hit_rate[MAIN_K])),
     ]
 
 
@@ -114,10 +114,10 @@ def _print_split(evaluation: Evaluation, console: Console) -> None:
 
 def _print_notes(evaluation: Evaluation, console: Console) -> None:
     results = (result for task in evaluation.tasks for result in task.results)
-    cuts = dict.fromkeys(
+    limits = dict.fromkeys(
         f"* {result.model} was {result.note}." for result in results if result.note
     )
-    for note in (*cuts, *evaluation.notes):
+    for note in (*limits, *evaluation.notes):
         _say(console, note)
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from nextpick_training.data.split import Method
 
 CUTOFFS = (5, 10, 20)
-DEPTH = CUTOFFS[-1]
+MAIN_K = CUTOFFS[-1]
 FEWEST_TO_JUDGE = 30
 TOLERATED_SHORTFALL = 0.05
 
@@ -54,11 +54,11 @@ class Result(BaseModel):
 
 
 class Task(BaseModel):
-    """Every model's answers to the same questions: ours first, then the baselines."""
+    """Every model's results on one evaluation set: ours first, then the baselines."""
 
     name: TaskName
     title: str
-    lists: int = Field(description="How many users or carts were asked about.")
+    lists: int = Field(description="How many users or carts were measured.")
     popularity_bias: float = Field(description="That of the held-out events themselves.")
     results: list[Result]
 
@@ -77,7 +77,7 @@ class HeldOut(BaseModel):
 class Evaluation(BaseModel):
     format: Literal[1] = 1
     split: HeldOut
-    tasks: list[Task] = Field(description="Those that the log has questions for; at least one.")
+    tasks: list[Task] = Field(description="Those that the log has targets for; at least one.")
     notes: list[str] = Field(default=[], description="What was left out, and why.")
 
     def clearly_worse_than_trending(self, model: str) -> bool:
@@ -86,4 +86,4 @@ class Evaluation(BaseModel):
         ours, trending = task.result(model), task.result("trending")
         if not (ours and trending and ours.over_trending) or task.lists < FEWEST_TO_JUDGE:
             return False
-        return ours.over_trending.high < -TOLERATED_SHORTFALL * trending.ndcg[DEPTH].mean
+        return ours.over_trending.high < -TOLERATED_SHORTFALL * trending.ndcg[MAIN_K].mean

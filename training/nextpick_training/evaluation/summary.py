@@ -1,4 +1,4 @@
-"""From marked lists to an evaluation's figures."""
+"""From per-query metrics to an evaluation's figures."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,11 +11,10 @@ from nextpick.arrays import Floats, Mask, best_first, distinct
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import Split
 from nextpick_training.evaluation.baselines.matrices import fans
-from nextpick_training.evaluation.quality import Marks
-from nextpick_training.evaluation.questions import Questions
+from nextpick_training.evaluation.metrics import QueryMetrics
 from nextpick_training.evaluation.report import (
     CUTOFFS,
-    DEPTH,
+    MAIN_K,
     Chosen,
     Estimate,
     Group,
@@ -24,6 +23,7 @@ from nextpick_training.evaluation.report import (
     Task,
     TaskName,
 )
+from nextpick_training.evaluation.sets import EvaluationSet
 
 TITLES: Mapping[TaskName, str] = {
     "new": "Items new to the user",
@@ -32,15 +32,15 @@ TITLES: Mapping[TaskName, str] = {
 }
 GROUPS = {"1-9": (1, 9), "10-20": (10, 20), "21+": (21, np.inf)}
 SHOWN = 10
-"""Coverage and popularity bias are those of a list this long."""
+"""The list length at which coverage and popularity bias are measured."""
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One model's marked lists for one task."""
+    """One model's per-query metrics on one task."""
 
     model: str
-    marks: Marks
+    per_query: QueryMetrics
     baseline: bool = False
     settings: Chosen = field(default_factory=dict)
     note: str | None = None
@@ -59,35 +59,35 @@ def estimate(values: Floats, lowest: float = 0.0) -> Estimate:
     return Estimate(mean=round(mean, 5), low=round(low, 5), high=round(high, 5))
 
 
-def activity_groups(questions: Questions) -> dict[str, Mask]:
+def activity_groups(queries: EvaluationSet) -> dict[str, Mask]:
     """The NPE paper's groups of users, by the distinct items in their past. None is empty."""
-    items = np.array([len(distinct(history.items)) for history in questions.histories])
+    items = np.array([len(distinct(history.items)) for history in queries.histories])
     groups = {name: (low <= items) & (items <= high) for name, (low, high) in GROUPS.items()}
     return {name: members for name, members in groups.items() if members.any()}
 
 
 def summarise(
-    name: TaskName, questions: Questions, entries: Sequence[Entry], past: Interactions
+    name: TaskName, queries: EvaluationSet, entries: Sequence[Entry], past: Interactions
 ) -> Task:
-    size = int(questions.eligible.mask.sum())
+    size = int(queries.eligible.mask.sum())
     popular = best_first(fans(past), max(size // 10, 1))
-    groups = {} if name == "carts" else activity_groups(questions)
-    trending = next((entry.marks for entry in entries if entry.model == "trending"), None)
+    groups = {} if name == "carts" else activity_groups(queries)
+    trending = next((entry.per_query for entry in entries if entry.model == "trending"), None)
 
     def result(entry: Entry) -> Result:
-        marks = entry.marks
-        top = marks.lists[:, :SHOWN]
+        per_query = entry.per_query
+        top = per_query.lists[:, :SHOWN]
         shown = top[top >= 0]
         return Result(
             model=entry.model,
             baseline=entry.baseline,
-            recall={k: estimate(marks.recall(k)) for k in CUTOFFS},
-            ndcg={k: estimate(marks.ndcg(k)) for k in CUTOFFS},
-            hit_rate={k: estimate(marks.hit_rate(k)) for k in CUTOFFS},
-            groups=[_group(label, members, marks) for label, members in groups.items()],
+            recall={k: estimate(per_query.recall(k)) for k in CUTOFFS},
+            ndcg={k: estimate(per_query.ndcg(k)) for k in CUTOFFS},
+            hit_rate={k: estimate(per_query.hit_rate(k)) for k in CUTOFFS},
+            groups=[_group(label, members, per_query) for label, members in groups.items()],
             coverage=len(distinct(shown)) / size,
             popularity_bias=np.isin(shown, popular).sum() / max(len(shown), 1),
-            over_trending=trending and estimate(marks.ndcg(DEPTH) - trending.ndcg(DEPTH), -1),
+            over_trending=trending and estimate(per_query.ndcg(MAIN_K) - trending.ndcg(MAIN_K), -1),
             settings=entry.settings,
             note=entry.note,
         )
@@ -95,8 +95,8 @@ def summarise(
     return Task(
         name=name,
         title=TITLES[name],
-        lists=len(questions),
-        popularity_bias=np.isin(questions.targets.indices, popular).mean(),
+        lists=len(queries),
+        popularity_bias=np.isin(queries.targets.indices, popular).mean(),
         results=[result(entry) for entry in entries],
     )
 
@@ -118,10 +118,10 @@ def describe(split: Split) -> HeldOut:
     )
 
 
-def _group(name: str, members: Mask, marks: Marks) -> Group:
+def _group(name: str, members: Mask, per_query: QueryMetrics) -> Group:
     return Group(
         name=name,
         users=members.sum(),
-        recall=estimate(marks.recall(DEPTH)[members]),
-        ndcg=estimate(marks.ndcg(DEPTH)[members]),
+        recall=estimate(per_query.recall(MAIN_K)[members]),
+        ndcg=estimate(per_query.ndcg(MAIN_K)[members]),
     )

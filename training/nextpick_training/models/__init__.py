@@ -1,4 +1,4 @@
-"""Every model, by its settings."""
+"""The models that `--model` and `--preset` can name."""
 
 from nextpick_training.engine.trainer import Trainer
 from nextpick_training.models.base import Model

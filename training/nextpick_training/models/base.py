@@ -1,4 +1,4 @@
-"""What the pipeline needs of a model."""
+"""The interface between a model and the training recipe."""
 
 from abc import ABC, abstractmethod
 
@@ -10,7 +10,7 @@ from nextpick_training.settings import Settings
 
 
 class Model(ABC):
-    """A recipe in two steps: `fit` once, then `refit` once."""
+    """A trainable model. The recipe calls `fit`, `retune` and `refit`, once each."""
 
     def __init__(self, settings: Settings, trainer: Trainer) -> None:
         self.settings = settings
@@ -24,8 +24,8 @@ class Model(ABC):
         """
 
     def retune(self, split: Split) -> None:  # noqa: B027
-        """Between the steps: use a larger future of the same past, if the model can."""
+        """Tune on more validation events of the same past, if the model has anything to tune."""
 
     @abstractmethod
     def refit(self, log: Interactions) -> dict[str, Scorer]:
-        """Learn from a whole log too: the "personal", "similar" and any "together" scorer."""
+        """Learn the whole log, and return the "personal", "similar" and any "together" scorer."""

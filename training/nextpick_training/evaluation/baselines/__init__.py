@@ -1,4 +1,4 @@
-"""The simple models that ours must beat, and the settings that each may choose from."""
+"""The baselines, each with its hyperparameter grid."""
 
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
@@ -19,9 +19,9 @@ CHEAP_PAIRS = 150_000_000
 class Baseline(NamedTuple):
     name: str
     fit: Callable[..., Scorer]
-    """Takes a log, and one of `grid` as keywords."""
+    """A function of a log and, as keywords, one of `grid`."""
     grid: Sequence[Chosen] = ({},)
-    """The first is used where there is nothing to validate on."""
+    """The settings to search. The first is used where there is nothing to validate on."""
     library: str | None = None
 
     @property

@@ -29,7 +29,7 @@ OWN_HALF_LIFE = 0.6
 
 
 class Linear(Fixed):
-    """B is `matrix`, dense or sparse, over the items in `kept`. Popularity settles ties."""
+    """An item-item scorer. B is `matrix`, over the items in `kept`. Popularity breaks ties."""
 
     def __init__(
         self, log: Interactions, matrix: Floats, kept: Ints, note: str | None = None
@@ -53,12 +53,12 @@ class Linear(Fixed):
         return scores
 
     def fade(self, history: History) -> Floats:
-        """[events]: what each is worth. An item counts as much as its best event."""
+        """[events]: each one's recency weight. An item takes the highest of its events'."""
         return np.ones(len(history.items), np.float32)
 
 
 class RecentEase(Linear):
-    """Plain EASE, asked with a history that halves with every few events back."""
+    """EASE with a history whose weights halve with every few events back."""
 
     def __init__(self, log: Interactions, l2: float, half_life_events: float) -> None:
         super().__init__(log, *_solve_ease(log.liked, l2))
@@ -93,7 +93,7 @@ class DatedEase(Linear):
 
 
 def item_knn(log: Interactions, neighbours: int, shrink: float, pairs: int = MOST_PAIRS) -> Linear:
-    """B holds each item's nearest others, by the cosine of their users."""
+    """Item kNN: B holds each item's nearest others, by the cosine of their users."""
     rows, note = within_pairs(log.liked, pairs)
     return Linear(log, nearest(rows, neighbours, shrink), np.arange(log.n_items), note)
 
@@ -103,7 +103,7 @@ def ease(log: Interactions, l2: float) -> Linear:
 
 
 def timed_ease(log: Interactions, **settings: float) -> Linear:
-    """Time is counted in days or in events, as the settings say."""
+    """EASE with decay, counted in days or in events, as the settings say."""
     return (DatedEase if "half_life_days" in settings else RecentEase)(log, **settings)
 
 

@@ -1,4 +1,4 @@
-"""A log as rows by items, and items by items within a fixed budget."""
+"""The baselines' interaction and item-item matrices, within a fixed memory budget."""
 
 from itertools import pairwise
 

@@ -1,4 +1,4 @@
-"""The default model's settings. They follow from the kind of log, never from which log it is."""
+"""The default model's hyperparameters. They follow from the kind of log, never from which log."""
 
 from dataclasses import dataclass, replace
 
@@ -7,50 +7,55 @@ import numpy as np
 from nextpick_training.data.interactions import Interactions
 
 HALF_LIVES = (0.6, 3.0, 15.0, 100.0, 3000.0)
-"""In ticks. The last outlasts a training window, so only the links and repeats use it."""
+"""A history's time scales, in events. The last outlasts a window, so the network goes without."""
 
 
 @dataclass(frozen=True)
-class Design:
+class Hyperparameters:
     ordered: bool
     """Whether to predict what comes next. If not, any part of a history predicts the rest."""
     dim: int = 128
     hidden: int = 0
     """The width of the MLP on the context, if any."""
     radius: float = 0.0
-    """If not 0, queries have this length and items length 1."""
+    """The length of a query, with items of length 1. At 0, neither is normalised."""
     dropout: float = 0.3
     weight_decay: float = 0.5
     learning_rate: float = 0.006
     epochs: int = 40
     margin: float = 0.015
-    """An epoch that gains a smaller share than this counts as no gain."""
+    """The relative gain in validation that counts as an improvement."""
     batch_size: int = 4096
     """Events in each step."""
     negatives: int = 768
     window: int = 192
     """The longest run of events in one example."""
-    cuts: float = 1 / 8
-    """How many predictions a window gives for each of its events."""
+    positions: float = 1 / 8
+    """A window's prediction positions, as a share of its events."""
     short_contexts: bool = False
     """Without order: whether to favour contexts of a few items, as carts are."""
-    pause_ticks: float = 0.0
-    order_ticks: float = 0.0
-    """How far the clock moves when an order is closed."""
+    pause_age: float = 0.0
+    """The age, in events, that a pause adds for each unit of log(1 + its hours)."""
+    order_age: float = 0.0
+    """The age, in events, that a history gains when an order is completed."""
     trend: bool = False
     """Whether the network is told what was popular at each example's time."""
     memory: float = np.inf
-    """The half-life of an event's say in training, as a share of the log's span."""
+    """The half-life of an event's sample weight, as a share of the log's span."""
     length_discount: float = 0.0
-    """An event's say is divided by its history's length to this power."""
+    """The power of its history's length by which an event's sample weight is divided."""
     visit_from: int = 1
-    """From this many fresh events on, a history is scored with the blend for visits."""
-    link_reach: int = 0
-    """If not 0, items are linked by lying this few events apart, and not by regression."""
-    link_ridge: float = 30.0
-    link_discount: float = 0.25
-    link_candidates: int = 64
-    links: int = 32
+    """The fresh events from which a history is scored with the in-session blend."""
+    pair_distance: int = 0
+    """The distance within which items co-occur. At 0, item-item weights come from regression."""
+    ridge: float = 30.0
+    """That regression's L2 penalty."""
+    row_discount: float = 0.25
+    """The power of its length by which a history's row is divided in that regression."""
+    candidates: int = 64
+    """How many of its nearest items each item is regressed on."""
+    neighbours: int = 32
+    """How many item-item weights each item keeps."""
 
     @property
     def half_lives(self) -> tuple[float, ...]:
@@ -61,9 +66,9 @@ class Design:
         return HALF_LIVES[:-1] if self.ordered else (np.inf,)
 
 
-SETS = Design(ordered=False, learning_rate=0.01, margin=0.0, window=256, cuts=1 / 16)
-ORDERS = Design(ordered=True, dim=64, order_ticks=10.0, links=16)
-CLICKS = Design(
+SETS = Hyperparameters(ordered=False, learning_rate=0.01, margin=0.0, window=256, positions=1 / 16)
+ORDERS = Hyperparameters(ordered=True, dim=64, order_age=10.0, neighbours=16)
+CLICKS = Hyperparameters(
     ordered=True,
     hidden=128,
     radius=12.0,
@@ -71,29 +76,29 @@ CLICKS = Design(
     weight_decay=0.2,
     learning_rate=0.01,
     window=128,
-    cuts=1 / 2,
-    links=16,
+    positions=1 / 2,
+    neighbours=16,
 )
 CARTS = replace(
     SETS,
     window=64,
-    cuts=1 / 8,
+    positions=1 / 8,
     short_contexts=True,
     length_discount=0.5,
     margin=0.015,
     visit_from=2,
-    link_reach=5,
+    pair_distance=5,
 )
 
 
-def personal_design(log: Interactions, trend: bool) -> Design:
+def personal_hparams(log: Interactions, trend: bool) -> Hyperparameters:
     if log.clock == "none":
         return SETS
-    design = ORDERS if np.mean(log.order >= 0) > 0.5 else CLICKS
+    hparams = ORDERS if np.mean(log.order >= 0) > 0.5 else CLICKS
     if log.clock == "dates":
-        design = replace(design, pause_ticks=2.0)
-    return replace(design, trend=True, memory=1 / 3) if trend else design
+        hparams = replace(hparams, pause_age=2.0)
+    return replace(hparams, trend=True, memory=1 / 3) if trend else hparams
 
 
-def cart_design(trend: bool) -> Design:
+def cart_hparams(trend: bool) -> Hyperparameters:
     return replace(CARTS, trend=True, memory=1 / 5) if trend else CARTS

@@ -1,8 +1,8 @@
-"""The sparse item-item term: the few items that each item points to.
+"""The sparse item-item term: each item's few neighbours, and their weights.
 
 For histories, each item's column of the log is regressed on its nearest items' columns, with
-weights that are not negative (as in SLIM). For carts, items are linked by how often they lie on
-nearby lines of an order. Either way, an item keeps the strongest of the links that leave it.
+weights that are not negative (as in SLIM). For carts, a weight is how often two items lie on
+nearby lines of an order. Either way, an item keeps only its highest outgoing weights.
 """
 
 from collections.abc import Iterator
@@ -13,60 +13,60 @@ from scipy import sparse
 
 from nextpick.arrays import Arrays, Floats, Ints, best_first, earlier_equals
 from nextpick_training.data.interactions import Interactions
-from nextpick_training.models.default.hyperparameters import Design
+from nextpick_training.models.default.hyperparameters import Hyperparameters
 from nextpick_training.models.default.time_features import recency
 
 CELLS = 100_000_000
 """The most item pairs held at once, at 8 bytes each."""
 SWEEPS = 8
 RARE, RARE_CANDIDATES = 5, 16
-"""An item in fewer histories is regressed on fewer others. A large catalogue is mostly such."""
+"""An item in under RARE histories, like most of a large catalogue, gets fewer candidates."""
 
-NO_LINKS: Arrays = {
+NO_NEIGHBOURS: Arrays = {
     "neighbours": np.empty((0, 0), np.int32),
     "neighbour_weights": np.empty((0, 0), np.float32),
 }
 
 
-def fit_links(log: Interactions, design: Design) -> Arrays:
-    """[items, links] targets and strengths. The strongest link of a typical item is 1."""
-    links = _nearby(log, design) if design.link_reach else _regressed(log, design)
-    return _strongest(links, design.links)
+def fit_item_item(log: Interactions, hparams: Hyperparameters) -> Arrays:
+    """[items, neighbours] rows and weights. The highest weight of a typical item is 1."""
+    matrix = _nearby(log, hparams) if hparams.pair_distance else _regressed(log, hparams)
+    return _strongest(matrix, hparams.neighbours)
 
 
-def _nearby(log: Interactions, design: Design) -> sparse.coo_array:
-    """[sources, targets]. Lines d apart count 1 / d: a long order is several errands in a row."""
-    says, shape = recency(log, design), (log.n_items, log.n_items)
-    says = (says / says.mean()).astype(np.float32)
+def _nearby(log: Interactions, hparams: Hyperparameters) -> sparse.coo_array:
+    """[sources, targets] co-occurrences. Lines d apart count 1 / d, as long orders mix topics."""
+    recencies, shape = recency(log, hparams), (log.n_items, log.n_items)
+    recencies = (recencies / recencies.mean()).astype(np.float32)
     counts = sparse.csr_array(shape, dtype=np.float32)
-    for apart in range(1, design.link_reach + 1):
+    for apart in range(1, hparams.pair_distance + 1):
         first, second = log.item[:-apart], log.item[apart:]
         paired = (log.user[:-apart] == log.user[apart:]) & (first != second)
-        cells = says[apart:][paired] / apart, (first[paired], second[paired])
+        cells = recencies[apart:][paired] / apart, (first[paired], second[paired])
         counts += sparse.csr_array(cells, shape)
-    sales = np.bincount(log.item, says, log.n_items) + 3
-    links = (counts + counts.T).tocoo()
-    links.data /= sales[links.row] * sales[links.col] ** 0.3
-    return links
+    sales = np.bincount(log.item, recencies, log.n_items) + 3
+    matrix = (counts + counts.T).tocoo()
+    matrix.data /= sales[matrix.row] * sales[matrix.col] ** 0.3
+    return matrix
 
 
-def _regressed(log: Interactions, design: Design) -> sparse.coo_array:
-    """[sources, targets]."""
-    rows = _rows(log, design)
+def _regressed(log: Interactions, hparams: Hyperparameters) -> sparse.coo_array:
+    """[sources, targets] regression weights."""
+    rows = _rows(log, hparams)
     gram = (rows.T.tocsr() @ rows).T.tocsr()  # Symmetric. Transposing sorts it in linear time.
-    sources, shared = _nearest(gram, design.link_candidates)
+    sources, shared = _nearest(gram, hparams.candidates)
     shared[np.bincount(rows.indices, minlength=log.n_items) < RARE, RARE_CANDIDATES:] = 0
     weights = np.zeros_like(shared)
     for block in _blocks(np.count_nonzero(shared, axis=1), gram.nnz):
         cells = block, slice(np.count_nonzero(shared[block[0]]))
-        weights[cells] = _regress(gram, sources[cells], shared[cells], design.link_ridge)
+        weights[cells] = _regress(gram, sources[cells], shared[cells], hparams.ridge)
     targets, places = weights.nonzero()
     return sparse.coo_array(
         (weights[targets, places], (sources[targets, places], targets)), gram.shape
     )
 
 
-def _rows(log: Interactions, design: Design) -> sparse.csr_array:
+def _rows(log: Interactions, hparams: Hyperparameters) -> sparse.csr_array:
     """[runs, items]: histories, cut into runs short enough for their pairs to fit in memory."""
     liked = np.flatnonzero(log.weight > 0)
     pair = log.user[liked].astype(np.int64) * log.n_items + log.item[liked]
@@ -77,7 +77,7 @@ def _rows(log: Interactions, design: Design) -> sparse.csr_array:
     while longest > 2 and lengths @ lengths.clip(max=longest) > budget:
         longest = longest * 3 // 4
     run = np.cumsum(earlier_equals(user) % longest == 0) - 1
-    values = recency(log, design)[latest] * np.bincount(run)[run] ** -design.link_discount
+    values = recency(log, hparams)[latest] * np.bincount(run)[run] ** -hparams.row_discount
     values /= np.sqrt(values @ values / max(len(values), 1))
     cells = values.astype(np.float32), (run.astype(np.int32), log.item[latest])
     return sparse.csr_array(cells, shape=(len(log), log.n_items))
@@ -123,14 +123,14 @@ def _regress(gram: sparse.csr_array, sources: Ints, shared: Floats, ridge: float
     return weights.T
 
 
-def _strongest(links: sparse.coo_array, count: int) -> Arrays:
-    size, by_strength = links.shape[0], (-links.data).argsort(kind="stable")
-    ranks = earlier_equals(links.row[by_strength])
+def _strongest(matrix: sparse.coo_array, count: int) -> Arrays:
+    size, by_strength = matrix.shape[0], (-matrix.data).argsort(kind="stable")
+    ranks = earlier_equals(matrix.row[by_strength])
     kept = by_strength[ranks < count]
-    cells = links.row[kept], ranks[ranks < count]
+    cells = matrix.row[kept], ranks[ranks < count]
     items = np.repeat(np.arange(size, dtype=np.int32)[:, None], count, axis=1)
     strengths = np.zeros(items.shape, np.float32)
-    items[cells], strengths[cells] = links.col[kept], links.data[kept]
+    items[cells], strengths[cells] = matrix.col[kept], matrix.data[kept]
     if strengths.any():
-        strengths /= np.average(strengths[:, 0], weights=np.bincount(links.row, minlength=size))
+        strengths /= np.average(strengths[:, 0], weights=np.bincount(matrix.row, minlength=size))
     return {"neighbours": items, "neighbour_weights": strengths}

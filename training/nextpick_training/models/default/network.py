@@ -1,7 +1,7 @@
 """The NPE term of the default model, trained by sampled softmax to predict what is picked next.
 
-    logit_i = w_i . q + b_i + beta * trend_i(time of the cut)
-    w_i = W[i] + content_i,   v_i = V[i] + w_i,   content_i = sum of E[f] over i's facets / sqrt(n)
+    logit_i = w_i . q + b_i + beta * trend_i(time of the prediction)
+    w_i = W[i] + content_i,  v_i = V[i] + w_i,  content_i = sum of E[f] over i's features / sqrt(n)
 
 Items that the user has already picked stay out of the softmax, as they stay out of a list.
 """
@@ -17,45 +17,45 @@ from nextpick.data.content import item_features
 from nextpick.scorers.default import SMOOTHING
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.engine.optimiser import Table
-from nextpick_training.engine.trainer import Network
-from nextpick_training.models.default.hyperparameters import Design
+from nextpick_training.engine.trainer import Trainable
+from nextpick_training.models.default.hyperparameters import Hyperparameters
 from nextpick_training.models.default.windows import Batch, Windows
 from nextpick_training.models.papers.pointwise import array
 
 CONTENT_ONLY = 0.05
 """How often an item is trained without its own row, as an item with no events is served."""
-UNTRIED = -4.0
+COLD_BIAS = -4.0
 """The bias of an item with no events."""
 
 
-class DefaultNetwork(Network):
-    facets: Tensor
-    facet_weights: Tensor
-    tried: Tensor
+class DefaultNetwork(Trainable):
+    features: Tensor
+    feature_weights: Tensor
+    warm: Tensor
 
-    def __init__(self, log: Interactions, design: Design) -> None:
+    def __init__(self, log: Interactions, hparams: Hyperparameters) -> None:
         super().__init__()
-        self.design, dim, scales = design, design.dim, len(design.context_half_lives)
+        self.hparams, dim, scales = hparams, hparams.dim, len(hparams.context_half_lives)
         self.w, self.v = Table(log.n_items, dim, std=0.05), Table(log.n_items, dim, std=0.05)
         self.b = Table(log.n_items, 1, std=0)
         self.beta = nn.Parameter(torch.tensor(0.7))
         self.gates = nn.Parameter(torch.full((scales, dim), scales**-0.5))
-        facets = torch.as_tensor(item_features(log.catalogue))
-        weights = (facets >= 0) / (facets >= 0).sum(1, keepdim=True).clamp(min=1).sqrt()
-        self.register_buffer("facets", facets.clamp(min=0), persistent=False)
-        self.register_buffer("facet_weights", weights, persistent=False)
-        if facets.numel():
-            self.e = Table(int(facets.max()) + 1, dim, std=0.05)
-        if design.hidden:
-            self.mlp_in = nn.Linear(scales * dim, 2 * design.hidden)
-            self.mlp_out = nn.Linear(design.hidden, dim)
+        features = torch.as_tensor(item_features(log.catalogue))
+        weights = (features >= 0) / (features >= 0).sum(1, keepdim=True).clamp(min=1).sqrt()
+        self.register_buffer("features", features.clamp(min=0), persistent=False)
+        self.register_buffer("feature_weights", weights, persistent=False)
+        if features.numel():
+            self.e = Table(int(features.max()) + 1, dim, std=0.05)
+        if hparams.hidden:
+            self.mlp_in = nn.Linear(scales * dim, 2 * hparams.hidden)
+            self.mlp_out = nn.Linear(hparams.hidden, dim)
             nn.init.zeros_(self.mlp_out.weight)
         self.learn_from(log)
 
     def learn_from(self, log: Interactions) -> None:
         """Take this log's events as the training data. The weights stay."""
-        self.windows = Windows(log, self.design)
-        self.register_buffer("tried", self.windows.chance > 0, persistent=False)
+        self.windows = Windows(log, self.hparams)
+        self.register_buffer("warm", self.windows.inclusion > 0, persistent=False)
 
     def steps(self) -> int:
         return len(self.windows.groups)
@@ -76,52 +76,52 @@ class DefaultNetwork(Network):
         others = others + (self.beta * trend[:, batch.negatives]).index_select(
             0, periods.flatten()
         ).view(others.shape)
-        logits = torch.cat([own.masked_fill(~batch.rivals, -1e4), others], dim=2)
+        logits = torch.cat([own.masked_fill(~batch.unseen, -1e4), others], dim=2)
         return -(logits.log_softmax(2)[:, :, : shape[1]] * batch.targets).sum()
 
     def query(self, context: Tensor, v: Tensor) -> Tensor:
-        """[windows, cuts, dim], from a `Batch.context` and v as [windows, events, dim]."""
+        """[windows, positions, dim], from a `Batch.context` and v as [windows, events, dim]."""
         scaled = context * (context.sum(3, keepdim=True) + SMOOTHING).rsqrt()
         contexts = (scaled.flatten(1, 2) @ v).view(*context.shape[:3], -1)
         if self.training:
-            keep = torch.rand_like(contexts[:, :, :1]) >= self.design.dropout
-            contexts = contexts * (keep / (1 - self.design.dropout)).to(contexts.dtype)
+            keep = torch.rand_like(contexts[:, :, :1]) >= self.hparams.dropout
+            contexts = contexts * (keep / (1 - self.hparams.dropout)).to(contexts.dtype)
         queries = (contexts * self.gates.to(contexts.dtype)).sum(2)
-        if self.design.hidden:
+        if self.hparams.hidden:
             switch, value = self.mlp_in(contexts.flatten(2)).chunk(2, dim=2)
             queries = queries + self.mlp_out(switch.relu() * value)
-        return self._scaled(queries, self.design.radius)
+        return self._scaled(queries, self.hparams.radius)
 
     @torch.no_grad()
     def export(self) -> Arrays:
         """The network's part of a `DefaultScorer`. `items` is [w, b]."""
-        w = self._w(torch.arange(len(self.tried), device=self.tried.device))
-        biases = torch.where(self.tried[:, None], self.b.weight, UNTRIED)
+        w = self._w(torch.arange(len(self.warm), device=self.warm.device))
+        biases = torch.where(self.warm[:, None], self.b.weight, COLD_BIAS)
         tensors = {
             "items": torch.cat([self._scaled(w, 1.0), biases], dim=1),
-            "context": self.v.weight * self.tried[:, None] + w,
+            "context": self.v.weight * self.warm[:, None] + w,
             "gates": self.gates,
         }
-        if self.design.hidden:
+        if self.hparams.hidden:
             for name, layer in (("in", self.mlp_in), ("out", self.mlp_out)):
                 tensors |= {f"mlp.{name}": layer.weight, f"mlp.{name}_bias": layer.bias}
         return {name: array(tensor) for name, tensor in tensors.items()}
 
     def _w(self, rows: Tensor) -> Tensor:
         own: Tensor = self.w(rows)
-        if not self.facets.numel():
-            return own if self.training else own * self.tried[rows, None]
-        facets, weights = self.facets[rows], self.facet_weights[rows]
+        if not self.features.numel():
+            return own if self.training else own * self.warm[rows, None]
+        features, weights = self.features[rows], self.feature_weights[rows]
         sparse = self.e.sparse and own.is_cpu
         described = functional.embedding_bag(
-            facets, self.e.weight, mode="sum", sparse=sparse, per_sample_weights=weights
+            features, self.e.weight, mode="sum", sparse=sparse, per_sample_weights=weights
         )
         kept = (
-            torch.rand_like(own[:, :1]) >= CONTENT_ONLY if self.training else self.tried[rows, None]
+            torch.rand_like(own[:, :1]) >= CONTENT_ONLY if self.training else self.warm[rows, None]
         )
         return own * kept + described
 
     def _scaled(self, vectors: Tensor, length: float) -> Tensor:
-        if not self.design.radius:
+        if not self.hparams.radius:
             return vectors
         return functional.normalize(vectors.float(), dim=-1) * length

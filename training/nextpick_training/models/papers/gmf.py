@@ -12,11 +12,11 @@ from nextpick.arrays import Floats
 from nextpick.scorers.ncf import Weights
 from nextpick_training.engine.optimiser import Table
 from nextpick_training.engine.trainer import Schedule
-from nextpick_training.models.papers.ncf import NcfFormula, NcfModel
-from nextpick_training.models.papers.pointwise import Formula, UserTable, array
+from nextpick_training.models.papers.ncf import NcfModel, NcfNetwork
+from nextpick_training.models.papers.pointwise import Network, UserTable, array
 
 
-class Gmf(NcfFormula):
+class Gmf(NcfNetwork):
     def __init__(self, users: int, items: int, factors: int, generalised: bool = True) -> None:
         super().__init__()
         self.p, self.q = UserTable(users, factors), Table(items, factors)
@@ -37,7 +37,7 @@ class Gmf(NcfFormula):
 
 
 class GmfModel(NcfModel):
-    def build(self) -> tuple[Formula, Schedule]:
+    def build(self) -> tuple[Network, Schedule]:
         generalised = self.settings.model == "gmf"
         gmf = Gmf(self.pairs.n_users, self.pairs.n_items, self.factors, generalised)
         return gmf, self.plan(tower=False)

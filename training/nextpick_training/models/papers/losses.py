@@ -10,7 +10,7 @@ from nextpick_training.models.papers.sampling import Batch
 Loss = Callable[[Tensor, Batch], Tensor]
 
 UNOBSERVED_WEIGHT = 0.5
-"""A rating weighs 1. A sampled zero is only a guess."""
+"""A sampled negative's weight in the squared loss, beside a rating's 1."""
 
 
 def cross_entropy(logits: Tensor, batch: Batch) -> Tensor:

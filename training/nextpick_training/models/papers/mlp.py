@@ -15,8 +15,8 @@ from nextpick.arrays import Floats
 from nextpick.scorers.ncf import Weights
 from nextpick_training.engine.optimiser import Table
 from nextpick_training.engine.trainer import Schedule
-from nextpick_training.models.papers.ncf import NcfFormula, NcfModel
-from nextpick_training.models.papers.pointwise import Formula, UserTable, array
+from nextpick_training.models.papers.ncf import NcfModel, NcfNetwork
+from nextpick_training.models.papers.pointwise import Network, UserTable, array
 
 
 def tower(factors: int) -> tuple[int, ...]:
@@ -24,7 +24,7 @@ def tower(factors: int) -> tuple[int, ...]:
     return 4 * factors, 2 * factors, factors
 
 
-class Mlp(NcfFormula):
+class Mlp(NcfNetwork):
     def __init__(self, users: int, items: int, widths: Sequence[int], std: float = 0.01) -> None:
         super().__init__()
         dim = widths[0] // 2
@@ -56,10 +56,10 @@ class Mlp(NcfFormula):
 
 
 class MlpModel(NcfModel):
-    def build(self) -> tuple[Formula, Schedule]:
+    def build(self) -> tuple[Network, Schedule]:
         return self.new_mlp(), self.plan(tower=True)
 
     def new_mlp(self) -> Mlp:
-        """From tiny vectors the tower starts out linear, and on a small log it would stay so."""
+        """A new MLP. A small log gets larger initial vectors, or its tower would stay linear."""
         std = 0.01 * self.scarcity**5
         return Mlp(self.pairs.n_users, self.pairs.n_items, tower(self.factors), std)

@@ -9,14 +9,14 @@ from nextpick.arrays import Floats, offsets
 from nextpick.scorers.base import Scorer
 from nextpick.scorers.ncf import NcfScorer, Weights
 from nextpick_training.engine.trainer import Schedule
-from nextpick_training.models.papers.pointwise import Formula, PointwiseModel
+from nextpick_training.models.papers.pointwise import Network, PointwiseModel
 from nextpick_training.models.papers.sampling import Pairs
 
 
-class NcfFormula(Formula):
+class NcfNetwork(Network):
     @abstractmethod
     def weights(self) -> Weights:
-        """The formula's arrays, guests included."""
+        """The network's arrays, guests included."""
 
     def scorer(self, pairs: Pairs) -> Scorer:
         weights = self.weights()
@@ -32,11 +32,11 @@ class NcfModel(PointwiseModel):
 
     @property
     def scarcity(self) -> float:
-        """1 from a million pairs up, rising to 2 for a sixteenth of that."""
+        """How small the log is: 1 from a million pairs up, rising to 2 for a sixteenth of that."""
         return float(np.clip((10**6 / len(self.pairs)) ** 0.25, 1, 2))
 
     def plan(self, *, tower: bool) -> Schedule:
-        """A tower overfits sooner. A small log gets more epochs, longer steps and more decay."""
+        """The schedule: shorter with a tower, which overfits, and stronger on a small log."""
         scarcity = self.scarcity
         epochs = 20 if self.settings.preset == "paper" and not tower else 12
         return Schedule(
@@ -59,7 +59,7 @@ def _tastes(users: Floats, pairs: Pairs) -> tuple[Floats, Floats]:
     rows, items = pairs.users.cpu().numpy(), pairs.items.cpu().numpy()
     counts = np.bincount(rows, minlength=pairs.n_users)
     shares = (pairs.targets.cpu().numpy() / counts[rows]).astype(np.float32)
-    fans = sparse.csc_array((shares, items, offsets(counts)), (pairs.n_items, pairs.n_users))
+    likers = sparse.csc_array((shares, items, offsets(counts)), (pairs.n_items, pairs.n_users))
     average = users[counts > 0].mean(axis=0)
-    tastes = fans @ (users - average) / (fans.sum(axis=1)[:, None] + 1e-3)
+    tastes = likers @ (users - average) / (likers.sum(axis=1)[:, None] + 1e-3)
     return average, tastes.astype(np.float32)

@@ -16,11 +16,11 @@ from nextpick.scorers.ncf import Weights
 from nextpick_training.engine.trainer import Schedule
 from nextpick_training.models.papers.gmf import Gmf
 from nextpick_training.models.papers.mlp import Mlp, MlpModel
-from nextpick_training.models.papers.ncf import NcfFormula
-from nextpick_training.models.papers.pointwise import Formula
+from nextpick_training.models.papers.ncf import NcfNetwork
+from nextpick_training.models.papers.pointwise import Network
 
 
-class Neumf(NcfFormula):
+class Neumf(NcfNetwork):
     def __init__(self, gmf: Gmf, mlp: Mlp) -> None:
         super().__init__()
         self.gmf, self.mlp = gmf, mlp
@@ -44,7 +44,7 @@ class Neumf(NcfFormula):
 
 
 class NeumfModel(MlpModel):
-    def build(self) -> tuple[Formula, Schedule]:
+    def build(self) -> tuple[Network, Schedule]:
         neumf = Neumf(Gmf(self.pairs.n_users, self.pairs.n_items, self.factors), self.new_mlp())
         pretrain, plan = self.settings.pretrain, self.plan(tower=True)
         if not (self.settings.preset == "paper" if pretrain is None else pretrain):

@@ -19,7 +19,7 @@ from nextpick.scorers.base import Scorer
 from nextpick.scorers.npe import NpeScorer
 from nextpick_training.engine.optimiser import Table, gather
 from nextpick_training.engine.trainer import Schedule
-from nextpick_training.models.papers.pointwise import Formula, PointwiseModel, UserTable, array
+from nextpick_training.models.papers.pointwise import Network, PointwiseModel, UserTable, array
 from nextpick_training.models.papers.sampling import Pairs
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -30,11 +30,11 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 
 
 @dataclass(frozen=True)
-class Design:
+class Hyperparameters:
     dim: int = 64
     activation: str = "none"
     dropout: float = 0.8
-    """Of h_u alone, which otherwise learns its user's items by heart."""
+    """The dropout rate of h_u, which would otherwise memorise its user's items."""
     preference: bool = True
     """Whether h_u counts. Without it, NPE is a word embedding."""
     context: bool = True
@@ -43,22 +43,22 @@ class Design:
     """Whether to do without b and sqrt(n), as the paper does."""
 
 
-class Npe(Formula):
+class Npe(Network):
     whole_users = True
 
-    def __init__(self, users: int, items: int, design: Design) -> None:
+    def __init__(self, users: int, items: int, hparams: Hyperparameters) -> None:
         super().__init__()
-        self.design, self.f = design, ACTIVATIONS[design.activation]
-        self.h = UserTable(users, design.dim, std=0.01 * design.preference)
-        self.w = Table(items, design.dim)
-        self.v = Table(items, design.dim, std=0.01 * design.context)
+        self.hparams, self.f = hparams, ACTIVATIONS[hparams.activation]
+        self.h = UserTable(users, hparams.dim, std=0.01 * hparams.preference)
+        self.w = Table(items, hparams.dim)
+        self.v = Table(items, hparams.dim, std=0.01 * hparams.context)
         self.b = Table(items, 1, std=0)
-        self.h.requires_grad_(design.preference)
-        self.v.requires_grad_(design.context)
-        self.b.requires_grad_(not design.literal)
+        self.h.requires_grad_(hparams.preference)
+        self.v.requires_grad_(hparams.context)
+        self.b.requires_grad_(not hparams.literal)
 
     def forward(self, users: Tensor, items: Tensor) -> Tensor:
-        """Each history is summed once: an observed item's context is that sum less its own row."""
+        """The logits. An observed item's context is its history's sum less its own row."""
         own = self.v(items[:, 0])
         run = users.diff(prepend=users[:1]).ne(0).cumsum(0)
         total = gather(torch.zeros_like(own).index_add(0, run, own), run)
@@ -66,7 +66,7 @@ class Npe(Formula):
         count = gather(torch.zeros_like(ones).index_add(0, run, ones), run)
         h = self.f(self.h(users))
         if self.training:
-            h = h * (torch.rand_like(h) >= self.design.dropout) / (1 - self.design.dropout)
+            h = h * (torch.rand_like(h) >= self.hparams.dropout) / (1 - self.hparams.dropout)
         observed = h + self._context(total - own, count - 1)
         negative = h + self._context(total, count)
         w = self.f(self.w(items))
@@ -76,7 +76,7 @@ class Npe(Formula):
         return torch.cat(logits, dim=1) + biases
 
     def _context(self, total: Tensor, count: Tensor) -> Tensor:
-        return self.f(total if self.design.literal else total * count.clamp(min=1).rsqrt())
+        return self.f(total if self.hparams.literal else total * count.clamp(min=1).rsqrt())
 
     def scorer(self, pairs: Pairs) -> Scorer:
         h = array(self.f(self.h.weight))
@@ -87,27 +87,27 @@ class Npe(Formula):
         return array(self.f(self.w.weight))
 
     def other_scorers(self, pairs: Pairs) -> dict[str, Scorer]:
-        """Bought together is w . v alone."""
-        nobody = np.zeros((1, self.design.dim), np.float32)
+        """The bought-together scorer: w . v alone."""
+        nobody = np.zeros((1, self.hparams.dim), np.float32)
         return {"together": self._scorer(pairs, nobody, np.zeros((pairs.n_items, 1), np.float32))}
 
     def _scorer(self, pairs: Pairs, users: Floats, biases: Floats) -> Scorer:
         items = np.hstack([self.item_vectors(), biases])
         contexts = array(self.v.weight) * pairs.picked[:, None]
-        power = 0.0 if self.design.literal else 0.5
-        return NpeScorer.of(users, items, contexts, self.design.activation, power)
+        power = 0.0 if self.hparams.literal else 0.5
+        return NpeScorer.of(users, items, contexts, self.hparams.activation, power)
 
 
 class NpeModel(PointwiseModel):
-    design = Design()
+    hparams = Hyperparameters()
     plan = Schedule(
         60, learning_rate=0.01, weight_decay=0.15, validate_every=4, tolerance=0.01, anneal=True
     )
 
-    def build(self) -> tuple[Formula, Schedule]:
+    def build(self) -> tuple[Network, Schedule]:
         chosen = self.settings.model_dump(
             include={"dim", "activation", "dropout"}, exclude_none=True
         )
         return Npe(
-            self.pairs.n_users, self.pairs.n_items, replace(self.design, **chosen)
+            self.pairs.n_users, self.pairs.n_items, replace(self.hparams, **chosen)
         ), self.plan

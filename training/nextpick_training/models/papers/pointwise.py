@@ -1,4 +1,4 @@
-"""What the papers' models share: each tells a user's items from sampled negatives."""
+"""Pointwise training, for the papers' models: observed items against sampled negatives."""
 
 import math
 from abc import ABC, abstractmethod
@@ -17,9 +17,9 @@ from nextpick.scorers.simple import Cosine
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import Split
 from nextpick_training.engine.optimiser import Table
-from nextpick_training.engine.trainer import Network, Schedule
-from nextpick_training.evaluation.quality import mean_ndcg
-from nextpick_training.evaluation.questions import about_users
+from nextpick_training.engine.trainer import Schedule, Trainable
+from nextpick_training.evaluation.metrics import mean_ndcg
+from nextpick_training.evaluation.sets import held_out_users
 from nextpick_training.models.base import Model
 from nextpick_training.models.papers.losses import Loss, cross_entropy, weighted_squared
 from nextpick_training.models.papers.sampling import Batch, Pairs
@@ -31,22 +31,22 @@ FEWEST_STEPS, MOST_STEPS = 30, 1000
 VALIDATION_CELLS = 10**7
 """How many scores a validation may work out, as long as that leaves it 200 users."""
 FEWEST_VALIDATION_USERS = 100
-"""With fewer, noise would choose the stopping point, so every planned epoch is run."""
+"""The users that early stopping needs. With fewer it follows noise, so every epoch is run."""
 
 
 class UserTable(Table):
     """A row for each user, then one for each guest order."""
 
 
-class Formula(nn.Module, ABC):
-    """A model's weights. `forward(users, items)` maps [pairs] and [pairs, k] to k logits each."""
+class Network(nn.Module, ABC):
+    """A pointwise model: `forward(users, items)` maps [pairs] and [pairs, k] to k logits each."""
 
     whole_users: ClassVar[bool] = False
     """Whether a batch must hold all of each of its users' pairs."""
 
     @abstractmethod
     def scorer(self, pairs: Pairs) -> Scorer:
-        """The same formula for serving."""
+        """The same function in NumPy, for serving."""
 
     @abstractmethod
     def item_vectors(self) -> Floats:
@@ -56,51 +56,51 @@ class Formula(nn.Module, ABC):
         return {}
 
 
-class Classifier(Network):
-    """A formula with its examples and its loss."""
+class Classifier(Trainable):
+    """A network with its examples and its loss."""
 
     def __init__(
-        self, formula: Formula, pairs: Pairs, loss: Loss, negatives: int, batch_size: int | None
+        self, network: Network, pairs: Pairs, loss: Loss, negatives: int, batch_size: int | None
     ) -> None:
         super().__init__()
-        self.formula, self.pairs, self.loss, self.negatives = formula, pairs, loss, negatives
+        self.network, self.pairs, self.loss, self.negatives = network, pairs, loss, negatives
         steps = math.ceil(len(pairs) * (1 + negatives) / (batch_size or BATCH_SIZE))
         if batch_size is None:
             steps = min(max(steps, FEWEST_STEPS), MOST_STEPS)
-        self._steps = min(steps, pairs.active_users if formula.whole_users else len(pairs))
+        self._steps = min(steps, pairs.active_users if network.whole_users else len(pairs))
 
     def steps(self) -> int:
         return self._steps
 
     def batches(self, random: torch.Generator) -> Iterator[Batch]:
-        deal = self.pairs.by_user if self.formula.whole_users else self.pairs.shuffled
-        return self.pairs.batches(deal(self._steps, random), self.negatives, random)
+        order = self.pairs.by_user if self.network.whole_users else self.pairs.shuffled
+        return self.pairs.batches(order(self._steps, random), self.negatives, random)
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.loss(self.formula(batch.users, batch.items).float(), batch)
+        return self.loss(self.network(batch.users, batch.items).float(), batch)
 
 
 class PointwiseModel(Model):
-    """Train until validation stops improving, then carry on briefly with the whole log.
+    """A model that trains with early stopping, then carries on briefly with the whole log.
 
     The paper preset starts again on the whole log instead, which is slower and better.
     """
 
     pairs: Pairs
-    formula: Formula
+    network: Network
     schedule: Schedule
 
     @abstractmethod
-    def build(self) -> tuple[Formula, Schedule]:
+    def build(self) -> tuple[Network, Schedule]:
         """New weights for `pairs`, and how to train them."""
 
     def fit(self, split: Split) -> Scorer:
         self.pairs = self._pairs_of(split.past)
         users = np.clip(VALIDATION_CELLS // split.past.n_items, 200, 2000)
-        self._questions = about_users(split, False, int(users))
+        self._queries = held_out_users(split, False, int(users))
         self._best_epochs: dict[str, int] = {}
         self._learn_afresh()
-        return self.formula.scorer(self.pairs)
+        return self.network.scorer(self.pairs)
 
     def refit(self, log: Interactions) -> dict[str, Scorer]:
         if self.settings.preset == "paper":
@@ -111,36 +111,36 @@ class PointwiseModel(Model):
             name, rate = self.settings.model, self.schedule.learning_rate / 2
             epochs = math.ceil(self._best_epochs[name] / 5)
             brief = replace(self.schedule, epochs=epochs, learning_rate=rate)
-            self.trainer.fit(f"{name}, whole log", self.network(self.formula), brief)
+            self.trainer.fit(f"{name}, whole log", self.classifier(self.network), brief)
         return {
-            "personal": self.formula.scorer(self.pairs),
-            "similar": Cosine.of(self.formula.item_vectors() * self.pairs.picked[:, None]),
-            **self.formula.other_scorers(self.pairs),
+            "personal": self.network.scorer(self.pairs),
+            "similar": Cosine.of(self.network.item_vectors() * self.pairs.picked[:, None]),
+            **self.network.other_scorers(self.pairs),
         }
 
-    def learn(self, stage: str, formula: Formula, schedule: Schedule) -> None:
-        """Train on `pairs`: first watching the held-out users, later for as long as was best."""
+    def learn(self, stage: str, network: Network, schedule: Schedule) -> None:
+        """Train on `pairs`: with early stopping the first time, then for that many epochs."""
 
         def validate() -> float:
-            return mean_ndcg(formula.scorer(self.pairs), self._questions)
+            return mean_ndcg(network.scorer(self.pairs), self._queries)
 
-        network = self.network(formula)
+        classifier = self.classifier(network)
         if best := self._best_epochs.get(stage):
-            self.trainer.fit(f"{stage}, whole log", network, replace(schedule, epochs=best))
+            self.trainer.fit(f"{stage}, whole log", classifier, replace(schedule, epochs=best))
         else:
             schedule = replace(schedule, epochs=self.settings.epochs or schedule.epochs)
-            watch = validate if len(self._questions) >= FEWEST_VALIDATION_USERS else None
-            self._best_epochs[stage] = self.trainer.fit(stage, network, schedule, watch)
+            watch = validate if len(self._queries) >= FEWEST_VALIDATION_USERS else None
+            self._best_epochs[stage] = self.trainer.fit(stage, classifier, schedule, watch)
 
-    def network(self, formula: Formula) -> Classifier:
+    def classifier(self, network: Network) -> Classifier:
         settings = self.settings
         loss = weighted_squared if settings.loss == "squared" else cross_entropy
         negatives = settings.negatives or NEGATIVES
-        return Classifier(formula, self.pairs, loss, negatives, settings.batch_size)
+        return Classifier(network, self.pairs, loss, negatives, settings.batch_size)
 
     def _learn_afresh(self) -> None:
-        self.formula, self.schedule = self.build()
-        self.learn(self.settings.model, self.formula, self.schedule)
+        self.network, self.schedule = self.build()
+        self.learn(self.settings.model, self.network, self.schedule)
 
     def _pairs_of(self, log: Interactions) -> Pairs:
         pairs = Pairs(log, ratings=self.settings.loss == "squared")
@@ -157,7 +157,7 @@ class PointwiseModel(Model):
         kept = np.concatenate(
             [np.arange(known), known + pairs.guests.searchsorted(self.pairs.guests)]
         )
-        for table in self.formula.modules():
+        for table in self.network.modules():
             if isinstance(table, UserTable):
                 vectors = table.weight.detach()
                 grown = vectors.mean(dim=0).repeat(pairs.n_users, 1)
@@ -167,5 +167,5 @@ class PointwiseModel(Model):
 
 
 def array(tensor: Tensor) -> Floats:
-    """A copy that later training leaves alone."""
+    """A tensor as a NumPy copy, which later training leaves alone."""
     return tensor.detach().to("cpu", copy=True).contiguous().numpy()

@@ -19,11 +19,11 @@ class Batch(NamedTuple):
     users: Tensor
     """[pairs]."""
     items: Tensor
-    """[pairs, 1 + negatives]: the observed item, then items that its user has never met."""
+    """[pairs, 1 + negatives]: the observed item, then items that its user has never seen."""
     targets: Tensor
     """[pairs]: the observed item's label, from 0 to 1. A negative's label is 0."""
     has_negatives: Tensor
-    """[pairs]: 0 for a user who has met every item, whose negatives mean nothing, else 1."""
+    """[pairs]: 0 for a user who has seen every item, whose negatives mean nothing, else 1."""
 
 
 class Pairs(nn.Module):
@@ -36,12 +36,12 @@ class Pairs(nn.Module):
     users: Tensor
     items: Tensor
     targets: Tensor
-    unmet: Tensor
+    unseen: Tensor
     """[users]: how many items each has no event with."""
     starts: Tensor
-    """[users + 1]: where each user's met items start in `gaps`."""
+    """[users + 1]: where each user's seen items start in `gaps`."""
     gaps: Tensor
-    """For each met item, user * n_items + the number of unmet items below it. Ascending."""
+    """For each seen item, user * n_items + the number of unseen items below it. Ascending."""
 
     def __init__(self, log: Interactions, ratings: bool = False) -> None:
         super().__init__()
@@ -59,7 +59,7 @@ class Pairs(nn.Module):
             "users": users[kept].astype(np.int32),
             "items": items[kept].astype(np.int32),
             "targets": labels[kept],
-            "unmet": log.n_items - np.diff(starts),
+            "unseen": log.n_items - np.diff(starts),
             "starts": starts,
             "gaps": keys - (np.arange(len(keys)) - starts[users]),
         }
@@ -82,31 +82,31 @@ class Pairs(nn.Module):
         turns = torch.randperm(self.n_users, generator=random, device=random.device)
         turn, order = turns[self.users].sort(stable=True)
         ends = torch.unique_consecutive(turn, return_counts=True)[1].cumsum(0)
-        cuts = [math.ceil(self.active_users * (step + 1) / steps) - 1 for step in range(steps)]
-        return (order[start:end] for start, end in pairwise([0, *ends[cuts].tolist()]))
+        lasts = [math.ceil(self.active_users * (step + 1) / steps) - 1 for step in range(steps)]
+        return (order[start:end] for start, end in pairwise([0, *ends[lasts].tolist()]))
 
     def batches(
-        self, deal: Iterator[Tensor], negatives: int, random: torch.Generator
+        self, order: Iterator[Tensor], negatives: int, random: torch.Generator
     ) -> Iterator[Batch]:
-        """An epoch of the dealt places. Negatives are drawn in user order, which suits caches."""
+        """An epoch, in batches of these places. Negatives are drawn in user order, for caches."""
         items = self.items.new_empty((len(self), 1 + negatives))
         items[:, 0] = self.items
         for start in range(0, len(self), CHUNK):
             chunk = slice(start, start + CHUNK)
-            items[chunk, 1:] = self._unmet_items(self.users[chunk], negatives, random)
-        for places in deal:
+            items[chunk, 1:] = self._unseen_items(self.users[chunk], negatives, random)
+        for places in order:
             users, targets = self.users[places].long(), self.targets[places]
             chosen = items.index_select(0, places).long()
-            yield Batch(users, chosen, targets, (self.unmet[users] > 0).float())
+            yield Batch(users, chosen, targets, (self.unseen[users] > 0).float())
 
-    def _unmet_items(self, users: Tensor, count: int, random: torch.Generator) -> Tensor:
+    def _unseen_items(self, users: Tensor, count: int, random: torch.Generator) -> Tensor:
         """[users, count] uniform draws, none of which has to be rejected.
 
-        The r-th unmet item is r plus the number of met items with at most r unmet ones below.
+        The r-th unseen item is r plus the number of seen items with at most r unseen ones below.
         """
         users = users.long()[:, None]
         ranks = torch.randint(2**62, (len(users), count), generator=random, device=random.device)
-        ranks %= self.unmet[users].clamp(min=1)
+        ranks %= self.unseen[users].clamp(min=1)
         below = torch.searchsorted(self.gaps, users * self.n_items + ranks, right=True)
         return (ranks + below - self.starts[users]).clamp(max=self.n_items - 1)
 

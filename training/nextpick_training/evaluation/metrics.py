@@ -15,29 +15,29 @@ from scipy import sparse
 from nextpick.arrays import Floats, Ints, Mask
 from nextpick.scorers.base import Scorer
 from nextpick_training.data.split import Split
-from nextpick_training.evaluation.questions import Questions, about_users
+from nextpick_training.evaluation.sets import EvaluationSet, held_out_users
 
 
 @dataclass(frozen=True)
-class Marks:
-    """Lists checked against their targets. Each metric gives one number for each list."""
+class QueryMetrics:
+    """Ranked lists beside their targets. Each metric gives one number for each list."""
 
     lists: Ints
     """[lists, k] items, padded with -1."""
     hits: Mask
     """[lists, k]."""
-    wanted: Ints
-    """[lists]: how many targets each has."""
+    relevant: Ints
+    """[lists]: how many targets each list has."""
 
     @classmethod
-    def of(cls, lists: Ints, targets: sparse.csr_array) -> "Marks":
+    def of(cls, lists: Ints, targets: sparse.csr_array) -> "QueryMetrics":
         starts = np.arange(len(lists)) * targets.shape[1]
-        wanted = np.diff(targets.indptr)
-        hits = np.isin(starts[:, None] + lists, starts.repeat(wanted) + targets.indices)
-        return cls(lists, hits & (lists >= 0), wanted)
+        relevant = np.diff(targets.indptr)
+        hits = np.isin(starts[:, None] + lists, starts.repeat(relevant) + targets.indices)
+        return cls(lists, hits & (lists >= 0), relevant)
 
     def recall(self, k: int) -> Floats:
-        shares: Floats = self.hits[:, :k].sum(axis=1) / self.wanted
+        shares: Floats = self.hits[:, :k].sum(axis=1) / self.relevant
         return shares
 
     def hit_rate(self, k: int) -> Floats:
@@ -48,8 +48,8 @@ class Marks:
         return shares
 
     def ideal(self, k: int) -> Floats:
-        """nDCG's divisor."""
-        sums: Floats = _gains(k).cumsum()[self.wanted.clip(max=k) - 1]
+        """The DCG of a perfect list."""
+        sums: Floats = _gains(k).cumsum()[self.relevant.clip(max=k) - 1]
         return sums
 
 
@@ -58,17 +58,17 @@ def _gains(k: int) -> Floats:
     return gains
 
 
-def mark(scorer: Scorer, questions: Questions, k: int = 20) -> Marks:
-    return Marks.of(questions.lists(scorer, k), questions.targets)
+def measure(scorer: Scorer, queries: EvaluationSet, k: int = 20) -> QueryMetrics:
+    return QueryMetrics.of(queries.lists(scorer, k), queries.targets)
 
 
-def mean_ndcg(scorer: Scorer, questions: Questions, k: int = 20) -> float:
-    """0 if there are no questions."""
-    return float(mark(scorer, questions, k).ndcg(k).mean()) if len(questions) else 0.0
+def mean_ndcg(scorer: Scorer, queries: EvaluationSet, k: int = 20) -> float:
+    """0 if there are no queries."""
+    return float(measure(scorer, queries, k).ndcg(k).mean()) if len(queries) else 0.0
 
 
 def ndcg(
     scorer: Scorer, split: Split, k: int = 20, repeats: bool = False, max_users: int = 2000
 ) -> float:
     """Mean nDCG over a fixed sample of the users with targets: cheap enough for every epoch."""
-    return mean_ndcg(scorer, about_users(split, repeats, max_users), k)
+    return mean_ndcg(scorer, held_out_users(split, repeats, max_users), k)

@@ -1,4 +1,4 @@
-"""What a model is asked, and the right answers."""
+"""Evaluation sets: held-out users or carts, each with the items that it went on to pick."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,13 +17,13 @@ from nextpick_training.data.split import Split
 
 
 @dataclass(frozen=True)
-class Questions:
-    """One question for each user or cart."""
+class EvaluationSet:
+    """One query for each user or cart: its history, the items to leave out, and its targets."""
 
     histories: Sequence[History]
     excluded: Sequence[Ints]
     targets: sparse.csr_array
-    """[questions, items] bool, with no empty row. A target outside `eligible` is always missed."""
+    """[queries, items] bool, with no empty row. A target outside `eligible` is always missed."""
     eligible: EligibleSet
     repeats: bool = False
 
@@ -31,7 +31,7 @@ class Questions:
         return len(self.histories)
 
     def lists(self, scorer: Scorer, k: int) -> Ints:
-        """[questions, k] items from the serving ranker, padded with -1."""
+        """[queries, k] items from the serving ranker, padded with -1."""
         pairs = zip(self.histories, self.excluded, strict=True)
         requests = [
             Request(history, self.eligible, k, excluded, self.repeats)
@@ -43,36 +43,40 @@ class Questions:
         return lists
 
 
-def about_users(split: Split, repeats: bool = False, max_users: int | None = None) -> Questions:
-    """What will each user pick next? Past `max_users`, always the same sample of them."""
+def held_out_users(
+    split: Split, repeats: bool = False, max_users: int | None = None
+) -> EvaluationSet:
+    """Each user's past, with later likings as targets. Past `max_users`, a fixed sample."""
     targets = split.targets(repeats)
     users = _sample(np.flatnonzero(np.diff(targets.indptr)), max_users)
     histories = [split.past.histories[user] for user in users.tolist()]
     excluded = [NO_ROWS if repeats else history.items for history in histories]
-    return Questions(histories, excluded, targets[users], known_items(split.past), repeats)
+    return EvaluationSet(histories, excluded, targets[users], known_items(split.past), repeats)
 
 
-def about_carts(split: Split, size: int, max_carts: int | None = None, draws: int = 1) -> Questions:
-    """Given `size` known items of a later order, and at most half of them, what is the rest?
+def held_out_carts(
+    split: Split, size: int, max_carts: int | None = None, draws: int = 1
+) -> EvaluationSet:
+    """`size` known items of each held-out order, and at most half, with the rest as targets.
 
-    Each order is asked about `draws` times, with the given items drawn afresh.
+    Each order gives `draws` queries, with the given items drawn afresh.
     """
     future, eligible = split.future, known_items(split.past)
     keep = (future.order >= 0) & (future.weight > 0) & eligible.mask[future.item]
     cells = np.ones(keep.sum(), np.bool_), (future.order[keep], future.item[keep])
     orders = sparse.csr_array(cells, shape=(future.order.max(initial=0) + 1, future.n_items))
-    asked = np.flatnonzero(np.diff(orders.indptr) >= 2).repeat(draws)
-    rest, random, carts = orders[_sample(asked, max_carts)], np.random.default_rng(size), []
+    chosen = np.flatnonzero(np.diff(orders.indptr) >= 2).repeat(draws)
+    rest, random, carts = orders[_sample(chosen, max_carts)], np.random.default_rng(size), []
     for start, end in zip(rest.indptr[:-1], rest.indptr[1:], strict=True):
         given = start + random.choice(end - start, min(size, (end - start) // 2), replace=False)
         carts.append(rest.indices[given].astype(np.int32))
         rest.data[given] = False
     rest.eliminate_zeros()
-    return Questions([History.of(cart) for cart in carts], carts, rest, eligible)
+    return EvaluationSet([History.of(cart) for cart in carts], carts, rest, eligible)
 
 
 def known_items(past: Interactions) -> EligibleSet:
-    """An item with no past event has a row only because of what came later."""
+    """The items with a past event. Any other has a row only because of what came later."""
     return EligibleSet(np.bincount(past.item, minlength=past.n_items) > 0)
 
 
