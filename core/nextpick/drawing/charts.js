@@ -1,11 +1,20 @@
 // Bars and lines. Labels are HTML and only the lines are SVG, so a chart fits any width.
 
+/** @import { Format, LineChart, Point } from "./types.js" */
+
 import { el, rounded } from "./dom.js";
 
 export const HUES = 6; // How many values of data-hue have a colour in theme.css.
 
-/** A bar from zero, on a scale that ends at `top`, with its interval if it has one. */
-export function bar({ mean, low, high }, top, format, strong) {
+/**
+ * A bar from zero, on a scale that ends at `top`, with its interval if it has one.
+ * @param {{mean: number, low?: number, high?: number}} estimate
+ * @param {number} top
+ * @param {Format} format
+ * @param {boolean} strong
+ */
+export function bar({ mean, low = mean, high }, top, format, strong) {
+  /** @type {(value: number) => number} */
   const share = (value) => Math.max(0, value) / (top || 1);
   const interval =
     high !== undefined && el("span.interval", { "--low": share(low), "--high": share(high) });
@@ -15,17 +24,21 @@ export function bar({ mean, low, high }, top, format, strong) {
 }
 
 /**
- * Lines through `series`, each {name, points: [[x, y]]}. A y of null leaves a gap.
- * `across` is the two ends of the x axis, each [x, label]. `mark` is a point to single out.
+ * A line chart. A y of null leaves a gap.
+ * @type {(chart: LineChart) => HTMLElement}
  */
 export function lines({ title, series, across, fromZero = false, mark, format = rounded }) {
-  const values = series.flatMap(({ points }) => points.map(([, y]) => y)).filter(Number.isFinite);
+  const heights = series.flatMap(({ points }) => points.map(([, y]) => y ?? NaN));
+  const values = heights.filter(Number.isFinite);
   const levels = ticks(fromZero ? [0, ...values] : values);
   const [[left], [right]] = across;
+  const [bottom, top] = [levels[0], levels[levels.length - 1]];
+  /** @type {(point: Point) => number[]} */
   const place = ([x, y]) => [
     right === left ? 50 : (100 * (x - left)) / (right - left),
-    (100 * (levels.at(-1) - y)) / (levels.at(-1) - levels[0]),
+    (100 * (top - (y ?? NaN))) / (top - bottom),
   ];
+  /** @type {(point: Point) => object} */
   const at = (point) => ({ "--x": place(point)[0], "--y": place(point)[1] });
   const paths = series.map(({ points }, n) => trace(points, place, n % HUES));
   const range = [Math.min(...values), Math.max(...values)].map(format).join(" to ");
@@ -36,18 +49,23 @@ export function lines({ title, series, across, fromZero = false, mark, format = 
     el("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, paths),
     mark && el("span.mark", at(mark)),
   );
-  const key = ({ name }, n) => name && el("span.key", { "data-hue": n % HUES }, name);
+  const keys = series.map(({ name }, n) => name && el("span.key", { "data-hue": n % HUES }, name));
   const axis = el(
     "div.axis",
     {},
     across.map(([, label]) => el("span", {}, label)),
   );
-  return el("figure", {}, el("figcaption", {}, title, series.map(key)), plot, axis);
+  return el("figure", {}, el("figcaption", {}, title, keys), plot, axis);
 }
 
-/** A line, and a dot at each point, which is a step of no length with round ends. */
+/**
+ * A line, and a dot at each point, which is a step of no length with round ends.
+ * @type {(points: Point[], place: (point: Point) => number[], hue: number) => Element[]}
+ */
 function trace(points, place, hue) {
+  /** @type {(n: number) => boolean} */
   const has = (n) => Number.isFinite(points[n]?.[1]);
+  /** @type {(step: (at: number[], n: number) => string) => string} */
   const steps = (step) => points.map((point, n) => (has(n) ? step(place(point), n) : "")).join("");
   return [
     el("path", { "data-hue": hue, d: steps((at, n) => (has(n - 1) ? `L${at}` : `M${at}`)) }),
@@ -55,7 +73,10 @@ function trace(points, place, hue) {
   ];
 }
 
-/** A few round levels that span the values. */
+/**
+ * A few round levels that span the values.
+ * @type {(values: number[]) => number[]}
+ */
 function ticks(values) {
   const [low, high] = [Math.min(...values), Math.max(...values)];
   const rough = (high - low || Math.abs(high) || 1) / 3;

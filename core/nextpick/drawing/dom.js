@@ -1,6 +1,14 @@
 // Elements and figures. A string always becomes a text node, so data can never be markup.
 
-/** An element, from `tag.class.class`, attributes and children. Absent ones are passed over. */
+/** @import { Child, Format } from "./types.js" */
+
+/**
+ * An element, from `tag.class.class`, attributes and children. Absent ones are passed over.
+ * @template {string} S
+ * @param {S} selector
+ * @param {Record<string, any>} attributes
+ * @param {...Child} children
+ */
 export function el(selector, attributes, ...children) {
   const [tag, ...classes] = selector.split(".");
   const node = ["svg", "path"].includes(tag)
@@ -13,40 +21,70 @@ export function el(selector, attributes, ...children) {
     else if (name.startsWith("--")) node.style.setProperty(name, value);
     else node.setAttribute(name, value);
   }
-  return fill(node, children);
+  return /** @type {S extends "input" ? HTMLInputElement : HTMLElement} */ (fill(node, children));
 }
 
+/** @type {<E extends Element>(node: E, ...children: Child[]) => E} */
 export function fill(node, ...children) {
-  node.replaceChildren(...children.flat(Infinity).filter(present));
+  node.replaceChildren(...flatten(children));
   return node;
 }
 
+/** @type {(child: Child) => (Node | string)[]} */
+function flatten(child) {
+  if (Array.isArray(child)) return child.flatMap(flatten);
+  return present(child) ? [child instanceof Node ? child : String(child)] : [];
+}
+
+/**
+ * The page's own element that matches a selector.
+ * @type {(selector: string) => HTMLElement}
+ */
+export const find = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
+
+/** @type {(value: unknown) => boolean} */
 const present = (value) => value !== null && value !== undefined && value !== false;
 
+/** @type {Format} */
 export const count = (number) => number.toLocaleString("en");
+/** @type {(number: number, noun: string) => string} */
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+/** @type {Format} */
 export const percent = (share) => `${Math.round(100 * share)}%`;
+/** @type {Format} */
 export const rounded = (number) => count(Number(number.toPrecision(3)));
+/** @type {(time: string) => string} */
 export const day = (time) =>
   new Date(time).toLocaleDateString("en-GB", { dateStyle: "medium", timeZone: "UTC" });
 
+/** @type {(title: string, ...children: Child[]) => HTMLElement} */
 export const card = (title, ...children) => el("section.card", {}, el("h2", {}, title), children);
 
+/** @type {(...text: Child[]) => HTMLElement} */
 export const note = (...text) => el("p.note", {}, text);
 
+/** @type {(title: string, ...advice: Child[]) => HTMLElement} */
 export const empty = (title, ...advice) =>
   el("div.empty", {}, el("strong", {}, title), el("p", {}, advice));
 
-/** Large figures, from rows of [label, value, detail]. */
+/**
+ * Large figures, from rows of [label, value, detail].
+ * @type {(rows: Child[][]) => HTMLElement}
+ */
 export function figures(rows) {
-  const figure = ([label, value, detail]) =>
-    el("div", {}, el("dt", {}, label), el("dd", {}, value), detail && el("dd.note", {}, detail));
-  return el("dl.figures", {}, rows.map(figure));
+  const entries = rows.map(([label, value, detail]) =>
+    el("div", {}, el("dt", {}, label), el("dd", {}, value), detail && el("dd.note", {}, detail)),
+  );
+  return el("dl.figures", {}, entries);
 }
 
-/** A table whose first column names its rows. */
+/**
+ * A table whose first column names its rows.
+ * @type {(kind: string, headers: string[], rows: Child[][]) => HTMLElement}
+ */
 export function table(kind, headers, rows) {
   const head = headers.map((header) => el("th", { scope: "col" }, header));
+  /** @type {(cells: Child[]) => HTMLElement} */
   const row = ([name, ...cells]) =>
     el(
       "tr",
@@ -62,12 +100,15 @@ export function table(kind, headers, rows) {
   );
 }
 
-/** Radio buttons, from pairs of [value, label]. */
+/**
+ * Radio buttons, from pairs of [value, label].
+ * @type {<T>(name: string, options: [T, string][], chosen: T, onChoose: (v: T) => void) => Node}
+ */
 export function choice(name, options, chosen, onChoose) {
-  const option = ([value, label]) => {
+  const labels = options.map(([value, label]) => {
     const onchange = () => onChoose(value);
     const input = el("input", { type: "radio", name, checked: value === chosen, onchange });
     return el("label", {}, input, label);
-  };
-  return el("div.choice", { role: "radiogroup", "aria-label": name }, options.map(option));
+  });
+  return el("div.choice", { role: "radiogroup", "aria-label": name }, labels);
 }

@@ -1,7 +1,11 @@
 // An evaluation as charts: our models beside the baselines, overall and by activity group.
 
+/** @import { Child, Estimate, Evaluation, Metric, Result, Task } from "./types.js" */
+
 import { bar } from "./charts.js";
 import { card, choice, count, counted, el, fill, note, percent, table } from "./dom.js";
+
+/** @typedef {{task: Task, metric: Metric, length: string}} Shown */
 
 const METRICS = {
   ndcg: ["nDCG", "rewards putting what was picked next near the top; 1 is a perfect list"],
@@ -9,12 +13,15 @@ const METRICS = {
   hit_rate: ["Hit rate", "is the share of lists that held something picked next"],
 };
 
+/** @type {(evaluation: Evaluation, caveat?: string) => HTMLElement} */
 export function quality({ split, tasks, notes }, caveat) {
+  /** @type {Shown} */
   const shown = { task: tasks[0], metric: "ndcg", length: "20" };
   const charts = el("div", {});
   const draw = () => fill(charts, comparison(shown), activityGroups(shown));
-  const control = (name, field, options) =>
-    choice(name, options, shown[field], (value) => {
+  /** @type {<K extends keyof Shown>(name: string, field: K, from: [Shown[K], string][]) => Node} */
+  const control = (name, field, from) =>
+    choice(name, from, shown[field], (value) => {
       shown[field] = value;
       draw();
     });
@@ -30,7 +37,7 @@ export function quality({ split, tasks, notes }, caveat) {
     control(
       "Measure",
       "metric",
-      Object.entries(METRICS).map(([key, [name]]) => [key, name]),
+      /** @type {Metric[]} */ (Object.keys(METRICS)).map((key) => [key, METRICS[key][0]]),
     ),
     control(
       "List length",
@@ -49,8 +56,10 @@ export function quality({ split, tasks, notes }, caveat) {
   );
 }
 
+/** @type {(shown: Shown) => Child} */
 function comparison({ task, metric, length }) {
   const [name, meaning] = METRICS[metric];
+  /** @type {(result: Result) => Estimate} */
   const estimate = (result) => result[metric][length];
   const ranked = [...task.results].sort((a, b) => estimate(b).mean - estimate(a).mean);
   const top = Math.max(...ranked.map((result) => estimate(result).high));
@@ -73,6 +82,7 @@ function comparison({ task, metric, length }) {
   ];
 }
 
+/** @type {(ranked: Result[], estimate: (result: Result) => Estimate) => Child} */
 function verdict(ranked, estimate) {
   const [ours, rival] = [false, true].map((wanted) => ranked.find((r) => r.baseline === wanted));
   if (!ours || !rival || !estimate(rival).mean) return null;
@@ -83,25 +93,29 @@ function verdict(ranked, estimate) {
   return el("p.verdict", {}, claim, el("span", {}, doubt));
 }
 
-/** Groups are measured at the full list length only, and have no hit rate. */
+/**
+ * Groups are measured at the full list length only, and have no hit rate.
+ * @type {(shown: Shown) => Child}
+ */
 function activityGroups({ task, metric }) {
   const { groups } = task.results[0];
   if (!groups.length) return null;
-  const measure = metric in groups[0] ? metric : "ndcg";
+  const measure = metric === "hit_rate" ? "ndcg" : metric;
   const top = Math.max(...task.results.flatMap((r) => r.groups.map((g) => g[measure].high)));
-  const chart = ({ name, users }, n) => {
-    const row = (result) => [
+  const charts = groups.map(({ name, users }, n) => {
+    const rows = task.results.map((result) => [
       modelName(result),
       estimateBar(result, result.groups[n][measure], top),
-    ];
-    return table("bars", [`${name} items`, counted(users, "user")], task.results.map(row));
-  };
+    ]);
+    return table("bars", [`${name} items`, counted(users, "user")], rows);
+  });
   return [
     el("h3", {}, `${METRICS[measure][0]}@20 by how many items a user had picked before`),
-    el("div.multiples", {}, groups.map(chart)),
+    el("div.multiples", {}, charts),
   ];
 }
 
+/** @type {(result: Result) => Child} */
 function modelName({ model, baseline, settings, note: cut }) {
   const title = Object.entries(settings)
     .map((pair) => pair.join("="))
@@ -109,5 +123,6 @@ function modelName({ model, baseline, settings, note: cut }) {
   return el(baseline ? "span" : "strong", { title }, model, cut && "*");
 }
 
+/** @type {(result: Result, estimate: Estimate, top: number) => Child} */
 const estimateBar = (result, estimate, top) =>
   bar(estimate, top, (value) => value.toFixed(3), !result.baseline);

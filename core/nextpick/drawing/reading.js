@@ -1,10 +1,14 @@
 // How a log was read: what it held, the columns chosen, and the rows skipped.
 
+/** @import { FileReading, Reading } from "./types.js" */
+
 import { bar } from "./charts.js";
 import { card, count, counted, day, el, figures, note, table } from "./dom.js";
 
+/** @type {(reading: Reading) => HTMLElement} */
 export function logFigures({ events, guest_events, users, items, titled_items, orders, ...log }) {
-  const span = log.first ? `${day(log.first)} to ${day(log.last)}` : "The log has no dates";
+  const { first, last } = log;
+  const span = first && last ? `${day(first)} to ${day(last)}` : "The log has no dates";
   return figures([
     ["Events", count(events), span],
     ["Users", count(users), guest_events ? `and ${counted(guest_events, "guest event")}` : null],
@@ -13,7 +17,9 @@ export function logFigures({ events, guest_events, users, items, titled_items, o
   ]);
 }
 
+/** @type {(reading: Reading) => HTMLElement} */
 export function howItWasRead({ files, item_file, events, skipped }) {
+  /** @type {[string, number][]} */
   const fates = [["kept as events", events], ...Object.entries(skipped)];
   const top = Math.max(...fates.map(([, rows]) => rows));
   const rows = fates.map(([fate, mean], n) => [fate, bar({ mean }, top, count, n === 0)]);
@@ -28,6 +34,7 @@ export function howItWasRead({ files, item_file, events, skipped }) {
   return card("How the log was read", el("div.multiples", {}, columns, tally));
 }
 
+/** @type {(file: FileReading) => HTMLElement} */
 function fileColumns({ name, rows, columns, unused_columns, rejected }) {
   const chosen = Object.entries(columns).map(([role, { column, why }]) => [
     role,

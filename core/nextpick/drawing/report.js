@@ -1,14 +1,17 @@
 // The page that `nextpick evaluate --report` writes.
 
-import { day, el, fill } from "./dom.js";
+/** @import { Evaluation, Reading } from "./types.js" */
+
+import { day, el, fill, find } from "./dom.js";
 import { quality } from "./quality.js";
 import { howItWasRead, logFigures } from "./reading.js";
 
-const report = JSON.parse(document.getElementById("figures").textContent);
+/** @type {{created: string, evaluation: Evaluation, reading: Reading}} */
+const report = JSON.parse(find("#figures").textContent);
 const logs = report.reading.files.map((file) => file.name).join(", ");
 
 fill(
-  document.querySelector("main"),
+  find("main"),
   el(
     "div.intro",
     {},

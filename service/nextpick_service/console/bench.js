@@ -1,5 +1,8 @@
 // Try it, and Cart: pick items and watch the list follow. The picks live only in the address.
 
+/** @import { Child } from "./drawing/types.js" */
+/** @import { Call, Item, Listing, OnPick, View } from "./types.js" */
+
 import { post } from "./api.js";
 import { HUES } from "./drawing/charts.js";
 import { el, note } from "./drawing/dom.js";
@@ -11,6 +14,7 @@ import { slide, threads } from "./threads.js";
 
 const THREADS = "A thread runs from a pick to each item that it lifted. Thicker is stronger.";
 
+/** @type {View} */
 export const tryView = ({ params, signal }) => [
   intro(
     "Try it",
@@ -25,6 +29,7 @@ export const tryView = ({ params, signal }) => [
   }),
 ];
 
+/** @type {View} */
 export const cartView = ({ params, signal }) => [
   intro("Cart", "Fill a cart, and see what goes with it. Nothing is stored."),
   bench(params, signal, {
@@ -35,11 +40,25 @@ export const cartView = ({ params, signal }) => [
   }),
 ];
 
+/**
+ * @param {URLSearchParams} params
+ * @param {AbortSignal} signal
+ * @param {object} kind
+ * @param {string} kind.holder The heading of the picks.
+ * @param {string} kind.hint What stands there while there are none.
+ * @param {string} kind.title The heading of the list.
+ * @param {boolean} [kind.mayRepeat]
+ * @param {(picks: string[], options: object) => Call} kind.request
+ */
 function bench(params, signal, { holder, hint, title, mayRepeat, request }) {
+  /** @type {Map<string, number>} */
   const hues = new Map(); // The picks, oldest first, each with its colour.
   let repeats = Boolean(mayRepeat) && params.has("repeats");
+  /** @type {(item: string) => number | undefined} */
   const hueOf = (item) => hues.get(item);
+  /** @type {(answer: Listing) => Promise<Child>} */
   const render = (answer) => listing(answer, { onPick: pick, hueOf });
+  /** @type {(allowed: boolean) => void} */
   const allowRepeats = (allowed) => {
     repeats = allowed;
     update();
@@ -52,7 +71,9 @@ function bench(params, signal, { holder, hint, title, mayRepeat, request }) {
   list.node.addEventListener("shown", redrawThreads);
   list.node.addEventListener("shown", slide(list.node));
 
+  /** @type {OnPick} */
   function add(item) {
+    /** @type {(hue: number) => number} */
     const uses = (hue) => [...hues.values()].filter((used) => used === hue).length;
     const all = Array.from({ length: HUES }, (_, n) => n);
     const hue = hueOf(item) ?? all.sort((a, b) => uses(a) - uses(b))[0];
@@ -60,16 +81,19 @@ function bench(params, signal, { holder, hint, title, mayRepeat, request }) {
     hues.set(item, hue);
   }
 
+  /** @type {OnPick} */
   function pick(item) {
     add(item);
     update();
   }
 
+  /** @type {(...items: string[]) => void} */
   function drop(...items) {
     items.forEach((item) => hues.delete(item));
     update();
   }
 
+  /** @type {(fields: Item) => HTMLElement} */
   function tag(fields) {
     const { item } = fields;
     const label = { "aria-label": `Remove ${nameOf(fields)}`, title: nameOf(fields) };
@@ -84,7 +108,7 @@ function bench(params, signal, { holder, hint, title, mayRepeat, request }) {
 
   async function update() {
     const items = [...hues.keys()];
-    const state = [...items.map((item) => ["item", item]), ...(repeats ? [["repeats", 1]] : [])];
+    const state = [...items.map((item) => ["item", item]), ...(repeats ? [["repeats", "1"]] : [])];
     if (!signal.aborted) remember(state);
     list.load(request(items, { reasons: true, ...(repeats && { repeats }) }));
     const fields = await Promise.all(items.map(describe));

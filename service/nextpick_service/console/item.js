@@ -1,5 +1,8 @@
 // An item: its fields, similar items beside bought-together ones, and withdrawing or restoring it.
 
+/** @import { Child } from "./drawing/types.js" */
+/** @import { Item, View } from "./types.js" */
+
 import { asAdmin, get, patch, send } from "./api.js";
 import { el, fill, note } from "./drawing/dom.js";
 import { finder } from "./finder.js";
@@ -7,6 +10,7 @@ import { listing, nameOf, picture } from "./lists.js";
 import { button, command, intro, panel, problem, refill } from "./panel.js";
 import { link, reload } from "./route.js";
 
+/** @type {View} */
 export async function itemView({ params }) {
   const item = params.get("id");
   if (!item) return search();
@@ -22,18 +26,21 @@ export async function itemView({ params }) {
   }
 }
 
+/** @type {(trouble?: Child) => Child} */
 const search = (trouble) => [
   intro("Item", "Find an item to see what is like it and what goes with it, or to withdraw it."),
   trouble,
   finder(),
 ];
 
+/** @type {(title: string, item: string, route: string) => Child} */
 function related(title, item, route) {
   const { node, load } = panel(title, listing);
   load(get(["items", item, route]));
   return node;
 }
 
+/** @type {(fields: Item) => Child} */
 function sheet(fields) {
   const { item, title, available, image, ...attributes } = fields;
   const facts = Object.entries({ id: item, ...attributes })
@@ -51,12 +58,15 @@ function sheet(fields) {
   return el("div.pair", {}, el("div.sheet", {}, picture(fields), words), availability(fields));
 }
 
+/** @type {(fields: Item) => Child} */
 function availability(fields) {
   const node = el("section.card.panel", { "aria-label": "Availability" });
   const trouble = el("div", {});
 
+  /** @type {(fields: Item) => void} */
   function show({ item, available }) {
     const request = asAdmin(patch(["items", item], { available: !available }));
+    /** @type {() => Promise<unknown>} */
     const change = () => send(request).then(show, (error) => fill(trouble, problem(error, change)));
     const state = el("h2", { role: "status" }, available ? "On offer" : "Withdrawn");
     const effect = available

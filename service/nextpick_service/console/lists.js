@@ -1,5 +1,8 @@
 // Items as rows, and a list's answer as rows with their reasons.
 
+/** @import { Child } from "./drawing/types.js" */
+/** @import { Item, Listing, OnPick, Pick, Reason } from "./types.js" */
+
 import { get, send } from "./api.js";
 import { el, empty } from "./drawing/dom.js";
 import { link } from "./route.js";
@@ -13,40 +16,59 @@ const SOURCES = {
 export const STORE_DOWN = "The store is down, so live events are missing here.";
 const WEAK_REASON = 0.15; // As a share of the item's strongest.
 
+/** @type {Map<string, Promise<Item>>} */
 const known = new Map();
 
-/** An item's fields, which lists leave out. An item outside the catalogue has only its id. */
+/**
+ * An item's fields, which lists leave out. An item outside the catalogue has only its id.
+ * @type {(item: string) => Promise<Item>}
+ */
 export function describe(item) {
   const bare = () => {
     known.delete(item);
     return { item };
   };
-  if (!known.has(item)) known.set(item, send(get(["items", item])).catch(bare));
-  return known.get(item);
+  const fields = known.get(item) ?? send(get(["items", item])).catch(bare);
+  known.set(item, fields);
+  return fields;
 }
 
 export const forgetItems = () => known.clear();
 
+/** @type {<T extends {item: string}>(entries: T[]) => Promise<(Item & {entry: T})[]>} */
 export const described = (entries) =>
   Promise.all(entries.map(async (entry) => ({ ...(await describe(entry.item)), entry })));
 
+/** @type {(fields: Item) => string} */
 export const nameOf = ({ item, title }) => title || item;
 
+/** @type {(pick: Pick) => Reason[]} */
 const mainReasons = ({ reasons = [] }) =>
   reasons.filter(({ contribution }) => contribution >= WEAK_REASON * reasons[0].contribution);
 
+/** @type {(fields: Item) => HTMLElement} */
 export function picture({ image }) {
-  const isWeb = image && /^https?:$/.test(URL.parse(image, location.href)?.protocol);
+  const isWeb = image && /^https?:$/.test(URL.parse(image, location.href)?.protocol ?? "");
+  /** @type {(event: {target: Element}) => void} */
   const onerror = (event) => event.target.remove();
   return el("span.picture", {}, isWeb ? el("img", { src: image, alt: "", onerror }) : null);
 }
 
+/** @type {(fields: Item) => string} */
 export function summary({ item, title, categories = [], price }) {
-  const parts = [categories.join(", "), price?.toFixed?.(2), title && item];
+  const parts = [
+    categories.join(", "),
+    typeof price === "number" && price.toFixed(2),
+    title && item,
+  ];
   return parts.filter(Boolean).join(" · ");
 }
 
-/** With `onPick`, a row is a button with a link to its item beside it. Without, it is that link. */
+/**
+ * With `onPick`, a row is a button with a link to its item beside it. Without, it is that link.
+ * @param {Item} fields
+ * @param {{detail?: Child, aside?: Child, onPick?: OnPick}} [options]
+ */
 export function row(fields, { detail = summary(fields), aside, onPick } = {}) {
   const name = nameOf(fields);
   const href = link("item", { id: fields.item });
@@ -65,19 +87,28 @@ export function row(fields, { detail = summary(fields), aside, onPick } = {}) {
   return el("li", { "data-item": fields.item }, parts);
 }
 
+/** @type {(items: Child) => HTMLElement} */
 export const rows = (items) => el("ol.rows", {}, items);
 
-/** `hueOf(item)` gives the colour of a reason. */
-export async function listing({ items, source, degraded }, { onPick, hueOf = () => null } = {}) {
+/**
+ * A list's answer as rows. `hueOf(item)` gives the colour of a reason.
+ * @param {Listing} answer
+ * @param {{onPick?: OnPick, hueOf?: (item: string) => number | undefined}} [options]
+ */
+export async function listing({ items, source, degraded }, { onPick, hueOf } = {}) {
+  /** @type {(reason: Reason) => Child} */
   const reason = ({ item, title, contribution }) => {
-    const data = { "data-item": item, "data-lift": contribution, "data-hue": hueOf(item) };
-    return el("span.key.reason", { ...data, title: title || item }, title || item);
+    const name = title || item;
+    const data = { "data-item": item, "data-contribution": contribution };
+    return el("span.key.reason", { ...data, "data-hue": hueOf?.(item), title: name }, name);
   };
+  /** @type {(fields: Item & {entry: Pick}) => Child} */
   const pickRow = (fields) => {
     const reasons = mainReasons(fields.entry);
     const detail = reasons.length ? ["Because of", reasons.map(reason)] : unexplained(fields);
     return row(fields, { detail, aside: fields.entry.score.toFixed(2), onPick });
   };
+  /** @type {(fields: Item & {entry: Pick}) => string} */
   const unexplained = (fields) => {
     const why =
       source === "trending" ? "Trending" : fields.entry.reasons && "No one item lifted it";

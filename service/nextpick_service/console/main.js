@@ -1,8 +1,10 @@
 // The console's entry: draws the view that the address names.
 
+/** @import { Child } from "./drawing/types.js" */
+
 import { get, key, send } from "./api.js";
 import { cartView, tryView } from "./bench.js";
-import { empty, fill } from "./drawing/dom.js";
+import { empty, fill, find } from "./drawing/dom.js";
 import { itemView } from "./item.js";
 import { forgetItems } from "./lists.js";
 import { modelView } from "./model.js";
@@ -11,7 +13,6 @@ import { currentRoute, link, markTab, reload } from "./route.js";
 import { trafficView } from "./traffic.js";
 import { userView } from "./user.js";
 
-/** A view takes {params, model, signal} and returns its nodes. `signal` aborts when it is left. */
 const VIEWS = new Map([
   ["try", tryView],
   ["user", userView],
@@ -22,7 +23,7 @@ const VIEWS = new Map([
 ]);
 const noView = () => empty("No such view", "Choose one from the bar above.");
 
-const main = document.querySelector("main");
+const main = find("main");
 let visit = new AbortController();
 
 async function show() {
@@ -35,20 +36,22 @@ async function show() {
   const nodes = await draw(signal).catch((error) => problem(error, reload));
   if (signal.aborted) return;
   fill(main, nodes);
-  document.getElementById("forget").hidden = !key.get();
+  find("#forget").hidden = !key.get();
   document.title = `${main.querySelector("h1")?.textContent ?? "Console"} · nextpick`;
-  (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
+  const field = /** @type {HTMLElement | null} */ (main.querySelector("[autofocus]"));
+  (field ?? main).focus({ preventScroll: true });
   scrollTo(0, 0);
 }
 
+/** @type {(signal: AbortSignal) => Promise<Child>} */
 async function draw(signal) {
   const { view, params } = currentRoute();
   const model = await send(get(["model"]));
-  document.getElementById("synthetic").hidden = !model.synthetic;
+  find("#synthetic").hidden = !model.synthetic;
   return (VIEWS.get(view) ?? noView)({ params, model, signal });
 }
 
-document.getElementById("forget").addEventListener("click", () => {
+find("#forget").addEventListener("click", () => {
   key.forget();
   reload();
 });

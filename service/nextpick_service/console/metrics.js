@@ -1,30 +1,43 @@
 // Prometheus text as numbers. A tally maps each series, as it is written, to its value.
 
+/** @typedef {Map<string, number>} Tally */
+/** @typedef {[series: string, value: number]} Sample */
+/** @typedef {ReturnType<typeof measure>} Measures */
+
 const SHOP_ROUTES = /route="[^"]*\/(recommend|similar|bought-together|events)\b/;
 
+/** @type {(text: string) => Tally} */
 export function parse(text) {
   const samples = text.matchAll(/^nextpick_(.+) (\S+)$/gm);
   return new Map(Array.from(samples, ([, series, value]) => [series, Number(value)]));
 }
 
+/** @type {(before: Tally, now: Tally) => Tally} */
 export const since = (before, now) =>
   new Map(Array.from(now, ([series, value]) => [series, value - (before.get(series) ?? 0)]));
 
-const label = (series, name) => series.match(`[{,]${name}="([^"]*)"`)?.[1];
+/** @type {(series: string, name: string) => string} */
+const label = (series, name) => series.match(`[{,]${name}="([^"]*)"`)?.[1] ?? "";
+/** @type {(samples: Sample[]) => number} */
 const sum = (samples) => samples.reduce((total, [, value]) => total + value, 0);
+/** @type {(tally: Tally, name: string) => Sample[]} */
 const named = (tally, name) => [...tally].filter(([series]) => series.split("{")[0] === name);
 
-/** Only lists and events count as traffic, so that probes and this page's polling do not. */
+/**
+ * Only lists and events count as traffic, so that probes and this page's polling do not.
+ * @type {(tally: Tally, part: string) => Sample[]}
+ */
 const requests = (tally, part) =>
   named(tally, `request_seconds_${part}`).filter(([series]) => SHOP_ROUTES.test(series));
 
+/** @param {Tally} tally */
 export function measure(tally) {
   const [counts, buckets] = [requests(tally, "count"), requests(tally, "bucket")];
   const answers = named(tally, "answers_total");
   const sources = new Map(answers.map(([series, lists]) => [label(series, "source"), lists]));
   return {
     requests: sum(counts),
-    failures: sum(counts.filter(([series]) => label(series, "status") >= 500)),
+    failures: sum(counts.filter(([series]) => Number(label(series, "status")) >= 500)),
     median: quantile(buckets, 0.5),
     slowest: quantile(buckets, 0.99),
     sources,
@@ -33,21 +46,29 @@ export function measure(tally) {
   };
 }
 
-/** Pairs of a route and its measures, the busiest first. */
+/**
+ * Each route with its measures, the busiest first.
+ * @type {(tally: Tally) => (Measures & {route: string})[]}
+ */
 export function byRoute(tally) {
+  /** @type {(sample: Sample) => string} */
   const route = ([series]) => `${label(series, "method")} ${label(series, "route")}`;
   return [...Map.groupBy(tally, route)]
-    .map(([name, samples]) => [name, measure(new Map(samples))])
-    .filter(([, measures]) => measures.requests)
-    .sort(([, a], [, b]) => b.requests - a.requests);
+    .map(([name, samples]) => ({ route: name, ...measure(new Map(samples)) }))
+    .filter((measures) => measures.requests)
+    .sort((a, b) => b.requests - a.requests);
 }
 
-/** In milliseconds, interpolated within a bucket as Prometheus does. Null with no requests. */
+/**
+ * In milliseconds, interpolated within a bucket as Prometheus does. Null with no requests.
+ * @type {(buckets: Sample[], share: number) => number | null}
+ */
 function quantile(buckets, share) {
+  /** @type {(sample: Sample) => number} */
   const edge = ([series]) => 1000 * Number(label(series, "le").replace("Inf", "Infinity"));
   const steps = [...Map.groupBy(buckets, edge)].map(([top, samples]) => [top, sum(samples)]);
   steps.sort(([a], [b]) => a - b);
-  const rank = share * steps.at(-1)?.[1];
+  const rank = share * (steps.at(-1)?.[1] ?? 0);
   if (!(rank > 0)) return null;
   const place = steps.findIndex(([, within]) => within >= rank);
   const [[low, below], [high, within]] = [steps[place - 1] ?? [0, 0], steps[place]];

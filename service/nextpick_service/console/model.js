@@ -1,5 +1,8 @@
 // The served model: its age, its quality, its training curve and how its log was read.
 
+/** @import { Child, LineChart, Series } from "./drawing/types.js" */
+/** @import { Epoch, View } from "./types.js" */
+
 import { get, send } from "./api.js";
 import { lines } from "./drawing/charts.js";
 import { card, el, empty, note, rounded } from "./drawing/dom.js";
@@ -7,12 +10,18 @@ import { quality } from "./drawing/quality.js";
 import { howItWasRead, logFigures } from "./drawing/reading.js";
 import { command, intro } from "./panel.js";
 
-const UNITS = { day: 86_400, hour: 3600, minute: 60 };
+/** @type {[Intl.RelativeTimeFormatUnit, number][]} */
+const UNITS = [
+  ["day", 86_400],
+  ["hour", 3600],
+  ["minute", 60],
+];
 const UNMEASURED = "Too few users came back in this log to measure it. Train on a longer one.";
 const STRONGER = "Training tries only the cheap baselines; nextpick evaluate adds stronger ones.";
 const REFUSED =
   "The current version could not be loaded, so this one stays. The service's log says why.";
 
+/** @type {View} */
 export async function modelView({ model }) {
   const { version, created, reading, evaluation, curve, seconds, synthetic } = model;
   const { refused } = await send(get(["ready"]));
@@ -39,15 +48,19 @@ export async function modelView({ model }) {
   ];
 }
 
+/** @type {(time: string) => string} */
 function age(time) {
-  const seconds = (Date.now() - new Date(time)) / 1000;
-  const [unit, size] = Object.entries(UNITS).find(([, size]) => seconds >= size) ?? [];
-  return unit
+  const seconds = (Date.now() - Date.parse(time)) / 1000;
+  const [unit, size] = UNITS.find(([, size]) => seconds >= size) ?? [];
+  return unit && size
     ? new Intl.RelativeTimeFormat("en").format(-Math.floor(seconds / size), unit)
     : "just now";
 }
 
-/** A stage called "NPE, whole log" carries on from "NPE", so the two share a chart. */
+/**
+ * A stage called "NPE, whole log" carries on from "NPE", so the two share a chart.
+ * @type {(curve: Epoch[], seconds: Record<string, number>) => Child}
+ */
 function training(curve, seconds) {
   const networks = Map.groupBy(curve, ({ stage }) => stage.split(", ")[0]);
   const times = Object.entries(seconds).map(([stage, taken]) => `${stage} ${rounded(taken)} s`);
@@ -57,24 +70,29 @@ function training(curve, seconds) {
   return card("Training", note(`Time taken: ${times.join(", ")}.`), charts);
 }
 
+/** @type {(network: string, points: Epoch[]) => Child} */
 function curves(network, points) {
   const epochs = points.map((point, n) => ({ ...point, x: n + 1 }));
+  /** @type {(last: number) => LineChart["across"]} */
   const span = (last) => [
     [1, "epoch 1"],
-    [last.x, last.x],
+    [last, last],
   ];
+  /** @type {Series[]} */
   const stages = [...Map.groupBy(epochs, ({ stage }) => stage)].map(([stage, run]) => ({
     name: stage.split(", ")[1] ?? "fit",
     points: run.map(({ x, loss }) => [x, loss]),
   }));
-  const loss = lines({ title: `${network}: loss`, series: stages, across: span(epochs.at(-1)) });
-  const scored = epochs.filter(({ validation }) => validation !== null);
+  const loss = lines({ title: `${network}: loss`, series: stages, across: span(epochs.length) });
+  const scored = epochs.flatMap(({ x, validation }) =>
+    validation === null ? [] : { x, validation },
+  );
   if (!scored.length) return loss;
   const best = scored.reduce((a, b) => (b.validation > a.validation ? b : a));
   const validation = lines({
     title: `${network}: validation score, best at epoch ${best.x}`,
     series: [{ points: scored.map(({ x, validation }) => [x, validation]) }],
-    across: span(scored.at(-1)),
+    across: span(scored[scored.length - 1].x),
     mark: [best.x, best.validation],
   });
   return [loss, validation];

@@ -1,6 +1,10 @@
 // Live traffic, from the differences between readings of /metrics.
 
-import { get, send } from "./api.js";
+/** @import { Child, Format, LineChart, Series } from "./drawing/types.js" */
+/** @import { Sample, Tally } from "./metrics.js" */
+/** @import { View } from "./types.js" */
+
+import { get, Refusal, send } from "./api.js";
 import { bar, lines } from "./drawing/charts.js";
 import {
   card,
@@ -19,8 +23,11 @@ import { byRoute, measure, parse, since } from "./metrics.js";
 import { command, intro, problem } from "./panel.js";
 import { reload } from "./route.js";
 
+/** @typedef {{tally: Tally, time: number}} Scrape */
+
 const EVERY = 2; // Seconds between readings.
 const WINDOW = 60; // Seconds of readings that are kept.
+/** @type {Pick<LineChart, "fromZero" | "across">} */
 const AXES = {
   fromZero: true,
   across: [
@@ -31,11 +38,15 @@ const AXES = {
 const METRICS = get(["metrics"]);
 const STORE_DOWN = "The store is down. Lists miss live events, and writes are refused.";
 
+/** @type {Format} */
 const latency = (ms) => `${count(Number(ms.toPrecision(2)))} ms`;
+/** @type {(value: number | null, format: Format) => string} */
 const shown = (value, format) => (value === null ? "–" : format(value));
 
+/** @type {View} */
 export async function trafficView({ signal }) {
   const board = el("div.stack", {});
+  /** @type {Scrape[]} */
   let readings = [];
 
   async function poll() {
@@ -47,7 +58,7 @@ export async function trafficView({ signal }) {
       fill(board, warning, headline(readings), lastMinute(readings), totals(tally));
     } catch (error) {
       fill(board, el("div.card", {}, problem(error, reload)));
-      if (error.status === 401) return;
+      if (error instanceof Refusal && error.status === 401) return;
     }
     setTimeout(poll, 1000 * EVERY);
   }
@@ -57,14 +68,22 @@ export async function trafficView({ signal }) {
   return [intro("Traffic", about), board, command(METRICS)];
 }
 
-/** A counter that fell means a restart, after which earlier readings are no base to count from. */
+/**
+ * A counter that fell means a restart, after which earlier readings are no base to count from.
+ * @type {(readings: Scrape[], tally: Tally, time: number) => Scrape[]}
+ */
 function extend(readings, tally, time) {
   const changes = [...(readings.at(-1)?.tally ?? [])];
+  /** @type {(sample: Sample) => boolean} */
   const fell = ([series, was]) => /_count|_total/.test(series) && (tally.get(series) ?? 0) < was;
   const kept = changes.some(fell) ? [] : readings.filter((old) => time - old.time <= WINDOW);
   return [...kept, { tally, time }];
 }
 
+/**
+ * @param {Scrape} before
+ * @param {Scrape} after
+ */
 function between(before, after) {
   const measures = measure(since(before.tally, after.tally));
   const seconds = after.time - before.time;
@@ -76,10 +95,11 @@ function between(before, after) {
   };
 }
 
+/** @type {(readings: Scrape[]) => Child} */
 function headline(readings) {
   const { rate, seconds, median, slowest, fallback, failures, degraded } = between(
     readings[0],
-    readings.at(-1),
+    readings[readings.length - 1],
   );
   return figures([
     [
@@ -93,6 +113,7 @@ function headline(readings) {
   ]);
 }
 
+/** @type {(readings: Scrape[]) => Child} */
 function lastMinute(readings) {
   const title = "The last minute";
   const steps = readings.slice(1).map((reading, n) => between(readings[n], reading));
@@ -102,8 +123,10 @@ function lastMinute(readings) {
       empty("All quiet", "Rate, latency and fallbacks are drawn as requests arrive."),
     );
   }
-  const now = steps.at(-1).time;
+  const now = steps[steps.length - 1].time;
+  /** @type {(field: "rate" | "median" | "slowest" | "fallback", name?: string) => Series} */
   const line = (field, name) => ({ name, points: steps.map((s) => [s.time - now, s[field]]) });
+  /** @type {(title: string, series: Series[], format?: Format) => Child} */
   const chart = (title, series, format) => lines({ title, series, format, ...AXES });
   const charts = [
     chart("Requests a second", [line("rate")]),
@@ -114,6 +137,7 @@ function lastMinute(readings) {
   return card(title, el("div.multiples", {}, charts), note(caveat));
 }
 
+/** @type {(tally: Tally) => Child} */
 function totals(tally) {
   const title = "Since the service started";
   const { requests, sources } = measure(tally);
@@ -123,11 +147,11 @@ function totals(tally) {
     source,
     bar({ mean }, top, count, source !== "trending"),
   ]);
-  const routes = byRoute(tally).map(([route, { requests, median, slowest }]) => [
+  const routes = byRoute(tally).map(({ route, requests, median, slowest }) => [
     el("code", {}, route),
     count(requests),
-    latency(median),
-    latency(slowest),
+    shown(median, latency),
+    shown(slowest, latency),
   ]);
   const tables = [
     table("numbers", ["Route", "Requests", "Median", "99%"], routes),

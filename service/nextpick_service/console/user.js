@@ -1,5 +1,8 @@
 // A user: their history beside their recommendations.
 
+/** @import { Child } from "./drawing/types.js" */
+/** @import { Item, ModelCard, PastEvent, View } from "./types.js" */
+
 import { asAdmin, get } from "./api.js";
 import { counted, day, el, empty, note } from "./drawing/dom.js";
 import { described, listing, row, rows, STORE_DOWN } from "./lists.js";
@@ -8,6 +11,7 @@ import { go, link } from "./route.js";
 
 const PAGE = 10;
 
+/** @type {View} */
 export function userView({ params, model }) {
   const user = params.get("id");
   const field = { "aria-label": "User id", placeholder: "User id", value: user, autofocus: !user };
@@ -17,6 +21,7 @@ export function userView({ params, model }) {
   return [el("div.top", {}, heading, form), both || invitation(model)];
 }
 
+/** @type {(model: ModelCard) => Child} */
 function invitation({ users, synthetic }) {
   const example = el("a", { href: link("user", { id: "customer-1" }) }, "customer-1");
   const advice = `Enter an id as it stands in your log. The model knows ${counted(users, "user")}.`;
@@ -27,9 +32,11 @@ function invitation({ users, synthetic }) {
   );
 }
 
+/** @type {(user: string) => Child} */
 function history(user) {
   let offset = 0;
-  const { node, load } = panel("History", async ({ events, total, degraded }) => [
+  /** @type {(page: {events: PastEvent[], total: number, degraded: boolean}) => Promise<Child>} */
+  const render = async ({ events, total, degraded }) => [
     degraded && el("p.warning", {}, STORE_DOWN),
     total
       ? [
@@ -38,7 +45,9 @@ function history(user) {
         ]
       : empty("No events", "Nothing is known of this user. Ids are matched exactly as typed."),
     pager(offset, PAGE, total, turnTo),
-  ]);
+  ];
+  const { node, load } = panel("History", render);
+  /** @type {(from: number) => void} */
   function turnTo(from) {
     offset = from;
     load(asAdmin(get(["users", user, "history"], { n: PAGE, offset })));
@@ -47,6 +56,7 @@ function history(user) {
   return node;
 }
 
+/** @type {(fields: Item & {entry: PastEvent}) => Child} */
 function eventRow(fields) {
   const { time, live, weight } = fields.entry;
   const aside = [
@@ -57,7 +67,9 @@ function eventRow(fields) {
   return row(fields, { aside });
 }
 
+/** @type {(user: string) => Child} */
 function recommendations(user) {
+  /** @type {(repeats: boolean) => void} */
   const show = (repeats) => load(get(["recommend", user], { reasons: true, repeats }));
   const { node, load } = panel("Next picks", listing, toggle("Allow repeats", false, show));
   show(false);

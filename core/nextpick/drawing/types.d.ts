@@ -1,0 +1,82 @@
+// The shapes of what is drawn, for the type check. Only the fields that are used are listed.
+
+/** What an element may hold. Lists are flattened, and absent values are passed over. */
+export type Child = Node | string | number | false | null | undefined | Child[];
+export type Format = (value: number) => string;
+
+export type Point = [x: number, y: number | null];
+export interface Series {
+  name?: string;
+  points: Point[];
+}
+export interface LineChart {
+  title: string;
+  series: Series[];
+  /** The two ends of the x axis. */
+  across: [x: number, label: Child][];
+  fromZero?: boolean;
+  /** A point to single out. */
+  mark?: Point;
+  format?: Format;
+}
+
+// As in nextpick_training/evaluation/report.py.
+
+export interface Estimate {
+  mean: number;
+  low: number;
+  high: number;
+}
+export type Metric = "ndcg" | "recall" | "hit_rate";
+export interface Group {
+  name: string;
+  users: number;
+  ndcg: Estimate;
+  recall: Estimate;
+}
+/** Each metric is keyed by list length. */
+export interface Result extends Record<Metric, Record<string, Estimate>> {
+  model: string;
+  baseline: boolean;
+  groups: Group[];
+  coverage: number;
+  popularity_bias: number;
+  settings: Record<string, number | string>;
+  note: string | null;
+}
+export interface Task {
+  name: string;
+  title: string;
+  lists: number;
+  popularity_bias: number;
+  results: Result[];
+}
+export interface Evaluation {
+  split: { description: string; past_events: number; future_events: number };
+  tasks: Task[];
+  notes: string[];
+}
+
+// As in nextpick_training/ingest/report.py.
+
+export interface FileReading {
+  name: string;
+  rows: number;
+  columns: Record<string, { column: string; why: string }>;
+  unused_columns: string[];
+  rejected: Record<string, number[]>;
+}
+export interface Reading {
+  events: number;
+  guest_events: number;
+  users: number;
+  items: number;
+  titled_items: number;
+  items_without_events: number;
+  orders: number;
+  first: string | null;
+  last: string | null;
+  skipped: Record<string, number>;
+  files: FileReading[];
+  item_file: FileReading | null;
+}
