@@ -76,6 +76,29 @@ def test_a_visitor_changes_the_list_by_keyboard_and_nothing_is_stored(page, shop
     assert {url for method, url in asked if method != "GET"} == {f"{shop.url}/recommend"}
 
 
+def test_the_console_works_behind_a_path_prefix(page, shop):
+    home, strays = f"{shop.url}/tools/picks/", []
+
+    def proxy(route):
+        if (url := route.request.url).startswith(home):
+            route.fulfill(response=route.fetch(url=url.replace(home, f"{shop.url}/")))
+        else:
+            strays.append(url)
+            route.abort()
+
+    page.route("**", proxy)
+    page.goto(f"{home}#/item?id=i7")
+    expect_list(page, "Similar", shop.get("/items/i7/similar"))
+    expect(panel(page, "Similar")).to_contain_text(f"curl '{home}items/i7/similar'")
+    for view in ("Try it", "User", "Cart", "Model", "Traffic"):
+        page.get_by_role("link", name=view, exact=True).click()
+        expect(page.locator("h1")).to_contain_text(view)
+        expect(page.locator("[aria-busy=true], [role=alert]:visible")).to_have_count(0)
+    assert page.get_by_role("link", name="API").evaluate("link => link.href") == f"{home}docs"
+    assert not strays
+    page.unroute_all(behavior="ignoreErrors")
+
+
 def test_a_late_answer_does_not_replace_a_newer_one(page, shop):
     held = []
     page.route("**/items?q=clock*", lambda route: held.append(route))
