@@ -3,22 +3,48 @@
 # PIP_EXTRA_INDEX_URL to the index of CPU builds that PyTorch's install page gives.
 
 PYTHON ?= python3
+JOBS ?= 2
 BIN := .venv/bin
+# Test files run side by side. A file stays in one process, so that its tests share their servers.
+PARALLEL := --numprocesses $(JOBS) --dist loadfile
 
-.PHONY: demo test lint test-wheel
+.PHONY: demo test check coverage lint lint-js test-wheel
 
 # Train on the sample shop and serve it. To use another port: make demo PORT=8080
 demo: .venv/has-train
 	$(BIN)/nextpick demo $(if $(PORT),--port $(PORT))
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest $(PARALLEL)
 
-lint: .venv/has-dev
+# For use between commits: lint, and the tests that need no training, browser or long wait.
+check: lint
+	$(BIN)/pytest $(PARALLEL) -m 'not slow'
+
+# Branch coverage, with subprocesses. To measure some tests only: make coverage TESTS=tests/core
+coverage: .venv/has-dev
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m pytest $(PARALLEL) $(TESTS)
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
+
+lint: .venv/has-dev lint-js
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# ESLint and tsc. Without Node.js they are skipped, or fail in CI.
+ifneq ($(or $(CI),$(shell command -v npm)),)
+lint-js: node_modules/.package-lock.json
+	npm run lint
+else
+lint-js:
+	@echo "Skipped the checks of the console's JavaScript: npm is not installed."
+endif
+
+node_modules/.package-lock.json: package.json package-lock.json
+	npm ci
 
 # Build the wheel, install it in a new environment outside the checkout, and train and serve there.
 test-wheel: .venv/has-dev

@@ -1,10 +1,34 @@
-"""Fixtures for real processes. Each is stopped when its test ends."""
+"""Which tests are slow, and fixtures for real processes, each stopped when its test ends."""
 
+import os
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
 from tests.support.processes import RedisServer, Service
+
+SLOW = [
+    "benchmarks",
+    "cli",
+    "packaging/test_compose.py",
+    "service/console",
+    "training/engine",
+    "training/evaluation",
+    "training/models",
+]
+"""The folders and files whose tests train, drive a browser or wait long."""
+
+
+def pytest_configure(config):
+    """Parallel runs get a thread each: torch's threads spin while they wait for a busy core."""
+    if config.getoption("numprocesses", None):
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_itemcollected(item):
+    if any(item.path.is_relative_to(Path(__file__).parent / place) for place in SLOW):
+        item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture

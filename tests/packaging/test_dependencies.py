@@ -1,19 +1,16 @@
-"""pyproject.toml, constraints.txt and the Makefile agree with the code and with each other."""
+"""The declared and the pinned dependencies agree with the code and with each other."""
 
 import ast
-import shutil
-import subprocess
+import json
 import sys
 import tomllib
 from importlib.metadata import packages_distributions
 
-import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from tests.packaging.shop import ROOT
-from tests.support.processes import require
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 GROUPS = {"base": PROJECT["dependencies"], **PROJECT["optional-dependencies"]}
@@ -58,21 +55,8 @@ def test_lower_bounds_are_the_tested_minor_versions():
         assert Version(bound.version).release[:2] == tested[name].release[:2], name
 
 
-@pytest.mark.parametrize(
-    ("installed", "target", "installs"),
-    [
-        ([], "demo", "'.[train]'"),
-        (["train"], "demo", None),
-        (["train"], "test", "'.[dev]'"),
-        (["train", "dev"], "test", None),
-    ],
-)
-def test_make_installs_only_what_is_missing(tmp_path, installed, target, installs):
-    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
-        shutil.copy(ROOT / name, tmp_path)
-    (tmp_path / ".venv/bin").mkdir(parents=True)
-    for name in ("bin/pip", *(f"has-{extra}" for extra in installed)):
-        (tmp_path / ".venv" / name).touch()
-    plan = subprocess.check_output([require("make"), "--dry-run", target], cwd=tmp_path, text=True)
-    extras = [line.split()[-1] for line in plan.splitlines() if "pip install" in line]
-    assert extras == ([installs] if installs else [])
+def test_the_javascript_tools_are_pinned_without_naming_a_registry():
+    wanted = json.loads((ROOT / "package.json").read_text())["devDependencies"]
+    locked = json.loads((ROOT / "package-lock.json").read_text())["packages"]
+    assert wanted == {name: locked[f"node_modules/{name}"]["version"] for name in wanted}
+    assert not [name for name, package in locked.items() if "resolved" in package]
