@@ -79,10 +79,10 @@ def _config(settings: Settings) -> Config:
 
 
 def _application(settings: Settings) -> object:
-    from nextpick_service.app import Gateway
+    from nextpick_service.app import Application
 
     sys.setswitchinterval(0.0005)  # A heavy query's thread must yield to the event loop soon.
-    return Gateway(settings)
+    return Application(settings)
 
 
 def _run_worker(config: Config, listener: socket.socket, on_ready: Callable[[], None]) -> None:

@@ -1,9 +1,11 @@
-"""Who may call a route: whoever has the key or, if there are no keys, this machine's own user."""
+"""The wrapper that admits whoever has the key or, if there are no keys, this machine's user."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from enum import Enum
 from functools import lru_cache
 from hmac import compare_digest
+
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from nextpick_service.errors import Refusal
 from nextpick_service.settings import Settings, is_loopback
@@ -22,21 +24,18 @@ class Guard:
             for key in (settings.api_key, settings.admin_key)
         )
 
-    def check(self, access: Access, headers: Mapping[bytes, bytes]) -> None:
+    def wrap(self, app: ASGIApp, access: Access) -> ASGIApp:
         if access is Access.OPEN:
-            return
-        if self._api_key or self._admin_key:
-            self._check_key(access, headers)
-        elif not _is_local(
-            headers.get(b"host", b"localhost"),
-            headers.get(b"origin"),
-            headers.get(b"sec-fetch-site"),
-        ):
-            raise Refusal(
-                403,
-                "With no key set, only requests to localhost from outside a browser, or from the "
-                "service's own pages, are answered. Set NEXTPICK_API_KEY and NEXTPICK_ADMIN_KEY.",
-            )
+            return app
+
+        def wrapped(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+            if self._api_key or self._admin_key:
+                self._check_key(access, dict(scope["headers"]))
+            else:
+                _check_local(scope)
+            return app(scope, receive, send)
+
+        return wrapped
 
     def _check_key(self, access: Access, headers: Mapping[bytes, bytes]) -> None:
         scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
@@ -51,6 +50,17 @@ class Guard:
             )
         if access is Access.ADMIN:
             raise Refusal(403, "This route needs the admin key, NEXTPICK_ADMIN_KEY.")
+
+
+def _check_local(scope: Scope) -> None:
+    headers = dict(scope["headers"])
+    host = headers.get(b"host", b"localhost")
+    if not _is_local(host, headers.get(b"origin"), headers.get(b"sec-fetch-site")):
+        raise Refusal(
+            403,
+            "With no key set, only requests to localhost from outside a browser, or from the "
+            "service's own pages, are answered. Set NEXTPICK_API_KEY and NEXTPICK_ADMIN_KEY.",
+        )
 
 
 @lru_cache(64)

@@ -1,83 +1,84 @@
-"""A declared route, made cheap to call: its signature is read once, not on every request."""
+"""The fast path: serving a hot route without FastAPI's work for each request.
 
-from collections.abc import Callable, Iterator
+A fast route is an async function that returns a TypedDict. It takes the `shop`, the ids in its
+path, and either a model of its query (`options`) or a `body`. Any other is refused at start-up.
+"""
+
+from collections.abc import Iterator
 from functools import lru_cache
+from inspect import iscoroutinefunction, signature
 from typing import Any, get_type_hints
-from urllib.parse import parse_qs, unquote
 
 from fastapi.routing import APIRoute
-from pydantic import TypeAdapter, ValidationError
-from pydantic_core import from_json
+from pydantic import TypeAdapter
+from starlette.types import ASGIApp, Receive, Scope, Send
+from typing_extensions import is_typeddict
 
-from nextpick_service.errors import Refusal, invalid
-from nextpick_service.http.auth import Access
+from nextpick_service.http.errors import send_json
+from nextpick_service.http.inputs import check_json, decode_id, parse_query, refuse_query, validated
+from nextpick_service.http.routes.base import TheShop, query_model
 
-MAX_PROBLEMS = 20
 MAX_CACHED_QUERY = 1024
+ONLY_FOR_DOCS = {
+    *("name", "tags", "summary", "description", "deprecated", "operation_id", "responses"),
+    *("response_description", "include_in_schema", "openapi_extra"),
+}
 
 
-class Endpoint:
-    def __init__(self, route: APIRoute, access: Access) -> None:
-        hints = get_type_hints(route.endpoint, include_extras=True)
-        self.access = access
-        self.path = route.path
-        (self.method,) = route.methods or set()
-        self.match = route.path_regex.match
-        self.call = route.endpoint
-        self._ids = {name: TypeAdapter(hints[name]).validator for name in route.param_convertors}
-        self._options, self.body = (
-            TypeAdapter(hints[name]).validator if name in hints else None
-            for name in ("options", "body")
+def fast_path(route: APIRoute) -> ASGIApp:
+    if ignored := ", ".join(_ignored(route)):
+        raise TypeError(
+            f"The fast path would ignore this in {route.path}: {ignored}. "
+            "Do without, or declare the route on `Routes` that are not `fast`."
         )
-        self._cached_options = lru_cache(1024)(self._parse_options)
+    endpoint = route.endpoint
+    hints = get_type_hints(endpoint, include_extras=True)
+    parts = {name: TypeAdapter(hints[name]).validator for name in hints.keys() - {"shop", "return"}}
+    options, body = parts.pop("options", None), parts.pop("body", None)
+    ids = {name: validator.validate_python for name, validator in parts.items()}
 
-    def arguments(self, ids: dict[str, str], query: bytes, body: bytes) -> dict[str, Any]:
-        """Validate a request. `ids` are as they came, so an encoded slash is still encoded."""
-        arguments = {name: self._parse_id(name, raw) for name, raw in ids.items()}
-        if self._options:
-            short = len(query) <= MAX_CACHED_QUERY
-            arguments["options"] = (self._cached_options if short else self._parse_options)(query)
-        if self.body:
-            if query:
-                raise invalid(["query"], "This route takes its options in the body.")
-            arguments["body"] = _checked(self.body.validate_json, body, "body")
-            if b"\\u0000" in body and (where := next(_nuls(from_json(body)), None)) is not None:
-                raise invalid(["body", *where], "Text cannot hold a NUL character.")
-        return arguments
+    def parse_options(query: bytes) -> Any:
+        return options and validated(options.validate_python, parse_query(query), "query")
 
-    def _parse_id(self, name: str, raw: str) -> Any:
-        try:
-            text = unquote(raw, errors="strict")
-        except UnicodeDecodeError:
-            raise invalid(["path", name], "Percent-encode an id as UTF-8.") from None
-        if "\0" in text:
-            raise invalid(["path", name], "Text cannot hold a NUL character.")
-        return _checked(self._ids[name].validate_python, text, "path", name)
+    cached_options = lru_cache(1024)(parse_options)
 
-    def _parse_options(self, query: bytes) -> Any:
-        assert self._options
-        try:
-            fields = parse_qs(query.decode(), keep_blank_values=True, errors="strict")
-        except UnicodeDecodeError:
-            raise invalid(["query"], "Percent-encode the query as UTF-8.") from None
-        given = {name: values if len(values) > 1 else values[0] for name, values in fields.items()}
-        return _checked(self._options.validate_python, given, "query")
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        arguments = {"shop": scope["state"]["shop"]}
+        for name, raw in scope["path_params"].items():
+            arguments[name] = validated(ids[name], decode_id(name, raw), "path", name)
+        query = scope["query_string"]
+        if options:
+            parse = cached_options if len(query) <= MAX_CACHED_QUERY else parse_options
+            arguments["options"] = parse(query)
+        elif body:
+            refuse_query(query)
+            arguments["body"] = validated(body.validate_json, scope["body"], "body")
+            if b"\\u0000" in scope["body"]:
+                check_json(scope["body"])
+        await send_json(send, 200, await endpoint(**arguments))
+
+    return app
 
 
-def _checked(validate: Callable[[Any], Any], value: Any, *where: str) -> Any:
-    try:
-        return validate(value)
-    except ValidationError as error:
-        problems = error.errors(include_url=False, include_context=False, include_input=False)
-        detail = [{**p, "loc": [*where, *p["loc"]]} for p in problems[:MAX_PROBLEMS]]
-        raise Refusal(422, detail) from None
-
-
-def _nuls(value: Any, *where: str | int) -> Iterator[tuple[str | int, ...]]:
-    """Where in a JSON value there is text with a NUL."""
-    if isinstance(value, str) and "\0" in value:
-        yield where
-    elif isinstance(value, dict | list):
-        for name, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _nuls(name, *where)
-            yield from _nuls(part, *where, name)
+def _ignored(route: APIRoute) -> Iterator[str]:
+    """All that FastAPI would act on in a route's declaration, and the fast path would not."""
+    bare = APIRoute(route.path, route.endpoint, methods=route.methods)
+    for setting in signature(APIRoute).parameters.keys() - ONLY_FOR_DOCS:
+        if (getattr(route, setting, None) or None) != (getattr(bare, setting, None) or None):
+            yield setting
+    hints = get_type_hints(route.endpoint, include_extras=True)
+    bodies = [f.name for f in route.dependant.body_params if not getattr(f.field_info, "embed", 0)]
+    understood = {
+        **{field.name: True for field in route.dependant.path_params},
+        "shop": hints.get("shop") == TheShop,
+        "options": query_model(route) is not None and "body" not in hints,
+        "body": bodies == ["body"],
+    }
+    parameters = signature(route.endpoint).parameters
+    for name, parameter in parameters.items():
+        if not (understood.get(name) and name in hints and parameter.default is parameter.empty):
+            yield f"the parameter `{name}`"
+    for name in {"shop", *route.param_convertors} - parameters.keys():
+        yield f"the lack of a parameter `{name}`"
+    if not (iscoroutinefunction(route.endpoint) and is_typeddict(hints.get("return"))):
+        yield "that it is not an async function which returns a TypedDict"

@@ -1,6 +1,7 @@
 """All that is not the API: the console's files, OpenAPI and its page. None needs a key."""
 
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,8 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
-from nextpick_service.http.routes import ROUTERS
+from nextpick_service.http.auth import Access
+from nextpick_service.http.routes.base import Routes
 
 CONSOLE = Path(__file__).parents[1] / "console"
 CONSOLE_HEADERS = {
@@ -21,6 +23,8 @@ CONSOLE_HEADERS = {
     "referrer-policy": "no-referrer",
     "cache-control": "no-cache",
 }
+API_KEY, ADMIN_KEY = "NEXTPICK_API_KEY", "NEXTPICK_ADMIN_KEY"
+KEYS = {Access.OPEN: [], Access.API: [API_KEY], Access.ADMIN: [ADMIN_KEY]}
 
 
 class ConsoleFiles(StaticFiles):
@@ -30,15 +34,23 @@ class ConsoleFiles(StaticFiles):
         return response
 
 
-@cache
-def openapi() -> dict[str, Any]:
-    routes = [route for router in ROUTERS for route in router.routes]
-    return get_openapi(title="nextpick", version=version("nextpick"), routes=routes)
+def openapi(routers: Sequence[Routes]) -> dict[str, Any]:
+    routes = [route for router in routers for route in router.routes]
+    schema = get_openapi(title="nextpick", version=version("nextpick"), routes=routes)
+    schema["components"]["securitySchemes"] = {
+        key: {"type": "http", "scheme": "bearer", "description": "Needed if any key is set."}
+        for key in (ADMIN_KEY, API_KEY)
+    }
+    for router in routers:
+        for method, route in router.operations():
+            if operation := schema["paths"].get(route.path_format, {}).get(method.lower()):
+                operation["security"] = [{key: []} for key in KEYS[router.access]]
+    return schema
 
 
-def make_pages() -> FastAPI:
+def make_pages(routers: Sequence[Routes]) -> FastAPI:
     pages: FastAPI = FastAPIOffline(title="nextpick", redoc_url=None, redirect_slashes=False)
-    pages.openapi = openapi  # type: ignore[method-assign]
+    pages.openapi = cache(partial(openapi, routers))  # type: ignore[method-assign]
     pages.add_route("/", lambda _: FileResponse(CONSOLE / "index.html", headers=CONSOLE_HEADERS))
     pages.mount("/console/drawing", ConsoleFiles(packages=[("nextpick", "drawing")]))
     pages.mount("/console", ConsoleFiles(directory=CONSOLE))
@@ -47,7 +59,4 @@ def make_pages() -> FastAPI:
 
 
 async def _no_route(request: Request, error: Exception) -> Response:
-    """The gateway has noted the methods that the API does take at this path."""
-    if allowed := ", ".join(request.scope["allowed"]):
-        return JSONResponse({"detail": f"This route takes {allowed}."}, 405, {"allow": allowed})
     return JSONResponse({"detail": "No such route. See /docs, and write a / in an id as %2F."}, 404)

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from nextpick_service.app import MAX_BODY
+from nextpick_service.http.limits import MAX_BODY
 from nextpick_service.http.routes.events import MAX_EVENTS
 from tests.support.processes import Service
 from tests.support.traffic import history
@@ -43,7 +43,18 @@ def shop(planted, tmp_path_factory):
         ("POST /events", '[{"user": "a", "item": "b", "value": NaN}]', "value"),
         ("POST /events", '[{"user": "a", "item": "b", "time": "soon"}]', "time"),
         ("POST /events", '[{"user": "a", "item": "b", "time": "0001-01-01"}]', "time"),
+        ("GET /items?n=1&n=2", None, "n"),
+        ("GET /items?categroy=a", None, "categroy"),
+        ("GET /items?q=%ff", None, "query"),
+        ("GET /items/%ed%a0%80", None, "item"),
+        ("DELETE /users/a%00", None, "user"),
+        ("DELETE /users/" + "a" * 257, None, "user"),
+        ("POST /users/a/merge?visitor=b", "{}", "query"),
+        ("POST /users/a/merge", "", "body"),
+        ("POST /users/a/merge", "[" * 5000, "body"),
+        ("POST /users/a/merge", b'{"visitor": "\xff"}', "body"),
         ("POST /users/a/merge", '{"visitor": "a"}', "visitor"),
+        ("PUT /items/a", '{"\\ud800": 1}', "body"),
         ("PUT /items/a", '{"item": "b"}', "item"),
         ("PUT /items/a", '{"price": 1e999}', "price"),
         ("PUT /items/a", '{"size": {"eu": 40}}', "size"),
@@ -56,6 +67,7 @@ def test_bad_input_names_its_field(shop, line, body, field):
     answer = shop.http.request(*line.split(), content=body)
     assert answer.status_code == 422
     assert field in answer.json()["detail"][0]["loc"]
+    assert set(answer.json()["detail"][0]) == {"loc", "msg", "type"}
 
 
 def test_a_refused_batch_stores_nothing(shop):

@@ -1,9 +1,10 @@
 """What the routes' modules share."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Security
-from fastapi.security import HTTPBearer
+from fastapi import APIRouter, Depends, Request
+from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
 
@@ -11,7 +12,12 @@ from nextpick.options import MAX_LIST_LENGTH
 from nextpick_service.http.auth import Access
 from nextpick_service.shop.shop import Shop
 
-TheShop = Annotated[Shop, Depends(lambda: None)]
+
+async def _shop(request: Request) -> Any:
+    return request.state.shop
+
+
+TheShop = Annotated[Shop, Depends(_shop)]
 
 
 class Strict(BaseModel):
@@ -43,13 +49,24 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
 
 
 class Routes(APIRouter):
-    """A router whose routes all need the same key."""
+    """A router whose routes all need the same key. Those of a `fast` one take the fast path."""
 
-    def __init__(self, tag: str, access: Access) -> None:
-        super().__init__(tags=[tag])
-        self.access = access
-        if access is not Access.OPEN:
-            key = f"NEXTPICK_{access.name}_KEY"
-            about = f"Needed if any key is set. See {key}."
-            self.dependencies = [Security(HTTPBearer(scheme_name=key, description=about))]
-            self.responses = PROBLEMS
+    def __init__(self, tag: str, access: Access, *, fast: bool = False) -> None:
+        super().__init__(tags=[tag], responses=None if access is Access.OPEN else PROBLEMS)
+        self.access, self.fast = access, fast
+
+    def operations(self) -> Iterator[tuple[str, APIRoute]]:
+        """Each route, with each of its methods."""
+        for route in self.routes:
+            if not isinstance(route, APIRoute):
+                raise TypeError(f"{route} would not be served. List a router in ROUTERS instead.")
+            for method in sorted(route.methods or ()):
+                yield method, route
+
+
+def query_model(route: APIRoute) -> type[BaseModel] | None:
+    """The model that holds all of a route's query, if there is one."""
+    match [field.field_info.annotation for field in route.dependant.query_params]:
+        case [type() as model] if issubclass(model, BaseModel):
+            return model
+    return None

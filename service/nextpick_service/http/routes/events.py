@@ -13,7 +13,7 @@ MAX_EVENTS = 5000
 
 Events = Annotated[list[NewEvent], Body(max_length=MAX_EVENTS)]
 
-api = Routes("Users", Access.API)
+api = Routes("Users", Access.API, fast=True)
 
 
 @api.post("/events")

@@ -70,6 +70,8 @@ class Search(Page):
 
 
 Items = Annotated[list[NamedItem], Body(max_length=MAX_ITEMS)]
+AN_ITEM: dict[int | str, dict[str, Any]] = {200: {"model": NamedItem}}
+"""For the docs only. An item file's fields need not keep to a request's limits."""
 
 
 @api.get("/items")
@@ -78,20 +80,20 @@ async def search_items(shop: TheShop, options: Annotated[Search, Query()]) -> Fo
     return await shop.catalogue.search(options.q, options.category, options.rows())
 
 
-@api.get("/items/{item}", response_model=NamedItem)
+@api.get("/items/{item}", responses=AN_ITEM)
 async def get_item(shop: TheShop, item: Id) -> dict[str, Any]:
     """An item's fields."""
     return await shop.catalogue.describe(item)
 
 
-@admin.put("/items/{item}", response_model=NamedItem)
+@admin.put("/items/{item}", responses=AN_ITEM)
 async def put_item(shop: TheShop, item: Id, body: ItemFields) -> dict[str, Any]:
     """Add an item, or replace all of its fields."""
     await shop.catalogue.put([_edit(item, body)])
     return await shop.catalogue.describe(item)
 
 
-@admin.patch("/items/{item}", response_model=NamedItem)
+@admin.patch("/items/{item}", responses=AN_ITEM)
 async def patch_item(shop: TheShop, item: Id, body: ItemFields) -> dict[str, Any]:
     """Change some of an item's fields. `{"available": false}` withdraws it."""
     if (await shop.catalogue.patch([_edit(item, body)]))["unknown"]:

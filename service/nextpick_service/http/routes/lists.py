@@ -12,7 +12,7 @@ from nextpick_service.shop.lists import Listing
 
 MAX_HISTORY = 10_000
 
-api = Routes("Lists", Access.API)
+api = Routes("Lists", Access.API, fast=True)
 
 
 class Session(RecommendOptions):

@@ -1,7 +1,5 @@
 """The routes about the service itself: its model, its metrics and its health."""
 
-from typing import Any
-
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
@@ -13,10 +11,10 @@ from nextpick_service.shop.shop import Readiness
 api, probes = Routes("Service", Access.API), Routes("Service", Access.OPEN)
 
 
-@api.get("/model", response_model=ModelCard)
-async def model_card(shop: TheShop) -> dict[str, Any]:
+@api.get("/model")
+async def model_card(shop: TheShop) -> ModelCard:
     """The served model: its version, how its log was read, and its held-out quality."""
-    return shop.model_card().model_dump(mode="json")
+    return shop.model_card()
 
 
 @api.get("/metrics", response_class=PlainTextResponse)
@@ -26,7 +24,7 @@ async def metrics(shop: TheShop) -> PlainTextResponse:
 
 
 @probes.get("/health")
-async def health(shop: TheShop) -> dict[str, str]:
+async def health() -> dict[str, str]:
     """Whether the process is alive."""
     return {"status": "ok"}
 

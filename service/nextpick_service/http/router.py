@@ -1,0 +1,63 @@
+"""Finding a request's route, and the wrappers around it. From the outside in, they are:
+
+telemetry, errors, keys, the body's limit, admission, then the fast path or the ordinary one
+"""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Sequence
+from re import Pattern
+
+from fastapi.routing import APIRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from nextpick_service.errors import Refusal
+from nextpick_service.http.auth import Access, Guard
+from nextpick_service.http.errors import answering_errors
+from nextpick_service.http.fast_path import fast_path
+from nextpick_service.http.limits import Admission, reading_body
+from nextpick_service.http.ordinary_path import ordinary_path
+from nextpick_service.http.pages import make_pages
+from nextpick_service.http.routes.base import Routes
+from nextpick_service.settings import Settings
+from nextpick_service.telemetry.requests import Telemetry
+
+
+class Router:
+    def __init__(self, settings: Settings, routers: Sequence[Routes]) -> None:
+        telemetry = Telemetry(access_log=settings.access_log)
+        guard, admission = Guard(settings), Admission(settings.max_pending)
+
+        def wrapped(router: Routes, route: APIRoute, method: str) -> ASGIApp:
+            app = fast_path(route) if router.fast else ordinary_path(route)
+            if router.access is not Access.OPEN:  # Probes are answered under any load.
+                app = admission.wrap(app)
+            if route.body_field or method != "GET":
+                app = reading_body(app)
+            app = answering_errors(guard.wrap(app, router.access))
+            return telemetry.wrap(app, method, route.path)
+
+        self._routes: dict[str, list[tuple[Pattern[str], ASGIApp]]] = defaultdict(list)
+        for router in routers:
+            for method, route in router.operations():
+                self._routes[method].append((route.path_regex, wrapped(router, route, method)))
+        self._pages = make_pages(routers)
+        self._no_route = telemetry.wrap(answering_errors(self._page_or_refusal))
+
+    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        """Match the raw path, where an id's slashes are still encoded."""
+        method, path = scope["method"], scope["raw_path"].decode()
+        for pattern, app in self._routes.get("GET" if method == "HEAD" else method, ()):
+            if match := pattern.match(path):
+                scope["path_params"] = match.groupdict()
+                return app(scope, receive, send)
+        return self._no_route(scope, receive, send)
+
+    async def _page_or_refusal(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope["raw_path"].decode()
+        if allowed := ", ".join(
+            method
+            for method, routes in self._routes.items()
+            if any(pattern.match(path) for pattern, _ in routes)
+        ):
+            raise Refusal(405, f"This route takes {allowed}.", (b"allow", allowed.encode()))
+        await self._pages(scope, receive, send)
