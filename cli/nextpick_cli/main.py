@@ -17,7 +17,7 @@ COMMANDS = {
     "events": "Write the store's event log to a file.",
     "models": "List, roll back or prune model versions.",
 }
-TRAINING_PACKAGES = {"torch", "charset_normalizer", "scipy", "fastexcel"}
+TRAINING_PACKAGES = {"torch", "chardet", "scipy", "fastexcel"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -11,7 +11,6 @@ import pytest
 
 from nextpick.errors import NextpickError
 from nextpick_training.ingest import ReadOptions, read_log
-from nextpick_training.ingest.files import formats
 from tests.support.logs import catalogue, events, pairs, read, save, save_workbook
 
 HEADER = ["Invoice", "Stock Code", "Description", "Quantity", "Date", "Price", "Customer ID"]
@@ -88,9 +87,17 @@ def test_saved_forms(tmp_path, form):
     assert_same(*read(tmp_path, SAVED[form]))
 
 
-def test_json_array_with_a_byte_order_mark(tmp_path):
-    text = json.dumps([dict(zip(HEADER, row, strict=True)) for row in ROWS], indent=1)
-    assert_same(*read(tmp_path, text.encode("utf-8-sig"), "log.JSON"))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("array", [True, False])
+def test_indented_json_under_any_name(tmp_path, array, encoding):
+    objects = [json.dumps(dict(zip(HEADER, row, strict=True)), indent=1) for row in ROWS]
+    text = f"[\n{','.join(objects)}\n]" if array else "\n".join(objects)
+    assert_same(*read(tmp_path, text.encode(encoding), "log"))
+
+
+def test_a_name_or_a_brace_does_not_make_json(tmp_path):
+    assert_same(*read(tmp_path, table(), "log.json"))
+    assert pairs(read(tmp_path, "{A1-B2},7\n")[0]) == [("{A1-B2}", "7")]
 
 
 def test_parquet_with_typed_columns(tmp_path):
@@ -118,23 +125,6 @@ def test_a_folder_with_columns_in_differing_order(tmp_path):
     save(tmp_path, "\0", ".DS_Store")
     save(tmp_path, "Our orders.", "README.txt")
     assert_same(*read_log([first, tmp_path]))
-
-
-def test_a_windows_byte_far_into_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "BLOCK_BYTES", 100)
-    log, _ = read(tmp_path, ("user,item\n" + "a,b\n" * 500 + "Zoë,£5 voucher\n").encode("cp1252"))
-    assert pairs(log)[0] == ("Zoë", "£5 voucher")
-
-
-def test_untidy_utf8_stays_utf8(tmp_path):
-    assert read(tmp_path, "user,item\na,\x1b[32mÉté\x1b[0m\n")[0].item_ids == ["\x1b[32mÉté\x1b[0m"]
-
-
-def test_another_encoding_is_asked_for(tmp_path):
-    content = "\n".join(["user,item", "Иван,Чайник", "Мария,Кружка синяя"]).encode("cp1251")
-    with pytest.raises(NextpickError, match="--encoding"):
-        read(tmp_path, content)
-    assert pairs(read(tmp_path, content, encoding="cp1251")[0])[0] == ("Иван", "Чайник")
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,7 @@ class Tally:
         return FileReading(
             name=table.file.name,
             rows=total,
+            encoding=table.file.encoding,
             columns=self.columns.choices,
             unused_columns=[table.header[p] for p in self.columns.free() if table.header[p]],
             title_lines=table.title_lines,

@@ -19,8 +19,18 @@ EARLIEST, LATEST = -2.2e9, 7.2e9
 
 _CLEAR_DATES = "%Y-%m-%d|%Y/%m/%d|%Y.%m.%d|%d-%b-%y|%d-%b-%Y|%d %b %Y|%d %B %Y|%b %d, %Y|%B %d, %Y"
 _HOURS = " %H:%M:%S| %H:%M|| %I:%M %p| %I:%M:%S %p|, %H:%M:%S|, %I:%M:%S %p| %H:%M:%S.%f|T%H:%M:%S"
-_ZONED = ("%Y-%m-%d %H:%M:%S %z", "%a, %d %b %Y %H:%M:%S %z", "%a, %d %b %Y %H:%M:%S GMT")
+_ZONED = (
+    "%Y-%m-%d %H:%M:%S %z",
+    "%Y-%m-%d %H:%M:%S.%n %z",
+    "%a, %d %b %Y %H:%M:%S %z",
+    "%a, %d %b %Y %H:%M:%S GMT",
+    "%a %b %d %Y %H:%M:%S GMT%z",
+    "%a %b %d %H:%M:%S %z %Y",
+    "%d/%b/%Y:%H:%M:%S %z",
+)
 """Kept apart: in a list with one of these, DuckDB lets any format pass 30 February."""
+_WITHOUT_ZONE_NAME = r"regexp_replace(trim(time), '([+-]\d{4}) ([A-Z(+-].*)', '\1')"
+"""Go and JavaScript name the zone after its offset: +0100 CET."""
 _ISO = "if(time[5] = '-', epoch(try_cast(time AS TIMESTAMPTZ)), NULL)"
 _DAY_AND_MONTH = re.compile(r"\s*(\d\d?)[-/.](\d\d?)[-/.]")
 _NUMBER = "coalesce(try_cast(time AS DOUBLE), try_cast(replace(time, ',', '.') AS DOUBLE))"
@@ -109,7 +119,7 @@ def _date_sql(example: str, date_order: str) -> str:
         *(_strptime([form], "time") for form in _first_fit(example, formats)),
         _NUMBER_AS_DATE,
         _ISO.replace("time", "trim(time)"),
-        _strptime(_ZONED, "time"),
+        _strptime(_ZONED, _WITHOUT_ZONE_NAME),
         _strptime(formats, r"regexp_replace(time, '[\s\x{a0}\x{202f}]+', ' ', 'g')"),
     ]
     return f"CASE WHEN time <> '' THEN coalesce({', '.join(parsers)}) END"

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import gzip
+import re
 import shutil
 import zlib
 from collections.abc import Iterator, Sequence
@@ -11,18 +12,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import duckdb
-from charset_normalizer import from_bytes
 
 from nextpick.data.tables import parquet_source, sql_text
 from nextpick.errors import NextpickError
 from nextpick_training.ingest.files.delimited import open_delimited, open_lists
+from nextpick_training.ingest.files.encoding import detect_encoding
 from nextpick_training.ingest.files.table import SAMPLE_ROWS, File, Grid, Table, pick
 from nextpick_training.ingest.options import ReadOptions
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-BLOCK_BYTES = 1 << 20
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+JSON_START = re.compile(rb"""(\xef\xbb\xbf)?\s*(\{\s*["'}]|\[\s*(\{\s*["'}]|[]["]))""")
 NOT_LOGS = (".", "_", "~$", "readme", "license")
 
 
@@ -75,23 +74,11 @@ def open_tables(file: File, options: ReadOptions) -> list[Table]:
         return [_open_parquet(file)]
     if file.starts_with(*WORKBOOK_STARTS):
         return _open_workbook(file, options)
-    encoding = options.encoding or _encoding(file)
-    if encoding != "utf_8":
+    encoding = options.encoding or detect_encoding(file)
+    file = replace(file, encoding=encoding)
+    if encoding not in ("ascii", "utf-8"):
         file = file.rewritten(encoding)
-    if JSON_SUFFIXES.intersection(Path(file.name.lower()).suffixes) or file.starts_with(b'{"'):
-        return [_open_json(file)]
-    return [_open_text(file, options)]
-
-
-def _encoding(file: File) -> str:
-    with file.path.open("rb") as data:
-        blocks = iter(lambda: data.read(BLOCK_BYTES) + data.readline().rstrip(b"\n"), b"")
-        telling = next((block for block in blocks if not block.isascii()), b"")
-    fitting = from_bytes(telling, cp_isolation=ENCODINGS, threshold=9, preemptive_behaviour=False)
-    match = min(fitting, key=lambda match: ENCODINGS.index(match.encoding), default=None)
-    if match is None or (match.encoding == "cp1252" and match.chaos > 0.5):
-        raise UnicodeError
-    return match.encoding
+    return [_open_json(file) if JSON_START.match(file.start()) else _open_text(file, options)]
 
 
 def _open_text(file: File, options: ReadOptions) -> Table:
@@ -140,11 +127,11 @@ class JsonLinesTable(Table):
 
 
 def _open_json(file: File) -> Table:
-    """A line that is not JSON comes out as a row with no item."""
+    """Open an array of objects, or a series of them. A line that is not JSON is an empty row."""
     if file.starts_with(codecs.BOM_UTF8):
         file = file.rewritten()
-    is_array = file.starts_with(b"[")
-    form = "'array'" if is_array else "'newline_delimited', ignore_errors = true"
+    by_line = not re.match(rb"\s*(\[|\{\s*\n)", file.start())
+    form = "'newline_delimited', ignore_errors = true" if by_line else "'auto'"
     source = f"""read_json_objects({file.pattern}, compression = 'uncompressed',
         hive_partitioning = false, format = {form})"""
     found = file.db.sql(f"SELECT DISTINCT unnest(json_keys(json)) FROM {source} ORDER BY 1")
@@ -154,7 +141,7 @@ def _open_json(file: File) -> Table:
     pointers = ", ".join(sql_text("/" + k.replace("~", "~0").replace("/", "~1")) for k in keys)
     values = f"(SELECT json_extract_string(json, [{pointers}]) AS cells FROM {source})"
     cells = [f"cells[{place + 1}]" for place in range(len(keys))]
-    return (Table if is_array else JsonLinesTable)(file, keys, *_as_text(file, cells, values))
+    return (JsonLinesTable if by_line else Table)(file, keys, *_as_text(file, cells, values))
 
 
 def _as_text(file: File, cells: Sequence[str], source: str) -> tuple[Grid, str]:

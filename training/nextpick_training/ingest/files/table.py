@@ -49,6 +49,8 @@ class File:
     scratch: Path
     known: frozenset[str]
     """The names that mark a header."""
+    encoding: str | None = None
+    """Of the user's file, if that is text."""
 
     @property
     def pattern(self) -> str:
