@@ -23,6 +23,10 @@ class ReadOptions(BaseModel):
         description="Whether lists may hold the log's items that the item file lacks. By default "
         "they are hidden, and you are asked if the ids hardly match.",
     )
+    attributes: tuple[str, ...] = Field(
+        default=(),
+        description="Columns of the item file to make public, although `inspect` leaves them out.",
+    )
     user_col: str | None = _column("users")
     item_col: str | None = _column("items")
     time_col: str | None = _column("dates, epochs or positions")

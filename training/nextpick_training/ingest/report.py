@@ -139,7 +139,7 @@ def _file_lines(label: str, file: FileReading) -> list[tuple[str, str]]:
     lines = [(label, f"{file.name}, {file.rows:,} rows{title}{encoding}")]
     lines += [(f"  {role}", f"{c.column} ({c.why})") for role, c in file.columns.items()]
     if file.private_columns:
-        lines.append(("  not public", ", ".join(file.private_columns)))
+        lines.append(("  not public", f"{', '.join(file.private_columns)} (see --attributes)"))
     if file.unused_columns:
         lines.append(("  not used", ", ".join(file.unused_columns)))
     for reason, numbers in file.rejected.items():
