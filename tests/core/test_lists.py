@@ -12,7 +12,7 @@ import nextpick
 from nextpick import recommender
 from nextpick.data.events import Event
 from nextpick.data.items import ItemChange
-from nextpick.errors import UnknownItemError
+from nextpick.errors import UnknownAttributeError, UnknownItemError
 from nextpick.options import ListOptions, RecommendOptions
 from nextpick.queries import Personal, Similar, Together
 from nextpick.recommender import Recommender
@@ -218,3 +218,8 @@ def test_search_takes_word_prefixes_and_live_titles():
     assert found("lamp 17") == (["i17"], 1)
     assert found("i33") == (["i33"], 1)
     assert found("%") == ([], 0)
+
+
+def test_an_unknown_attribute_is_an_error():
+    with pytest.raises(UnknownAttributeError, match="colour, price"):
+        Recommender(planted_bundle()).recommend("u1", attribute="colur:red")

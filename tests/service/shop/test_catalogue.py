@@ -67,3 +67,13 @@ def test_replicas_share_changes_and_lose_none(serve, models, store):
         assert ("i0" in reader.items("/recommend/nobody")) == (turn % 3 == 0)
         writer.click("roamer", f"i{turn}")
         assert reader.get("/users/roamer/history")["total"] == turn + 1
+
+
+def test_a_misspelt_attribute_fails_only_its_own_request(shop):
+    names = ["colour", "colur"] * 24
+    with ThreadPoolExecutor(16) as pool:
+        answers = list(
+            pool.map(lambda name: shop.http.get(f"/recommend/u1?attribute={name}:red"), names)
+        )
+    assert [answer.status_code for answer in answers] == [200, 422] * 24
+    assert "colour, price" in answers[1].json()["detail"][0]["msg"]
