@@ -1,5 +1,6 @@
 """Small logs with a planted answer, and short ways to train on them."""
 
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from nextpick.data.history import History
 from nextpick_training import recipe
 from nextpick_training.data.interactions import Interactions
+from nextpick_training.data.split import DAY
 from nextpick_training.settings import Settings
 
 TOPICS, ITEMS, USERS = 4, 60, 120
@@ -34,6 +36,11 @@ def log_of(events, users=None, items=None, ratings=None):
         rating=None if ratings is None else np.array(ratings, np.float32),
         top_rating=None if ratings is None else 5.0,
     )
+
+
+def dated(events, days, **sizes):
+    """The same, with each event on a day from September 2001 on."""
+    return replace(log_of(events, **sizes), clock="dates", time=1e9 + DAY * np.array(days, float))
 
 
 def planted_events():

@@ -16,9 +16,9 @@ from nextpick.bundle.repository import ModelRepository
 from nextpick.data.owners import Owners
 from nextpick.errors import NextpickError
 from nextpick.scorers.base import Scorer
+from nextpick.scorers.simple import Fixed
 from nextpick_training import guards, recipe
 from nextpick_training.data.interactions import Interactions
-from nextpick_training.data.popularity import trending
 from nextpick_training.data.split import hold_out
 from nextpick_training.engine.device import choose_device
 from nextpick_training.engine.distributed import ProcessGroup
@@ -130,8 +130,8 @@ def _card(data: TrainingData, settings: Settings, trained: recipe.Trained) -> Mo
 
 def _bundle(card: ModelCard, scorers: dict[str, Scorer], log: Interactions) -> Bundle:
     guards.check_finite(scorers)
-    scorers = scorers | {"trending": trending(log)}
-    popularity = np.bincount(log.item, log.weight, log.n_items).astype(np.float32)
+    scorers = scorers | {"trending": Fixed.of(log.popularity.trending())}
+    popularity = log.popularity.users()
     ids = log.user_ids, log.item_ids
     return Bundle.build(card, scorers, log.histories, *ids, log.catalogue, popularity)
 

@@ -6,21 +6,16 @@ import numpy as np
 import pytest
 from sklearn.linear_model import ElasticNet
 
-from nextpick_training.data.popularity import trending
 from nextpick_training.data.split import DAY, hold_out
 from nextpick_training.evaluation import baselines
 from nextpick_training.evaluation.baselines import Baseline, libraries, linear, matrices
 from nextpick_training.evaluation.compare import evaluate, search
 from nextpick_training.evaluation.sets import held_out_users
-from tests.support.planted import clicks, log_of, on_topic, planted_events, scores
+from tests.support.planted import clicks, dated, log_of, on_topic, planted_events, scores
 
 PLANTED = log_of(planted_events())
 LIKED = PLANTED.liked.toarray().astype(float)
 PERSONAL = baselines.for_users("sequence")[2:]
-
-
-def dated(events, days, **sizes):
-    return replace(log_of(events, **sizes), clock="dates", time=1e9 + DAY * np.array(days, float))
 
 
 @pytest.mark.parametrize("baseline", PERSONAL, ids=lambda baseline: baseline.name)
@@ -65,8 +60,8 @@ def test_neighbours_are_the_highest_shrunk_cosines_whatever_the_block(cells, mon
 
 
 def test_timed_ease_weighs_a_pair_by_its_latest_event():
-    log = dated([(0, 0), (0, 1), (0, 0), (1, 1)], [0, 0, 10, 20])
-    assert matrices.recent_likes(log, 10 * DAY).toarray().tolist() == [[0.5, 0.25], [0, 1]]
+    log = dated([(0, 0), (0, 1), (0, 0), (1, 1), (2, 1)], [0, 0, 10, 20, 20])
+    assert matrices.recent_likes(log, 10 * DAY).toarray().tolist() == [[0.5, 0.25], [0, 1], [0, 1]]
 
 
 def test_timed_ease_without_dates_halves_a_history_by_events():
@@ -79,20 +74,6 @@ def test_co_occurrence_by_hand():
     orders = [(0, 0, 1, 0), (0, 1, 1, 0), (0, 0, 1, 1), (0, 2, 1, 1)]
     pairs = linear.co_occurrence(dated(orders, [0, 0, 10, 10]), half_life_days=10, damping=0)
     assert scores(pairs, clicks(0))[1:] == pytest.approx([0.2, 0.8], abs=1e-4)
-
-
-def test_trend_halves_with_age_and_is_finite_without_events():
-    log = dated([(0, 0), (1, 0, 3, -1), (2, 1), (3, 1), (4, 1)], [0, 0, 9, 9, 9], items=3)
-    recent = np.exp(trending(log, half_life_days=3).items[:, 0])
-    ever = np.exp(trending(replace(log, clock="sequence")).items[:, 0])
-    assert recent == pytest.approx([0.5, 3, 0.01], abs=0.021)
-    assert ever == pytest.approx([4, 3, 0.01], abs=0.021)
-
-
-def test_one_misdated_event_does_not_wipe_out_the_trend():
-    events = [(user, 0 if user < 3000 else 1) for user in range(5000)] + [(5000, 2)]
-    found = trending(dated(events, [*np.linspace(0, 100, 5000), 30_000])).items[:, 0]
-    assert found[1] > found[0] > found[2]
 
 
 def test_the_table_says_what_was_cut_or_left_out(monkeypatch):

@@ -12,7 +12,6 @@ from nextpick.data.history import History
 from nextpick.retrieval.retriever import Retriever
 from nextpick.retrieval.scan import Request
 from nextpick_training import pipeline, recipe
-from nextpick_training.data.popularity import trending
 from nextpick_training.data.sample_shop import write_sample_shop
 from nextpick_training.data.split import hold_out
 from nextpick_training.evaluation import baselines, compare
@@ -89,7 +88,7 @@ def test_the_default_model_keeps_up_with_ease_in_a_shop(shop):
     split = hold_out(shop).sealed()
     ours, carts = recipe.fit(Settings(device="cpu"), split.past).scorers, held_out_carts(split, 5)
     ease = linear.ease(split.past, 200)
-    assert ndcg(ours["personal"], split) > 3 * ndcg(trending(split.past), split)
+    assert ndcg(ours["personal"], split) > 3 * ndcg(baselines.trending(split.past), split)
     for repeats in (False, True):
         assert ndcg(ours["personal"], split, repeats=repeats) > ndcg(ease, split, repeats=repeats)
     pairs = linear.co_occurrence(split.past, half_life_days=60, damping=0)

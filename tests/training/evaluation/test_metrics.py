@@ -123,8 +123,9 @@ def test_coverage_and_popularity_bias_by_hand():
 @pytest.mark.parametrize(("users", "backwards", "worse"), [(60, 1, 1), (60, 0, 0), (8, 1, 0)])
 def test_worse_than_trending_takes_a_clear_gap_and_enough_users(users, backwards, worse):
     past = [(user, 39) for user in range(users)]
-    past += [(users, item) for item in [0, 0, 0, *range(39)]]
-    split = split_of(past, [(user, 0) for user in range(users)], users + 1, 40)
+    past += [(users, item) for item in range(39)]
+    past += [(users + 1, 0)]
+    split = split_of(past, [(user, 0) for user in range(users)], users + 2, 40)
     scorer = Fixed.of(np.arange(40.0)) if backwards else in_row_order(40)
     evaluation = evaluate_beside_cheap_baselines("ours", scorer, split)
     assert evaluation.clearly_worse_than_trending("ours") == bool(worse)

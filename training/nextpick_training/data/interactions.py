@@ -11,6 +11,7 @@ from scipy import sparse
 from nextpick.arrays import Floats, Ints, Mask, offsets
 from nextpick.data.history import Histories
 from nextpick.data.items import Item
+from nextpick_training.data.popularity import Popularity
 
 Clock = Literal["dates", "sequence", "none"]
 
@@ -41,6 +42,8 @@ class Interactions:
     top_rating: float | None = None
     custom_weights: Mapping[str, float | str] = field(default_factory=dict)
     """The shop's own event types, as `nextpick.data.events.Weights` takes them."""
+    buyer: Ints | None = None
+    """Whose each event is, in a log that has orders in place of users."""
 
     def __len__(self) -> int:
         return len(self.item)
@@ -63,16 +66,21 @@ class Interactions:
             order=self.order[keep],
             weight=self.weight[keep],
             rating=None if self.rating is None else self.rating[keep],
+            buyer=None if self.buyer is None else self.buyer[keep],
         )
 
     def by_visitor(self) -> Self:
         """The same events, with each guest order as a user of its own. Users lose their ids."""
-        return self._owned_by(np.where(self.user >= 0, self.user, -1 - self.order))
+        return self._owned_by(self._visitor)
 
     def by_order(self) -> Self:
         """The liked events of the orders, with each order as a user."""
         lines = self.where((self.order >= 0) & (self.weight > 0))
-        return lines._owned_by(lines.order)
+        return replace(lines, buyer=lines._visitor)._owned_by(lines.order)
+
+    @property
+    def _visitor(self) -> Ints:
+        return np.where(self.user >= 0, self.user, -1 - self.order)
 
     def _owned_by(self, owner: Ints) -> Self:
         owners, user = np.unique(owner, return_inverse=True)
@@ -85,6 +93,13 @@ class Interactions:
         starts = offsets(np.bincount(self.user[known], minlength=self.n_users))
         columns = {"items": self.item, "times": self.time, "weights": self.weight}
         return Histories({"starts": starts} | {k: column[known] for k, column in columns.items()})
+
+    @cached_property
+    def popularity(self) -> Popularity:
+        """Counts of users by item. A guest order is a user."""
+        users = self._visitor if self.buyer is None else self.buyer
+        times = self.time if self.clock == "dates" else None
+        return Popularity(users, self.item, times, self.weight > 0, self.n_items)
 
     @cached_property
     def liked(self) -> sparse.csr_array:

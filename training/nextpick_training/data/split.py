@@ -71,12 +71,18 @@ def hold_out(log: Interactions, seed: int = 0) -> Split:
     if log.clock == "none":
         return at_random(log, 0.1, seed)
     if log.clock == "dates":
-        earliest, latest = np.quantile(log.time, [0.8, 0.99])
-        split = by_date(log, float(np.clip(log.time.max() - HELD_OUT_DAYS * DAY, earliest, latest)))
+        split = by_date(log, _cut(log))
         returning = len(split.users(repeats=False))
         if returning >= ENOUGH_USERS or returning >= log.n_users / 5:
             return split
     return last_visit(log)
+
+
+def _cut(log: Interactions) -> float:
+    """The start of the last days, moved to hold 1% to 20% of the events. Outliers do not count."""
+    period = HELD_OUT_DAYS * DAY
+    times = log.time[log.time <= max(log.popularity.end, log.time.min()) + period]
+    return float(np.clip(times.max() - period, *np.quantile(times, [0.8, 0.99])))
 
 
 def by_date(log: Interactions, cut: float) -> Split:

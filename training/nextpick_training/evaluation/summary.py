@@ -10,7 +10,6 @@ from scipy.special import stdtrit
 from nextpick.arrays import Floats, Mask, best_first, distinct
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import Split
-from nextpick_training.evaluation.baselines.matrices import fans
 from nextpick_training.evaluation.metrics import QueryMetrics
 from nextpick_training.evaluation.report import (
     CUTOFFS,
@@ -70,7 +69,7 @@ def summarise(
     name: TaskName, queries: EvaluationSet, entries: Sequence[Entry], past: Interactions
 ) -> Task:
     size = int(queries.eligible.mask.sum())
-    popular = best_first(fans(past), max(size // 10, 1))
+    popular = best_first(past.popularity.users(), max(size // 10, 1))
     groups = {} if name == "carts" else activity_groups(queries)
     trending = next((entry.per_query for entry in entries if entry.model == "trending"), None)
 

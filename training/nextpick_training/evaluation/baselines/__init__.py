@@ -8,9 +8,8 @@ from typing import NamedTuple
 from nextpick.scorers.base import Scorer
 from nextpick.scorers.simple import Fixed
 from nextpick_training.data.interactions import Clock, Interactions
-from nextpick_training.data.popularity import trending
+from nextpick_training.data.split import DAY
 from nextpick_training.evaluation.baselines import libraries, linear
-from nextpick_training.evaluation.baselines.matrices import fans
 from nextpick_training.evaluation.report import Chosen
 
 CHEAP_PAIRS = 150_000_000
@@ -30,7 +29,12 @@ class Baseline(NamedTuple):
 
 
 def popularity(log: Interactions) -> Fixed:
-    return Fixed.of(fans(log))
+    return Fixed.of(log.popularity.users())
+
+
+def trending(log: Interactions, half_life_days: float = 0) -> Fixed:
+    """The list for unknown visitors, which has the half-life that suits the log, or another."""
+    return Fixed.of(log.popularity.trending(half_life_days * DAY))
 
 
 def _grid(**choices: Sequence[float]) -> list[Chosen]:

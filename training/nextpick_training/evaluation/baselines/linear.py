@@ -10,11 +10,10 @@ from nextpick.data.history import History
 from nextpick.scorers.base import SparseTerm
 from nextpick.scorers.simple import Fixed
 from nextpick_training.data.interactions import Interactions
-from nextpick_training.data.popularity import decay, end_of, halved, suitable_half_life
+from nextpick_training.data.popularity import halved
 from nextpick_training.data.split import DAY
 from nextpick_training.evaluation.baselines.matrices import (
     dense_gram,
-    fans,
     nearest,
     recent_likes,
     recent_orders,
@@ -34,7 +33,7 @@ class Linear(Fixed):
     def __init__(
         self, log: Interactions, matrix: Floats, kept: Ints, note: str | None = None
     ) -> None:
-        counts = fans(log)
+        counts = log.popularity.users()
         super().__init__(Fixed.of(TIE_BREAK * counts / max(counts.max(), 1)).arrays)
         self.matrix, self.kept, self.note = matrix, kept, note
 
@@ -69,17 +68,16 @@ class RecentEase(Linear):
 
 
 class DatedEase(Linear):
-    """score = (x B + 0.2 own counts) sqrt((recent count + 1) / (users + 10)), all of them decayed.
+    """score = (x B + 0.2 own counts) sqrt((recent users + 1) / (users + 10)), with decay.
 
     B is EASE on the decay of each (user, item) pair's latest event, and x is that user's row.
     """
 
     def __init__(self, log: Interactions, l2: float, half_life_days: float) -> None:
-        self.half_life, self.now = half_life_days * DAY, end_of(log)
+        self.half_life, self.now = half_life_days * DAY, log.popularity.end
         super().__init__(log, *_solve_ease(recent_likes(log, self.half_life), l2))
-        recent = decay(log, suitable_half_life(log)) * (log.user >= 0) * (log.weight > 0)
-        counts = np.bincount(log.item, recent, log.n_items)
-        self.trend = np.sqrt((counts + 1) / (log.liked.sum(axis=0) + 10), dtype=np.float32)
+        recent, ever = log.popularity.users(log.popularity.half_life), log.popularity.users()
+        self.trend = np.sqrt((recent + 1) / (ever + 10), dtype=np.float32)
 
     def fade(self, history: History) -> Floats:
         return halved(self.now - history.times, self.half_life)

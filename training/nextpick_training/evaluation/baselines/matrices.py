@@ -7,19 +7,10 @@ from scipy import sparse
 
 from nextpick.arrays import Floats, Ints, best_first, offsets
 from nextpick_training.data.interactions import Interactions
-from nextpick_training.data.popularity import decay
 
 DENSE_ITEMS = 10_000
 """A dense items-by-items matrix holds only this many of the most popular items: 400 MB."""
 BLOCK_CELLS = 1 << 22
-
-
-def fans(log: Interactions) -> Floats:
-    """[items]: how many users liked each, or how many lines did where most are guests'."""
-    if 2 * np.count_nonzero(log.user < 0) > len(log):
-        return np.bincount(log.item, log.weight > 0, log.n_items).astype(np.float32)
-    counts: Floats = log.liked.sum(axis=0)
-    return counts
 
 
 def recent_likes(log: Interactions, half_life: float) -> sparse.csr_array:
@@ -27,7 +18,7 @@ def recent_likes(log: Interactions, half_life: float) -> sparse.csr_array:
     keep = (log.user >= 0) & (log.weight > 0)
     pair = log.user[keep].astype(np.int64) * log.n_items + log.item[keep]
     pairs, latest = np.unique(pair[::-1], return_index=True)
-    values = decay(log, half_life)[keep][::-1][latest].astype(np.float32)
+    values = log.popularity.decay(half_life)[keep][::-1][latest].astype(np.float32)
     return sparse.csr_array((values, divmod(pairs, log.n_items)), (log.n_users, log.n_items))
 
 
@@ -37,7 +28,7 @@ def recent_orders(log: Interactions, half_life: float) -> sparse.csr_array:
     cells = np.ones(keep.sum(), np.float32), (log.order[keep], log.item[keep])
     orders = sparse.csr_array(cells, (log.order.max(initial=0) + 1, log.n_items)).sign()
     weights = np.zeros(orders.shape[0])
-    weights[log.order[keep]] = decay(log, half_life)[keep]
+    weights[log.order[keep]] = log.popularity.decay(half_life)[keep]
     weights *= np.diff(orders.indptr).clip(1) ** -0.25
     return sparse.diags_array(weights, dtype=np.float32) @ orders
 
