@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from nextpick.arrays import NO_ROWS, Ints, best_first
+from nextpick.data.events import PURCHASE
 from nextpick.errors import NextpickError
 from nextpick.retrieval.retriever import Retriever
 from nextpick.retrieval.scan import Request
@@ -29,13 +30,17 @@ def data_file(name: str) -> Path:
 
 @cache
 def retail() -> Interactions:
-    """The uncleaned Online Retail file, as `nextpick train` reads it."""
-    return read_log([data_file("online-retail/online_retail.csv.gz")])[0]
+    """The uncleaned Online Retail file, as `nextpick train` reads it, but for its returns.
+
+    A returned purchase still counts, or a return after the cut would show in the past.
+    """
+    log, _ = read_log([data_file("online-retail/online_retail.csv.gz")])
+    return replace(log, weight=np.where(log.weight > 0, log.weight, np.float32(PURCHASE)))
 
 
 def customers_only(log: Interactions) -> Interactions:
     """Lines with a customer and a positive quantity, each counting as one click."""
-    log = log.where((log.user >= 0) & (log.weight > 0))
+    log = log.where(log.user >= 0)
     return replace(log, weight=np.ones_like(log.weight))
 
 

@@ -149,7 +149,11 @@ def _from_format_1(bundle: Bundle) -> Bundle:
 
     manifest = bundle.manifest
     manifest.scorers = {name: renamed(kind) for name, kind in manifest.scorers.items()}
-    return Bundle(manifest, {renamed(name): array for name, array in bundle.arrays.items()})
+    arrays = {renamed(name): array for name, array in bundle.arrays.items()}
+    units = {
+        f"{name}.unit": np.ones(1) for name, kind in manifest.scorers.items() if kind == "default"
+    }
+    return Bundle(manifest, arrays | units)
 
 
 def _checksum(path: Path) -> str:

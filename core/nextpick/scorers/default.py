@@ -10,7 +10,7 @@
             + g' log(1 + sum_sj m'_s a_sj [item_j = i])     the history itself, with repeats
 
 An age is counted in later events, and each pause adds to it by its logarithm. So a history never
-fades to nothing, however long ago it ended.
+fades to nothing, however long ago it ended. Weights are relative: see `relative_weights`.
 """
 
 from collections.abc import Sequence
@@ -39,6 +39,21 @@ def age_steps(pauses: Floats, pause_age: float) -> Floats:
     """
     steps: Floats = 1 + pause_age * np.log1p(np.abs(pauses, dtype=np.float32) / HOUR)
     return steps
+
+
+def relative_weights(
+    weights: Floats, starts: Ints | list[int], owners: Ints, unit: float
+) -> Floats:
+    """The weights of histories that begin at `starts`, each over its largest, held to [1, unit].
+
+    `unit` is the weight of the log's usual event. In a log of purchases a visitor's first click
+    then counts as the model's usual event does, and a customer's view as a third of a purchase.
+    """
+    if unit == 1:
+        return weights
+    largest = np.maximum.reduceat(weights, starts)
+    relative: Floats = weights / np.minimum(np.maximum(largest, 1), unit).take(owners)
+    return relative
 
 
 class Blend(NamedTuple):
@@ -83,6 +98,7 @@ class DefaultScorer(Scorer):
         self._order_age = arrays["order_age"].item()
         self._visit_from = arrays["visit_from"].item()
         self._radius = arrays["radius"].item()
+        self._unit = arrays["unit"].item()
         self._mlp = part("mlp", arrays)
         self._flat_blends = [weights.reshape(4, *weights.shape[2:]) for weights in self.blends]
 
@@ -105,7 +121,8 @@ class DefaultScorer(Scorer):
         lengths = [min(len(history.items), WINDOW) for history in histories]
         starts, owners = [0, *accumulate(lengths)], np.arange(len(lengths)).repeat(lengths)
         items = np.concatenate([history.items[-WINDOW:] for history in histories])
-        raw = np.concatenate([history.weights[-WINDOW:] for history in histories])[None]
+        weights = np.concatenate([history.weights[-WINDOW:] for history in histories])
+        raw = relative_weights(weights, starts[:-1], owners, self._unit)[None]
         if self._rates[0, 0]:
             ages = self._ages(histories, starts, owners)
             raw = raw * np.exp2(np.maximum(self._rates * ages, -40))

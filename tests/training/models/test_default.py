@@ -23,7 +23,17 @@ from nextpick_training.models.default.ensemble import Ensemble
 from nextpick_training.models.default.hyperparameters import CARTS, CLICKS, ORDERS, SETS
 from nextpick_training.models.default.item_item import fit_item_item
 from nextpick_training.settings import Settings
-from tests.support.planted import ITEMS, USERS, clicks, log_of, planted_events
+from tests.support.planted import (
+    EVERY_MODEL,
+    ITEMS,
+    USERS,
+    changed,
+    clicks,
+    log_of,
+    planted_events,
+    scores,
+    train,
+)
 
 PRESETS = {"clicks": CLICKS, "orders": ORDERS, "sets": SETS, "carts": CARTS}
 
@@ -33,7 +43,7 @@ def sparse_terms(request, monkeypatch):
     monkeypatch.setattr(default, "DENSE_UP_TO", request.param)
 
 
-def tiny_scorer():
+def tiny_scorer(unit=1):
     """Three items of one dimension, and one time scale. Item 2 is the neighbour of 0 and 1."""
     arrays = {
         "items": [[1, 0, 0], [2, 0.5, 0], [-1, 0, 4]],
@@ -45,6 +55,7 @@ def tiny_scorer():
         "order_age": [2],
         "visit_from": [1],
         "radius": [0],
+        "unit": [unit],
         "blend.network": np.full((2, 2), 0.5),
         "blend.trend": np.full((2, 2, 1), 0.25),
         "blend.gains": [[[3, 0]] * 2, [[3, 5]] * 2],
@@ -110,12 +121,12 @@ def test_a_batch_gives_each_request_its_exact_best(name, sparse_terms):
         requests.append(
             Request(history, eligible, 1 + user, NO_ROWS if repeats else history.items, repeats)
         )
-    for request, (rows, scores) in zip(requests, retriever.rank(requests), strict=True):
+    for request, (rows, listed) in zip(requests, retriever.rank(requests), strict=True):
         allowed = np.setdiff1d(request.eligible.mask.nonzero(), request.excluded)
         [exact] = retriever.score([request], allowed)
         best = (-exact).argsort(kind="stable")[: request.k]
         assert rows.tolist() == allowed[best].tolist()
-        assert scores.tolist() == exact[best].astype(float).round(5).tolist()
+        assert listed.tolist() == exact[best].astype(float).round(5).tolist()
 
 
 def test_cart_neighbours_fade_with_the_distance_between_lines():
@@ -147,3 +158,33 @@ def test_the_blend_is_fitted_to_the_scores_that_are_served(name, repeats, sparse
             request = Request(history, queries.eligible, 1, NO_ROWS, repeats)
             [served] = Retriever(scorer).score([request], rows[rows >= 0])
             np.testing.assert_allclose(found[rows >= 0], served, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("weights", "relative"),
+    [([1], [1]), ([0.5, 0], [0.5, 0]), ([2, 1], [1, 0.5]), ([3, 1], [1, 1 / 3]), ([6, 3], [2, 1])],
+)
+def test_weights_are_relative_to_the_largest_up_to_a_purchase(weights, relative):
+    def weighing(values):
+        return clicks(*range(len(values)))._replace(weights=np.array(values, np.float32))
+
+    found = tiny_scorer(unit=3).decay([weighing([9]), weighing(weights)]).raw[:, 1:]
+    np.testing.assert_allclose(found, tiny_scorer().decay([weighing(relative)]).raw, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", EVERY_MODEL)
+def test_a_log_of_purchases_trains_and_serves_as_one_of_clicks(name):
+    lines = [(user, item, 1 + item % 2, k // 3) for k, (user, item) in enumerate(planted_events())]
+    clicked = log_of(lines)
+    bought = replace(clicked, weight=3 * clicked.weight)
+    settings = changed(EVERY_MODEL[name], epochs=2)
+    (_, expected), (_, found) = train(settings, clicked), train(settings, bought)
+    for kind, scorer in found.items():
+        for history in (clicks(1), clicks(2, 6, 10)):
+            np.testing.assert_allclose(
+                scores(scorer, history), scores(expected[kind], history), atol=1e-3
+            )
+    customer = scores(found["personal"], bought.histories[0])
+    np.testing.assert_allclose(
+        customer, scores(expected["personal"], clicked.histories[0]), atol=1e-3
+    )

@@ -26,6 +26,7 @@ STEP_BUDGET = 4000
 STEPS_BETWEEN_CHECKS = 100
 UNCHECKED_EPOCHS = 12
 ENOUGH_QUERIES = 30
+SERVED_HPARAMS = ("unit", "pause_age", "order_age", "visit_from", "radius")
 
 
 class Ensemble:
@@ -112,10 +113,7 @@ class Ensemble:
                 **nested("blend", stored),
                 "items": np.hstack([network["items"], self.trends]),
                 "half_lives": np.array(hparams.half_lives),
-                "pause_age": np.array([hparams.pause_age]),
-                "order_age": np.array([hparams.order_age]),
-                "visit_from": np.array([hparams.visit_from]),
-                "radius": np.array([hparams.radius]),
+                **{name: np.array([getattr(hparams, name)]) for name in SERVED_HPARAMS},
             }
         )
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nextpick.data.events import CLICK, PURCHASE
 from nextpick_training.data.interactions import Interactions
 
 HALF_LIVES = (0.6, 3.0, 15.0, 100.0, 3000.0)
@@ -34,6 +35,8 @@ class Hyperparameters:
     """A window's prediction positions, as a share of its events."""
     short_contexts: bool = False
     """Without order: whether to favour contexts of a few items, as carts are."""
+    unit: float = CLICK
+    """The weight of the log's usual event: a click's, or a purchase's."""
     pause_age: float = 0.0
     """The age, in events, that a pause adds for each unit of log(1 + its hours)."""
     order_age: float = 0.0
@@ -92,13 +95,16 @@ CARTS = replace(
 
 
 def personal_hparams(log: Interactions, trend: bool) -> Hyperparameters:
-    if log.clock == "none":
-        return SETS
-    hparams = ORDERS if np.mean(log.order >= 0) > 0.5 else CLICKS
-    if log.clock == "dates":
-        hparams = replace(hparams, pause_age=2.0)
+    hparams = SETS if log.clock == "none" else ORDERS if np.mean(log.order >= 0) > 0.5 else CLICKS
+    hparams = replace(hparams, unit=_unit(log), pause_age=2.0 if log.clock == "dates" else 0.0)
     return replace(hparams, trend=True, memory=1 / 3) if trend else hparams
 
 
-def cart_hparams(trend: bool) -> Hyperparameters:
-    return replace(CARTS, trend=True, memory=1 / 5) if trend else CARTS
+def cart_hparams(orders: Interactions, trend: bool) -> Hyperparameters:
+    hparams = replace(CARTS, unit=_unit(orders))
+    return replace(hparams, trend=True, memory=1 / 5) if trend else hparams
+
+
+def _unit(log: Interactions) -> float:
+    purchases, likings = np.count_nonzero(log.weight >= PURCHASE), np.count_nonzero(log.weight)
+    return PURCHASE if 2 * purchases > likings else CLICK

@@ -45,7 +45,9 @@ class DefaultModel(Model):
         orders = self._split.past.by_order()
         if np.count_nonzero(np.diff(orders.histories.starts) > 1) < FEWEST_CARTS:
             return {}
-        carts = Ensemble("Carts", orders, self._chosen(cart_hparams(self._trend)), self.trainer)
+        carts = Ensemble(
+            "Carts", orders, self._chosen(cart_hparams(orders, self._trend)), self.trainer
+        )
         carts.fit(_cart_validation(self._split))
         carts.refit(log.by_order())
         return {"together": carts.scorer()}

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from nextpick.arrays import Floats, Ints, Mask, earlier_equals
-from nextpick.scorers.default import age_steps
+from nextpick.scorers.default import age_steps, relative_weights
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.models.default.hyperparameters import Hyperparameters
 from nextpick_training.models.default.time_features import past_trends, recency
@@ -43,7 +43,10 @@ class Batch(NamedTuple):
 
 
 class Windows(nn.Module):
-    """A log's training windows. It is a module so that its buffers move with the network."""
+    """A log's training windows. It is a module so that its buffers move with the network.
+
+    Every user of the log has an event, as in `by_visitor` and `by_order`.
+    """
 
     item: Tensor
     owner: Tensor
@@ -75,7 +78,7 @@ class Windows(nn.Module):
         columns = {
             "item": log.item.astype(np.int64),
             "owner": log.user,
-            "weight": log.weight,
+            "weight": relative_weights(log.weight, starts[:-1], log.user, hparams.unit),
             "new": earlier_equals(log.user.astype(np.int64) * log.n_items + log.item) == 0,
             "order_start": order_start,
             "clock": age_steps(pauses, hparams.pause_age).cumsum(dtype=float),
