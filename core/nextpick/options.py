@@ -1,7 +1,9 @@
 """What can be asked of a list. The HTTP API and the Python API share these declarations."""
 
 import math
-from typing import Annotated, Any, TypeVar
+from collections.abc import Sequence
+from numbers import Integral
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -13,11 +15,12 @@ T = TypeVar("T")
 
 
 def _digits(value: Any) -> Any:
-    return str(value) if type(value) is int else value
+    is_integer = not isinstance(value, str | bool) and isinstance(value, Integral)
+    return str(value) if is_integer else value
 
 
 def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | int) else value
+    return [value] if isinstance(value, str | Integral) else value
 
 
 def _check_boost(text: str) -> str:
@@ -37,7 +40,10 @@ def parse_boost(text: str) -> tuple[str, float]:
 
 
 Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH), BeforeValidator(_digits)]
-Several = Annotated[tuple[T, ...], Field(max_length=MAX_LIST_LENGTH), BeforeValidator(_listed)]
+if TYPE_CHECKING:  # What a caller may pass, where one string stands for a list of it.
+    Several: TypeAlias = Sequence[T]
+else:
+    Several = Annotated[tuple[T, ...], Field(max_length=MAX_LIST_LENGTH), BeforeValidator(_listed)]
 Pair = Annotated[str, Field(max_length=2 * MAX_ID_LENGTH, pattern=r"^[^:]+:")]
 Boost = Annotated[str, Field(max_length=2 * MAX_ID_LENGTH), AfterValidator(_check_boost)]
 
@@ -78,4 +84,7 @@ class ListOptions(BaseModel):
 class RecommendOptions(ListOptions):
     """Options of a personal list."""
 
-    repeats: bool = Field(default=False, description="Include items that the user already picked.")
+    repeats: bool = Field(
+        default=False,
+        description="Include items that the user has already picked, unless they rejected them.",
+    )

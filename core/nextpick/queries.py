@@ -1,4 +1,4 @@
-"""The questions that a `Recommender` answers, and its answer."""
+"""The queries that a `Recommender` answers, and its answer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ Source = Literal["personal", "similar", "bought-together", "trending"]
 
 @dataclass(slots=True)
 class Personal:
-    """What should this person see next?"""
+    """A query for what a user should see next."""
 
     options: RecommendOptions
     user: str | None = None
@@ -29,7 +29,7 @@ class Personal:
 
 @dataclass(slots=True)
 class Similar:
-    """What is like this item?"""
+    """A query for items like this one."""
 
     options: ListOptions
     item: str
@@ -37,7 +37,7 @@ class Similar:
 
 @dataclass(slots=True)
 class Together:
-    """What goes with this cart?"""
+    """A query for items that go with a cart."""
 
     options: ListOptions
     items: Sequence[str]

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 import nextpick
-from nextpick import recommender
 from nextpick.data.events import Event
 from nextpick.data.items import ItemChange
 from nextpick.errors import UnknownAttributeError, UnknownItemError
 from nextpick.options import ListOptions, RecommendOptions
 from nextpick.queries import Personal, Similar, Together
+from nextpick.ranking import histories
 from nextpick.recommender import Recommender
 from tests.support.bundles import LOG_END, TOPICS, planted_bundle, publish_planted
 
@@ -72,7 +72,7 @@ def test_paging_has_no_repeat_gap_or_early_end(model, user):
         for start, end in zip(starts, [*starts[1:], starts[-1] + 1], strict=True)
     ]
     picks = [pick for page in pages for pick in page]
-    seen = {event.item for event in model.trained_events(user)}
+    seen = {event.item for event in model.histories.trained_events(user)}
     assert sorted(pick["item"] for pick in picks) == sorted({f"i{k}" for k in range(size)} - seen)
     scores = [pick["score"] for pick in picks]
     assert scores == sorted(scores, reverse=True)
@@ -171,7 +171,7 @@ def test_a_reason_names_the_added_item_and_not_its_twin(model):
 
 
 def test_costly_queries_are_heavy_and_a_bot_still_gets_its_list(monkeypatch):
-    monkeypatch.setattr(recommender, "LONG_HISTORY", 10)
+    monkeypatch.setattr(histories, "LONG_HISTORY", 10)
     model = Recommender(planted_bundle(clicks=19))
     boosts = [f"{topic}:{k + 2}" for k, topic in enumerate(TOPICS)]
     costly = [{"boost_category": boosts}, {"exclude": ["i1," * 80] * 20}, {"offset": 200}]

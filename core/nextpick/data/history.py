@@ -41,8 +41,8 @@ class History(NamedTuple):
         if later.times[0] - 1e-3 > self.times[-1]:
             return self._followed_by(later)
         known = set(self._keys(self.times.searchsorted(later.times[0] - 1e-3).item()))
-        both = self._followed_by(later._at(np.array([key not in known for key in later._keys(0)])))
-        return both._at(both.times.argsort(kind="stable"))
+        both = self._followed_by(later.at(np.array([key not in known for key in later._keys(0)])))
+        return both.at(both.times.argsort(kind="stable"))
 
     def _followed_by(self, later: "History") -> "History":
         return History(
@@ -53,7 +53,7 @@ class History(NamedTuple):
             self.fresh + len(later.items),
         )
 
-    def _at(self, places: Ints | Mask) -> "History":
+    def at(self, places: Ints | Mask) -> "History":
         return History(self.items[places], self.times[places], self.weights[places], *self[3:])
 
     def _keys(self, start: int) -> list[tuple[int, float]]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from nextpick.arrays import NO_ROWS, Ints
 from nextpick.data.catalogue import Catalogue
-from nextpick.queries import Personal, Pick, Query, Similar
+from nextpick.queries import Pick
 from nextpick.retrieval.retriever import Retriever
 from nextpick.retrieval.scan import Request
 
@@ -39,13 +39,9 @@ def reasons(retriever: Retriever, request: Request, rows: Ints) -> list[list[tup
 
 
 def explain(
-    picks: list[Pick], found: list[list[tuple[int, float]]], query: Query, catalogue: Catalogue
+    picks: list[Pick], found: list[list[tuple[int, float]]], named: list[str], catalogue: Catalogue
 ) -> None:
-    """Give each pick its reasons. A proxy is named as the added item that it stood for."""
-    if isinstance(query, Personal):
-        named = [*(event.item for event in query.events), *query.session]
-    else:
-        named = [query.item] if isinstance(query, Similar) else list(query.items)
+    """Give each pick its reasons. A proxy is shown as the `named` item that it stood for."""
     picked = {catalogue.source(row): row for row in map(catalogue.row, named)}
     for pick, own in zip(picks, found, strict=True):
         labels = [(*catalogue.label(picked.get(row, row)), drop) for row, drop in own]

@@ -45,7 +45,9 @@ class LiveModel:
 
     def trained_user(self, user: str | None) -> str | None:
         """`user`, unless the bundle predates their erasure, or was trained on erased events."""
-        if user in self._mirror.erased and (events := self.recommender.trained_events(user)):
+        if user in self._mirror.erased and (
+            events := self.recommender.histories.trained_events(user)
+        ):
             times = self.recommender.card.created.timestamp(), events[0].time
             if any(self._mirror.erases(user, when) for when in times):
                 return None

@@ -130,11 +130,7 @@ def _history_page(
     recommender: Recommender, trained_user: str | None, live: Sequence[Event], page: slice
 ) -> tuple[list[PastEvent], int]:
     """A page of events, newest first, and the number of all. One in both places counts once."""
-    trained = recommender.trained_events(trained_user) if trained_user else []
-    known = {(event.item, round(event.time, 3)) for event in trained}
-    events = [(event, False) for event in trained]
-    events += [(event, True) for event in live if (event.item, event.time) not in known]
-    events.sort(key=lambda pair: -math.inf if math.isnan(pair[0].time) else pair[0].time)
+    events = recommender.histories.events(trained_user, live)
     shown = events[::-1][page]
     return [_describe(recommender, *pair) for pair in shown], len(events)
 

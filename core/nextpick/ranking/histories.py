@@ -1,0 +1,105 @@
+"""What is known of a user or a cart: the bundle's events, joined with live ones."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from nextpick.arrays import Ints, distinct, part, without
+from nextpick.bundle.format import Bundle
+from nextpick.data.catalogue import Catalogue
+from nextpick.data.events import Event, undo
+from nextpick.data.history import NO_HISTORY, Histories, History
+from nextpick.data.strings import Keys
+from nextpick.queries import Personal
+
+EARLIEST_LIVE_TIME = 1e9
+"""In a log without dates, smaller times are positions and larger ones came from the store."""
+LONG_HISTORY = 10_000
+
+
+class UserHistories:
+    """Turns ids into histories that a model can score, and the rows that a list must exclude."""
+
+    def __init__(self, bundle: Bundle, catalogue: Catalogue) -> None:
+        self.users = Keys(part("users", bundle.arrays))
+        self._card, self._catalogue = bundle.manifest.card, catalogue
+        self._trained = Histories(part("histories", bundle.arrays))
+        busiest = np.flatnonzero(np.diff(self._trained.starts) > LONG_HISTORY)
+        self.busiest = {self.users[row] for row in busiest.tolist()}
+        """The users whose histories are slow to work through."""
+
+    def of_user(self, query: Personal) -> tuple[History, Ints]:
+        """All that the user has seen is excluded or, with `repeats`, all that they do not like."""
+        history = self._trained_history(query.user)
+        if is_live := bool(query.events or query.session):
+            history = self._with_live_events(history, query)
+        excluded = history.items
+        if query.options.repeats:
+            liked = history.weights > 0
+            excluded = excluded[~liked]
+            excluded = (
+                without(distinct(excluded), history.items[liked]) if len(excluded) else excluded
+            )
+        elif query.seen:
+            excluded = np.append(excluded, self._rows(query.seen))
+        if len(excluded) > LONG_HISTORY:
+            excluded = np.flatnonzero(np.bincount(excluded))
+        return self._with_proxies(history) if is_live else history, excluded
+
+    def of_items(self, items: Sequence[str]) -> tuple[History, Ints]:
+        """A cart's items count once each, and are excluded. Unknown ones are passed over."""
+        rows = self._rows(dict.fromkeys(items))
+        return self._with_proxies(History.of(rows)), rows
+
+    def trained_events(self, user: str | None) -> list[Event]:
+        """What the bundle holds of a user, oldest first. An event without a date has time NaN."""
+        history = self._trained_history(user)
+        dated = self._card.dated | (history.times >= EARLIEST_LIVE_TIME)
+        ids = map(self._catalogue.id, history.items.tolist())
+        times = np.where(dated, history.times, math.nan)
+        return list(map(Event, ids, times.tolist(), history.weights.tolist()))
+
+    def events(self, user: str | None, live: Sequence[Event]) -> list[tuple[Event, bool]]:
+        """The same with `live` events, as they now weigh, and whether each is only live."""
+        trained = self.trained_events(user)
+        known = {(event.item, round(event.time, 3)) for event in trained}
+        events = [*trained, *(event for event in live if event[:2] not in known)]
+        numbers: dict[str, int] = {}
+        items = np.array([numbers.setdefault(event.item, len(numbers)) for event in events], int)
+        times = np.nan_to_num([event.time for event in events], nan=-math.inf)
+        weights = undo(items, times, np.array([event.weight for event in events])).tolist()
+        order = times.argsort(kind="stable").tolist()
+        return [(events[i]._replace(weight=weights[i]), i >= len(trained)) for i in order]
+
+    def _trained_history(self, user: str | None) -> History:
+        row = -1 if user is None else self.users.find(user)
+        return self._trained[row] if row >= 0 else NO_HISTORY
+
+    def _with_live_events(self, history: History, query: Personal) -> History:
+        events, find = list(query.events), self._catalogue.row
+        if query.session:
+            times = (
+                self._card.created.timestamp(),
+                *history.times[-1:],
+                *(e.time for e in events[-1:]),
+            )
+            events += [Event(item, max(times) + 0.01) for item in query.session]
+        known = [(row, time, weight) for item, time, weight in events if (row := find(item)) >= 0]
+        history = history.joined(History.from_events(known))
+        if any(weight < 0 for _, _, weight in known):
+            return history._replace(weights=undo(history.items, history.times, history.weights))
+        return history
+
+    def _with_proxies(self, history: History) -> History:
+        """An item added since training stands in as its proxy, or is left out if it has none."""
+        catalogue = self._catalogue
+        if len(catalogue) == catalogue.trained or history.items.max(initial=0) < catalogue.trained:
+            return history
+        rows = np.array(list(map(catalogue.source, history.items.tolist())), np.int32)
+        placed = rows >= 0
+        fresh = history.fresh - int(np.count_nonzero(~placed))
+        return history._replace(items=rows, fresh=max(fresh, 0)).at(placed)
+
+    def _rows(self, items: Iterable[str]) -> Ints:
+        return np.array([row for row in map(self._catalogue.row, items) if row >= 0], np.int32)
