@@ -19,7 +19,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from nextpick.arrays import Floats, Ints
+from nextpick.arrays import NO_ROWS, Floats, Ints, Mask, distinct, earlier_equals, locate
 from nextpick.options import Id
 
 CLICK, LIKE, PURCHASE = 1.0, 2.0, 3.0
@@ -44,6 +44,8 @@ EPOCH_UNITS = ((1e8, 1e10, 1), (3e11, 1e13, 1e3), (1e14, 1e16, 1e6), (1e17, 1e19
 """The range of seconds, milliseconds, microseconds and nanoseconds, and how many make a second."""
 NEARLY_AT_ONCE = 300.0
 """A shop's log and its live events can date one event this many seconds apart."""
+FEWEST_USERS = 3
+"""An item that only live events know is listed once this many users have liked it."""
 
 RATING_TYPES = frozenset({"rating", "rate", "rated", "review"})
 CANCELLED = re.compile(
@@ -148,6 +150,21 @@ def usual_weight(kind: str) -> float | None:
     return next((weight for pattern, weight in _TYPES if pattern.search(kind)), None)
 
 
+def parse_weight(rule: str) -> tuple[str, float | str]:
+    """An entry of `Weights.custom`, from `TYPE=NUMBER` or `TYPE=USUAL_TYPE`."""
+    name, _, meaning = rule.rpartition("=")
+    kind, usual = plain(name), plain(meaning)
+    with suppress(ValueError):
+        if kind and 0 <= float(meaning) <= MAX_WEIGHT:
+            return kind, float(meaning)
+    if kind and (usual in ("click", *RATING_TYPES) or usual_weight(usual) is not None):
+        return kind, usual
+    raise ValueError(
+        f"write TYPE=WEIGHT, with a number from 0 to {MAX_WEIGHT:g} or one of click, cart, "
+        "purchase, rating, impression, skip, dislike and refund"
+    )
+
+
 def undo(keys: Ints, times: Floats, weights: Floats) -> Floats:
     """Carry out the negative weights: they, and the likings that they undo, become 0.
 
@@ -155,7 +172,7 @@ def undo(keys: Ints, times: Floats, weights: Floats) -> Floats:
     """
     if not (undoing := weights < 0).any():
         return weights
-    rows = np.flatnonzero(np.isin(keys, keys[undoing]) & ~np.isnan(weights))
+    rows = np.flatnonzero(locate(distinct(keys[undoing]), keys)[1] & ~np.isnan(weights))
     rows = rows[np.lexsort((times[rows], keys[rows]))][::-1]
     # Each key's events stand on a higher floor, so one running maximum serves them all.
     floors = np.cumsum(np.diff(keys[rows], prepend=0) != 0) * (-2.0 * REJECTION)
@@ -163,6 +180,36 @@ def undo(keys: Ints, times: Floats, weights: Floats) -> Floats:
     weights = weights.copy()
     weights[rows[weights[rows] <= reach + 1e-6]] = 0
     return weights
+
+
+def pair_copies(
+    keys: Ints, times: Floats, orders: Ints, kinds: Floats, untyped: Mask, live: Mask
+) -> tuple[Ints, Ints]:
+    """The rows of a shop's log that were also sent live, and each one's live copy.
+
+    Two events are one if they have the same user and item (`keys`), the same kind (the usual weight
+    of their type), and either the same order or, lacking two orders, nearly the same time. A row
+    that is `untyped` can be any kind of liking.
+    """
+    rows = np.flatnonzero(locate(distinct(keys[live]), keys)[1])
+    kinds, pairs = np.nan_to_num(kinds.clip(REFUND), nan=REJECTION), [(NO_ROWS, NO_ROWS)]
+    for group in ((orders, kinds), (kinds,), (kinds > 0,)):
+        while True:  # Each round pairs neighbours in time, which brings others side by side.
+            rows = rows[np.lexsort([column[rows] for column in (times, *group, keys)])]
+            a, b = rows[:-1], rows[1:]
+            logged, sent = np.where(live[a], b, a), np.where(live[a], a, b)
+            ordered = (orders[a] >= 0) & (orders[b] >= 0)
+            same = np.where(ordered, orders[a] == orders[b], times[b] - times[a] <= NEARLY_AT_ONCE)
+            same &= (kinds[a] == kinds[b]) | (untyped[logged] & (kinds[sent] > 0))
+            same &= (keys[a] == keys[b]) & (live[a] != live[b])
+            if not len(places := np.flatnonzero(same)):
+                break
+            # Of a run of overlapping pairs, every other one is taken.
+            places = places[earlier_equals(places - np.arange(len(places))) % 2 == 0]
+            pairs.append((logged[places], sent[places]))
+            rows = np.delete(rows, np.append(places, places + 1))
+    logged, sent = map(np.concatenate, zip(*pairs, strict=True))
+    return logged, sent
 
 
 def _amount(value: float) -> float:

@@ -93,9 +93,9 @@ Lineitem price,Lineitem sku,Billing Name,Cancelled at,Id
 def test_shopify(tmp_path):
     log, reading = read(tmp_path, SHOPIFY)
     assert events(log) == [
-        (None, "J1", 1709305200, 1, 1),
-        ("a@example.com", "M1", 1709305200, 0, 1),
-        ("a@example.com", "Gift card", 1709305200, 0, 1),
+        (None, "J1", 1709305200, 1, 3),
+        ("a@example.com", "M1", 1709305200, 0, 3),
+        ("a@example.com", "Gift card", 1709305200, 0, 3),
     ]
     assert reading.skipped == {"cancelled or refunded": 4}
     assert catalogue(log)["M1"] == {"title": "Mug", "price": 9.5}

@@ -1,29 +1,17 @@
-"""Columns, ids and weights; what is left out; and the store's events."""
+"""Columns, ids and weights, and what is left out."""
 
 import io
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from rich.console import Console
 
-from nextpick.data.tables import write_table
 from nextpick.errors import NextpickError
-from nextpick_training.ingest import ReadOptions, print_reading, read_log
+from nextpick_training.ingest import print_reading
 from nextpick_training.ingest.arrange import sort_order
-from tests.support.logs import events, pairs, read, save
+from tests.support.logs import events, pairs, read
 
-STORE_COLUMNS = dict.fromkeys(["user", "item", "time", "type", "order"], str)
-STORE_COLUMNS |= {"value": float, "id": str}
 LIVE = 1767225600.123
-
-
-def stored(path, *rows):
-    """Rows of user, item, seconds after `LIVE`, and id."""
-    filled = [(u, i, f"2026-01-01T00:00:{s:02}.123Z", None, None, None, n) for u, i, s, n in rows]
-    write_table(path, STORE_COLUMNS, filled)
-    return path
 
 
 @pytest.mark.parametrize("header", ["user_id,customer_id,item", "user,user,item"])
@@ -99,12 +87,6 @@ def test_equal_times_keep_orders_together_and_then_the_files_order(tmp_path):
     ]
 
 
-def test_refunds_are_skipped_and_dislikes_weigh_nothing(tmp_path):
-    log, reading = read(tmp_path, "user,item,event\n1,a,Refund\n1,b,dislike\n1,c,add_to_cart\n")
-    assert (log.item_ids, log.weight.tolist()) == (["b", "c"], [0, 2])
-    assert reading.skipped == {"cancelled or refunded": 1}
-
-
 def test_a_stray_rating_does_not_change_the_scale(tmp_path):
     assert read(tmp_path, "user,item,rating\n" + "1,a,4\n" * 200 + "1,b,55\n")[0].top_rating == 5
 
@@ -113,7 +95,7 @@ def test_an_unclear_decimal_mark_is_a_question(tmp_path):
     content = "user;item;quantity\n1;a;1.000\n"
     with pytest.raises(NextpickError, match=r"1\.000.*--decimal"):
         read(tmp_path, content)
-    assert read(tmp_path, content, decimal="comma")[0].weight.tolist() == [2]
+    assert read(tmp_path, content, decimal="comma")[0].weight.tolist() == [6]
 
 
 FAULTY = (
@@ -152,52 +134,8 @@ def test_the_report_has_no_paths_cells_or_markup(tmp_path):
     assert not any(w in reading.model_dump_json() for w in ("secret", "hidden", tmp_path.name))
 
 
-def test_store_events_join_a_log_with_other_columns_and_another_clock(tmp_path):
-    log_file = save(tmp_path, "who,what,step,rating\nann,a,2,5\nann,b,1,5\n")
-    options = ReadOptions(user_col="who", item_col="what", time_col="step")
-    log, _ = read_log([log_file], options, events=stored(tmp_path / "e.csv", ("ann", "c", 0, "1")))
-    assert (log.clock, log.time.tolist()) == ("sequence", [1, 2, LIVE])
-    assert [item for _, item in pairs(log)] == ["b", "a", "c"]
-
-
-def test_a_stored_event_counts_once(tmp_path):
-    old = [("ann", "a", 0, "1"), ("bob", "a", 0, "1"), ("visitor", "b", 1, "2")]
-    new = [("ann", "a", 9, "1"), ("cy", "b", 1, "2"), ("ann", "a", 0, "3")]
-    log, reading = read_log(
-        [stored(tmp_path / "old.csv", *old)], events=stored(tmp_path / "new.parquet", *new)
-    )
-    assert pairs(log) == [("ann", "a"), ("ann", "a"), ("bob", "a"), ("cy", "b")]
-    assert log.time.tolist() == [LIVE, LIVE, LIVE, LIVE + 1]
-    assert reading.skipped == {"copy of a stored event": 2}
-
-
 def test_a_strangers_id_column_means_nothing(tmp_path):
     assert len(read(tmp_path, "user,item,id\n1,a,7\n1,a,7\n")[0]) == 2
-
-
-def test_an_erased_user_keeps_only_later_store_events(tmp_path):
-    log_file = save(tmp_path, "user,item,time\nann,a,2030-01-01\nbob,b,2020-01-01\ncy,b,2020-01-01")
-    live = stored(tmp_path / "e.csv", ("ann", "c", 0, "1"), ("ann", "d", 5, "2"))
-    log, reading = read_log([log_file], events=live, erased={"ann": LIVE, "cy": 0, "gone": 1})
-    assert (pairs(log), log.user_ids) == ([("ann", "d"), ("bob", "b")], ["ann", "bob"])
-    assert reading.skipped == {"erased user": 3}
-
-
-def test_an_empty_store_adds_nothing(tmp_path):
-    log, _ = read_log([save(tmp_path, "user,item\n1,a\n")], events=stored(tmp_path / "e.csv"))
-    assert (pairs(log), log.clock) == ([("1", "a")], "none")
-
-
-AWKWARD = st.sampled_from(["NA", "1.0", " 7", "=1+1", "'=x", "-1", "a\r\nb", "\n", '"', "user"])
-IDS = AWKWARD | st.text(st.characters(codec="utf-8"), min_size=1, max_size=6)
-
-
-@settings(max_examples=25, deadline=None, derandomize=True)
-@given(st.lists(st.tuples(IDS, IDS), min_size=1, max_size=8), st.sampled_from([".csv", ".parquet"]))
-def test_our_own_exports_read_back_unchanged(tmp_path_factory, written, suffix):
-    rows = [(user, item, 0, str(n)) for n, (user, item) in enumerate(written)]
-    log, _ = read_log([stored(tmp_path_factory.mktemp("own") / f"events{suffix}", *rows)])
-    assert sorted(pairs(log)) == sorted(written)
 
 
 @pytest.mark.parametrize("seed", range(5))

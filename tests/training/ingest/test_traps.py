@@ -24,9 +24,8 @@ def test_statuses_are_read_whole(tmp_path, status, kept):
 
 def test_longer_event_types(tmp_path):
     kinds = ["Product Viewed", "Product Added", "Order Completed", "unlike", "Order Refunded"]
-    log, reading = read(tmp_path, "user,item,event\n" + "".join(f"1,a,{k}\n" for k in kinds))
-    assert weights(log) == [1, 2, 3, 0]
-    assert (reading.unliked_events, reading.skipped) == (1, {"cancelled or refunded": 1})
+    log, reading = read(tmp_path, "user,item,event\n" + "".join(f"1,{k},{k}\n" for k in kinds))
+    assert (weights(log), reading.unliked_events) == ([1, 2, 3, 0, 0], 2)
 
 
 @pytest.mark.parametrize(("name", "last"), [("value", [3]), ("rating", [3]), ("quantity", [])])
@@ -38,7 +37,7 @@ def test_a_typed_event_with_0_has_no_value(tmp_path, name, last):
 @pytest.mark.parametrize(
     ("content", "weight"),
     [
-        ("order_id,sku,weight\n1,a,1000\n", 1),
+        ("order_id,sku,weight\n1,a,1000\n", 3),
         ("user,item,label\n1,a,Homepage\n", 1),
         ("userID,artistID,weight\n1,a,1000\n", 2),
     ],

@@ -88,7 +88,8 @@ def _ascends(values: NDArray[Any]) -> bool:
 
 def outranked(among: Mask, rank: Ints, *keys: NDArray[Any]) -> Mask:
     """The rows of `among` that share their three keys with one of a higher rank."""
-    rows = np.flatnonzero(among)
+    if not len(rows := np.flatnonzero(among)):
+        return among
     rows = rows[sort_order(*(key[rows] for key in keys))]
     changes = np.any([key[rows[1:]] != key[rows[:-1]] for key in keys], axis=0)
     starts = np.concatenate([[True], changes])

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from nextpick.data.events import parse_weight
+
 
 def _column(what: str) -> Any:
     return Field(default=None, description=f"The column of {what}: a name, a number or 'none'.")
@@ -46,6 +48,19 @@ class ReadOptions(BaseModel):
     value_kind: Literal["rating", "amount"] | None = Field(
         default=None, description="What the value column holds, when its name does not say."
     )
+    top_rating: float | None = Field(
+        default=None, gt=0, le=1e6, description="The top of the rating scale, if no log shows it."
+    )
+    weight: tuple[str, ...] = Field(
+        default=(),
+        description="What one of your own event types means, in files and live events: TYPE=2.5, "
+        "or TYPE=purchase to treat it as a usual type. Repeat it for several.",
+    )
+    local_time: bool | None = Field(
+        default=None,
+        description="Whether times without an offset may be ahead of UTC, so that an erasure "
+        "covers 14 more hours of them. By default they may if any is later than its file.",
+    )
     header: bool | None = Field(default=None, description="Whether a log starts with column names.")
     encoding: str | None = Field(
         default=None, description="The text encoding, if `inspect` names the wrong one."
@@ -62,6 +77,16 @@ class ReadOptions(BaseModel):
         except LookupError:
             raise ValueError("no such encoding; write one such as utf-8 or cp1251") from None
         return name
+
+    @field_validator("weight")
+    @classmethod
+    def _check_weights(cls, rules: tuple[str, ...]) -> tuple[str, ...]:
+        for rule in rules:
+            parse_weight(rule)
+        return rules
+
+    def custom_weights(self) -> dict[str, float | str]:
+        return dict(map(parse_weight, self.weight))
 
     def column_flags(self) -> dict[str, str]:
         """The columns that the user named, by role."""

@@ -1,4 +1,4 @@
-"""How a log was read. The service shows this publicly, so it holds no paths and no cells."""
+"""How a log was read. The service shows this publicly, so it holds no paths and no ids."""
 
 from collections.abc import Container
 from datetime import UTC, datetime, timedelta
@@ -34,6 +34,12 @@ class FileReading(BaseModel):
     """The first few lines that could not be read, by reason."""
 
 
+class EventType(BaseModel):
+    events: int
+    weight: float
+    """Before any amount. 0 is no liking."""
+
+
 class Reading(BaseModel):
     """Every row of `files` is one of `events` or is counted in `skipped`."""
 
@@ -45,7 +51,11 @@ class Reading(BaseModel):
     orders: int
     guest_events: int
     unliked_events: int = 0
-    """Those of weight 0, such as low ratings."""
+    """Those with no liking: impressions, rejections, refunds, and the likings that they undid."""
+    types: dict[str, EventType] = {}
+    """The commonest event types, as the files write them."""
+    local_time: bool = False
+    """Whether the log's times may be ahead of UTC."""
     clock: Clock
     first: str | None
     last: str | None
@@ -79,7 +89,7 @@ def summarise(
         items=log.n_items - items_without_events,
         orders=int(log.order.max()) + 1,
         guest_events=int((log.user < 0).sum()),
-        unliked_events=int((log.weight == 0).sum()),
+        unliked_events=int((~(log.weight > 0)).sum()),
         clock=log.clock,
         first=_iso(log.time.min()) if dated else None,
         last=_iso(log.time.max()) if dated else None,
@@ -111,12 +121,14 @@ def _lines(reading: Reading) -> list[tuple[str, str]]:
         lines += _file_lines("Item file", reading.item_file)
     guests = f", {reading.guest_events:,} of them by guests" if reading.guest_events else ""
     unliked = reading.unliked_events
-    disliked = f"; {unliked:,} count as seen but not liked" if unliked else ""
+    disliked = f"; {unliked:,} are no liking" if unliked else ""
     unused = reading.items_without_events
     items = f"{reading.items:,}" + (f", and {unused:,} with no events" if unused else "")
+    types = [f"{t.events:,} {name}, weight {t.weight:g}" for name, t in reading.types.items()]
     span = {"sequence": "order only, no dates", "none": "none"}.get(reading.clock)
     lines += [
         ("Events", f"{reading.events:,}{guests}{disliked}"),
+        ("Types", "\n".join(types)),
         ("Users", f"{reading.users:,}"),
         ("Items", f"{items}; {reading.titled_items:,} have a title"),
         ("Orders", f"{reading.orders:,}"),

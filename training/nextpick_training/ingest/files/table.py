@@ -143,7 +143,7 @@ class Table:
             f'JOIN labels ON label = "{name}"',
         ).fetchnumpy()
         if name in self.quick:
-            numbers, codes = _code_numbers(self.fetch(f"coalesce({name}_quick, -1)"), len(labels))
+            numbers, codes = code_numbers(self.fetch(f"coalesce({name}_quick, -1)"), len(labels))
             labels += map(str, numbers.tolist())
         else:
             codes = np.empty(len(pairs["code"]), np.int32)
@@ -174,7 +174,7 @@ def quick_whole_number(name: str) -> Quick:
     return Quick(f'try_cast("{name}" AS INTEGER)', f'greatest({name}_number, 0)::TEXT = "{name}"')
 
 
-def _code_numbers(numbers: Ints, first_code: int) -> tuple[Ints, Ints]:
+def code_numbers(numbers: Ints, first_code: int) -> tuple[Ints, Ints]:
     """The distinct numbers other than -1, and the code of each row."""
     highest = int(numbers.max(initial=0))
     if highest > 4 * len(numbers):
