@@ -93,7 +93,8 @@ def train(stack: Stack, *flags: str) -> None:
         nextpick("events", ARCHIVE, "--trim")
     if not stack.log:
         raise NextpickError("Training needs your log. Put NEXTPICK_LOG=PATH in the file .env.")
-    nextpick("train", LOG, ARCHIVE, "--out", SHOP, *_standing_flags(stack), *flags)
+    # The variables say it all, so that taking one away has an effect.
+    nextpick("train", LOG, ARCHIVE, "--fresh", "--out", SHOP, *_standing_flags(stack), *flags)
     RECIPE.write_text(stack.recipe)
     nextpick("models", "prune")
 

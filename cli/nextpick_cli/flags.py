@@ -1,12 +1,15 @@
 """Command-line flags made from a pydantic model, so that each setting is declared once."""
 
 import argparse
+import re
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
+
+from nextpick.errors import NextpickError
 
 POSITIONAL = "positional"
 """Annotate a field with this to take it without a flag: `Annotated[list[Path], POSITIONAL]`."""
@@ -41,6 +44,18 @@ def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel]) -> None:
             spec["action"] = "append"
         name = field.alias or name
         parser.add_argument(flag(name), dest=name, required=field.is_required(), **spec)
+
+
+def refuse_urls(options: BaseModel) -> None:
+    """A path would quietly take `http://host/models` for a local folder named `http:`."""
+    for name, value in options:
+        for path in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(path, Path) and (scheme := re.match(r"\w[\w+.-]+:(?=/)", str(path))):
+                field = type(options).model_fields[name]
+                where = name.upper() if POSITIONAL in field.metadata else flag(field.alias or name)
+                raise NextpickError(
+                    f"{where}: this takes a path on this machine, not a {scheme[0]}// URL."
+                )
 
 
 def _without_none(annotation: Any) -> Any:

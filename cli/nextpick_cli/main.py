@@ -41,7 +41,7 @@ def _run(argv: list[str]) -> None:
         _overview().parse_args(argv[:1] or ["--help"])
     from pydantic import ValidationError
 
-    from nextpick_cli.flags import add_flags, flag
+    from nextpick_cli.flags import add_flags, flag, refuse_urls
 
     command = import_module(f"nextpick_cli.commands.{argv[0]}")
     parser = argparse.ArgumentParser(f"nextpick {argv[0]}", description=command.Options.__doc__)
@@ -52,6 +52,7 @@ def _run(argv: list[str]) -> None:
         problem = error.errors()[0]
         where = f"{flag(str(problem['loc'][0]))}: " if problem["loc"] else ""
         raise NextpickError(where + problem["msg"].removeprefix("Value error, ")) from None
+    refuse_urls(options)
     command.run(options)
 
 

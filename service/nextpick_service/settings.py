@@ -26,8 +26,14 @@ class StoreSettings(BaseSettings):
         default=DEFAULT_STORE,
         min_length=1,
         repr=False,
-        description="Where live events are kept: a Redis URL or an SQLite file.",
+        description="Where live events are kept: a Redis URL or an SQLite file. The models folder "
+        "remembers it.",
     )
+
+    @property
+    def given_store(self) -> str | None:
+        """The store, if a flag or a variable names it."""
+        return self.store if "store" in self.model_fields_set else None
 
 
 class Settings(StoreSettings):

@@ -15,8 +15,9 @@ from nextpick.options import MAX_LIST_LENGTH, Id, RecommendOptions, Several
 from nextpick.queries import Personal, Query, Similar, Together
 from nextpick.recommender import Recommender
 from nextpick_cli.flags import POSITIONAL
+from nextpick_cli.sources import ShopMemory
 from nextpick_service.jobs.offline import apply_item_changes, personal_queries
-from nextpick_service.settings import DEFAULT_STORE, StoreSettings
+from nextpick_service.settings import StoreSettings
 
 BATCH = 256
 LIST_COLUMNS = {"rank": int, "item": str, "score": float, "title": str, "source": str}
@@ -28,8 +29,7 @@ Batch = tuple[list[str], Sequence[Query]]
 class Options(StoreSettings):
     """Write every user's or item's list to a file, one row for each listed item.
 
-    The lists obey the store's erasures, live clicks and catalogue changes. The default store is
-    used if it exists.
+    The lists obey the store's erasures, live clicks and catalogue changes.
     """
 
     file: Annotated[Path, POSITIONAL] = Field(
@@ -47,7 +47,7 @@ class Options(StoreSettings):
 def run(options: Options) -> None:
     unused = () if options.lists == "similar" else ("similar",)
     recommender = Recommender(load_bundle(bundle_folder(options.models), unused))
-    store = _store(options)
+    store = ShopMemory(options.models).find_store(options.given_store)
     wanted = RecommendOptions(n=options.n, category=options.category, repeats=options.repeats)
     batches: Iterable[Batch]
     if options.lists != "users":
@@ -74,15 +74,6 @@ def _check_target(file: Path) -> None:
     """Other commands take the log in the place where this one takes the file to write."""
     if file.is_file() and file.stat().st_size and column_names(file)[1:] != list(LIST_COLUMNS):
         raise NextpickError(f"{file} is not an earlier export. Name a new file for the lists.")
-
-
-def _store(options: Options) -> str | None:
-    """A misspelt file must not pass for an empty store: erased users would be listed."""
-    if "://" in options.store or Path(options.store).exists():
-        return options.store
-    if options.store == DEFAULT_STORE:
-        return None
-    raise NextpickError(f"There is no store at {options.store}. Give the one that `serve` uses.")
 
 
 def _item_queries(

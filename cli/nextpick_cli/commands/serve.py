@@ -1,5 +1,6 @@
 """`nextpick serve`."""
 
+from nextpick_cli.sources import ShopMemory
 from nextpick_service.settings import Settings
 
 
@@ -11,6 +12,13 @@ class Options(Settings):
 
 
 def run(options: Options) -> None:
-    from nextpick_service.server import serve
+    from nextpick_service.server import announce, serve
 
-    serve(options)
+    memory = ShopMemory(options.models)
+    options.store = memory.find_store(options.given_store) or options.store
+
+    def ready(url: str) -> None:
+        memory.remember_store(options.store)
+        announce(url)
+
+    serve(options, ready)

@@ -1,0 +1,159 @@
+"""All that a training reads: what the command names, and what the shop remembers for the rest."""
+
+import os
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from nextpick.bundle.format import read_manifest
+from nextpick.bundle.repository import ModelRepository
+from nextpick.data.events import parse_weight
+from nextpick.data.owners import Owners
+from nextpick.data.tables import column_names
+from nextpick.disk import scratch_folder
+from nextpick.errors import BundleError
+from nextpick_cli.flags import POSITIONAL, flag
+from nextpick_cli.sources import NONE, ShopMemory, Training, without_password
+from nextpick_service.jobs.archive import COLUMNS, snapshot
+from nextpick_training.data.interactions import Interactions
+from nextpick_training.ingest import Reading, ReadOptions, Stored, read_log
+
+SNAPSHOT = "store.parquet"
+
+
+class InputOptions(ReadOptions):
+    logs: Annotated[tuple[Path, ...], POSITIONAL] = Field(
+        default=(), description="Log files, or folders of them. Default: those of the last time."
+    )
+    store: str | None = Field(
+        default=None,
+        repr=False,
+        description="The store whose events, merges and erasures count: a Redis URL, an SQLite "
+        "file or 'none'. Default: NEXTPICK_STORE, or else the one that `serve` uses.",
+    )
+    archive: tuple[Path, ...] = Field(
+        default=(),
+        description="An archive of `nextpick events` to read in place of the remembered ones, or "
+        "'none'. Repeat it for several.",
+    )
+    fresh: bool = Field(
+        default=False, description="Forget the remembered files, flags, archives and store."
+    )
+
+
+class Inputs:
+    """`read` once, then `remember` if a model is published."""
+
+    def __init__(self, options: InputOptions, models: Path) -> None:
+        self._options, self._memory = options, ShopMemory(models)
+        self._store: str | None = None
+        self._used = Training()
+
+    def read(self) -> tuple[Interactions, Reading, Owners, int]:
+        """The log, how it was read, the store's merges and erasures, and the store's revision."""
+        options, stored, revision, archives = self._options, Stored(), 0, dict[str, int]()
+        given = options.store or os.environ.get("NEXTPICK_STORE")
+        self._store = self._memory.find_store(given, fresh=options.fresh)
+        with scratch_folder() as scratch:
+            # The store comes first: what a trim takes from it meanwhile is then in an archive.
+            if self._store:
+                live = snapshot(self._store, scratch / SNAPSHOT)
+                added = {item: edit.fields for item, edit in live.items.items() if edit.replace}
+                stored = Stored(scratch / SNAPSHOT if live.events else None, live.owners, added)
+                revision, archives = live.revision, dict(live.archives)
+            used = self._used = self._choose(archives)
+            self._announce()
+            reading_options = ReadOptions(items=used.items, **used.flags)
+            log, reading = read_log([*used.logs, *used.archives], reading_options, stored)
+        if reading.local_time:
+            used.flags["local_time"] = True
+        return log, reading, stored.owners, revision
+
+    def remember(self) -> None:
+        self._memory.remember_training(self._used, self._store, fresh=self._options.fresh)
+
+    def _choose(self, store_archives: Mapping[str, int]) -> Training:
+        options, memory = self._options, self._memory
+        last = Training() if options.fresh else memory.load().training or self._from_card()
+
+        def remembered(path: Path, name: str) -> Path:
+            return memory.require(memory.located(path), name)
+
+        named = [log for log in options.logs if _is_archive(log)]
+        logs = [log for log in options.logs if log not in named]
+        archives = [path for path in options.archive if str(path) != NONE]
+        if not (options.archive or options.fresh):
+            known = last.known_archives
+            newer = [Path(p) for p, rev in store_archives.items() if known.get(p) != rev]
+            # One that is gone, but is named in another folder, has moved there.
+            moved = {path.name for path in named}
+            archives = [
+                remembered(path, "archive")
+                for path in (*last.archives, *newer)
+                if memory.located(path).exists() or path.name not in moved
+            ]
+        items = options.items or (last.items and remembered(last.items, "items"))
+        return Training(
+            logs=logs if options.logs else [remembered(log, "log") for log in last.logs],
+            items=None if str(items) == NONE else items,
+            archives=list({path.resolve(): path for path in (*archives, *named)}.values()),
+            flags=_joined_flags(last.flags, options),
+            known_archives=dict(store_archives) if self._store else last.known_archives,
+        )
+
+    def _from_card(self) -> Training:
+        """A folder from before `sources.json`. Its model card has the files' names, at least."""
+        with suppress(BundleError):
+            card = read_manifest(ModelRepository(self._memory.models).current_folder()).card
+            if card.reading and not card.synthetic:
+                return _recalled(Reading.model_validate(card.reading))
+        return Training()
+
+    def _announce(self) -> None:
+        used, options = self._used, self._options
+        words = [*map(str, used.logs), *_as_flags({"items": used.items} | used.flags)]
+        words += _as_flags({"archive": used.archives})
+        words += _as_flags({"store": self._store and without_password(self._store)})
+        afresh = (
+            "" if options.fresh else " The next training remembers these, unless given --fresh."
+        )
+        print(f"Training from: {shlex.join(words)}.{afresh}", flush=True)
+
+
+def _is_archive(path: Path) -> bool:
+    return path.is_file() and column_names(path) == list(COLUMNS)
+
+
+def _joined_flags(last: Mapping[str, Any], options: ReadOptions) -> dict[str, Any]:
+    """A flag overrides its remembered value, and a `--weight` only that of its own type."""
+    names = set(ReadOptions.model_fields) - {"items"}
+    flags = {**last, **options.model_dump(mode="json", include=names, exclude_unset=True)}
+    if rules := [*last.get("weight", ()), *options.weight]:
+        flags["weight"] = list({parse_weight(rule)[0]: rule for rule in rules}.values())
+    return flags
+
+
+def _as_flags(values: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in values.items():
+        if isinstance(value, bool):
+            yield flag(name if value else f"no_{name}")
+        elif value is not None:
+            for each in value if isinstance(value, list) else [value]:
+                yield from (flag(name), str(each))
+
+
+def _recalled(reading: Reading) -> Training:
+    training = Training()
+    if reading.item_file:
+        training.items = Path(reading.item_file.name.partition(", sheet ")[0])
+    for file in reading.files:
+        for role, choice in file.columns.items():
+            if choice.why.startswith(f"--{role}-col"):
+                training.flags[f"{role}_col"] = choice.column.removeprefix("column ")
+        if "id" in file.columns and file.name != SNAPSHOT:
+            training.archives.append(Path(file.name))
+    return training

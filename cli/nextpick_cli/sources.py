@@ -1,0 +1,151 @@
+"""What a models folder remembers: the shop's store, and the files and flags of its last training.
+
+It is the file `sources.json`, beside the versions, so a rollback leaves it alone. Paths inside the
+models folder's parent are kept relative to that, so that a shop's folder can move as a whole.
+"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import parse_qsl, urlencode
+
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from nextpick.disk import replace_file
+from nextpick.errors import NextpickError
+from nextpick_service.settings import DEFAULT_STORE
+
+FILE = "sources.json"
+NONE = "none"
+"""As a flag's value: do without."""
+
+
+class Training(BaseModel):
+    """What the last training read."""
+
+    logs: list[Path] = []
+    items: Path | None = None
+    archives: list[Path] = []
+    flags: dict[str, Any] = {}
+    """The reading options that were set."""
+    known_archives: dict[str, int] = {}
+    """The store's list of archives at that time. Only what is newer needs to be added."""
+
+
+class Sources(BaseModel):
+    """The contents of `sources.json`."""
+
+    format: Literal[1] = 1
+    store: str | None = None
+    """A path, or a URL without its password."""
+    store_has_password: bool = False
+    training: Training | None = None
+
+
+class ShopMemory:
+    """Reads and writes the sources of one models folder."""
+
+    def __init__(self, models: Path) -> None:
+        is_version = (models / "manifest.json").exists()
+        self.models = models.resolve().parent if is_version else models
+        self._file, self._home = self.models / FILE, self.models.resolve().parent
+
+    def load(self) -> Sources:
+        try:
+            return Sources.model_validate_json(self._file.read_bytes())
+        except (FileNotFoundError, NotADirectoryError):
+            return Sources()
+        except ValidationError:
+            raise NextpickError(
+                f"{self._file} is damaged, or a newer nextpick wrote it. Upgrade nextpick, or "
+                "delete the file and name the store and the item file again."
+            ) from None
+
+    def find_store(self, given: str | None, *, fresh: bool = False) -> str | None:
+        """The store that is `given`, or remembered, or here, or beside the models."""
+        if given:
+            return None if given == NONE else given
+        sources = Sources() if fresh else self.load()
+        if not sources.store:
+            usual = Path(DEFAULT_STORE), self.located(Path(DEFAULT_STORE))
+            return next((str(path) for path in usual if path.exists()), None)
+        if sources.store_has_password:
+            raise NextpickError(
+                f"The store of {self.models} is {sources.store}, whose password is not kept. "
+                "Put the whole URL in NEXTPICK_STORE."
+            )
+        if "://" in sources.store:
+            return sources.store
+        return str(self.require(self.located(Path(sources.store)), "store"))
+
+    def require(self, path: Path, flag: str) -> Path:
+        """A remembered file, which must still be there."""
+        if not path.exists():
+            how = "Name the log" if flag == "log" else f"Give its new place with --{flag}"
+            raise NextpickError(
+                f"The {flag.replace('items', 'item file')} that {self.models} remembers is "
+                f"missing: {path}. {how}, or start afresh with `nextpick train LOG --fresh`."
+            )
+        return path
+
+    def remember_training(self, training: Training, store: str | None, *, fresh: bool) -> None:
+        kept = training.model_copy(
+            update={
+                "logs": list(map(self._kept, training.logs)),
+                "items": training.items and self._kept(training.items),
+                "archives": list(map(self._kept, training.archives)),
+            }
+        )
+        with self._changing(fresh=fresh) as sources:
+            sources.training = kept
+            if store:
+                sources.store, sources.store_has_password = self._kept_store(store)
+
+    def remember_store(self, store: str) -> None:
+        """The store that was last served is the shop's. A read-only folder cannot note it."""
+        with suppress(OSError, NextpickError), self._changing() as sources:
+            before = sources.store
+            sources.store, sources.store_has_password = self._kept_store(store)
+            if before not in (None, sources.store):
+                print(f"The shop's store is now {sources.store}, not {before}.", file=sys.stderr)
+
+    def located(self, kept: Path) -> Path:
+        """A remembered path, as seen from the current folder."""
+        return _within(self._home / kept, Path.cwd())
+
+    def _kept(self, path: Path) -> Path:
+        """The last part is not resolved: a link such as `latest.csv` is there to be moved."""
+        return _within(path.parent.resolve() / path.name, self._home)
+
+    def _kept_store(self, store: str) -> tuple[str, bool]:
+        public = without_password(store)
+        return (
+            (public, public != store) if "://" in store else (str(self._kept(Path(store))), False)
+        )
+
+    @contextmanager
+    def _changing(self, *, fresh: bool = False) -> Iterator[Sources]:
+        with FileLock(self.models / ".sources-lock"):
+            yield (sources := Sources() if fresh else self.load())
+            replace_file(self._file, sources.model_dump_json(indent=1))
+
+
+def without_password(store: str) -> str:
+    """A store's address as it may be shown or written down."""
+    scheme, is_url, rest = store.partition("://")
+    if not is_url:
+        return store
+    # Whatever is before the last @ goes, even in a URL too badly escaped to parse.
+    address, _, query = rest.rpartition("@")[2].partition("?")
+    options = parse_qsl(query)
+    public = [(name, value) for name, value in options if "password" not in name.lower()]
+    if public == options and not ("@" in rest and ":" in rest.rpartition("@")[0]):
+        return store
+    return f"{scheme}://{address}" + (f"?{urlencode(public)}" if public else "")
+
+
+def _within(path: Path, folder: Path) -> Path:
+    return path.relative_to(folder) if path.is_relative_to(folder) else path
