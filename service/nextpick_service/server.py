@@ -2,23 +2,30 @@
 
 import asyncio
 import os
+import resource
 import signal
 import socket
 import sys
 from collections.abc import Callable
 from functools import partial
-from tempfile import TemporaryDirectory
+from multiprocessing import parent_process
+from multiprocessing.process import BaseProcess
+from threading import Thread
 
 from uvicorn import Config, Server
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
+from nextpick.disk import scratch_folder
 from nextpick.errors import NextpickError
+from nextpick_service.http.connection import IDLE_SECONDS, Connection
 from nextpick_service.settings import Settings
 from nextpick_service.storage import open_store
 from nextpick_service.telemetry import logs
 
 DRAIN_SECONDS = 8
+OPEN_FILES = 10_240
+"""A soft limit below this is raised, as far as the hard one allows. macOS may refuse more."""
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 NOT_STARTED = "The service did not start, for the reason logged above."
 
@@ -34,6 +41,8 @@ def serve(settings: Settings, on_ready: Callable[[str], None] = announce) -> Non
     from nextpick.bundle.repository import ModelRepository
 
     ModelRepository(settings.models).current_folder()
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
     with _listen(settings.host, settings.port) as listener:
         asyncio.run(_check_store(settings))
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
@@ -66,13 +75,14 @@ def _config(settings: Settings) -> Config:
         factory=True,
         workers=settings.workers,
         lifespan="on",
+        http=Connection,
         ws="none",
         log_config=logs.CONFIG,
         access_log=False,
         proxy_headers=False,
         server_header=False,
         date_header=False,
-        timeout_keep_alive=75,
+        timeout_keep_alive=IDLE_SECONDS,
         timeout_graceful_shutdown=DRAIN_SECONDS,
         timeout_worker_healthcheck=30,
     )
@@ -82,7 +92,15 @@ def _application(settings: Settings) -> object:
     from nextpick_service.app import Application
 
     sys.setswitchinterval(0.0005)  # A heavy query's thread must yield to the event loop soon.
+    if settings.workers > 1:
+        Thread(target=_stop_after, args=[parent_process()], daemon=True).start()
     return Application(settings)
+
+
+def _stop_after(supervisor: BaseProcess) -> None:
+    """A worker that outlived a killed supervisor would hold the port."""
+    supervisor.join()
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _run_worker(config: Config, listener: socket.socket, on_ready: Callable[[], None]) -> None:
@@ -110,8 +128,8 @@ def _run_workers(config: Config, listener: socket.socket, on_ready: Callable[[],
                 if self.ready:
                     on_ready()
 
-    with TemporaryDirectory(prefix="nextpick-metrics-") as folder:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+    with scratch_folder() as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
         workers = Workers(config, [listener])
         workers.run()
     if any(process.exitcode == STARTUP_FAILURE for process in workers.processes):

@@ -1,10 +1,12 @@
 """The service's settings. Each is a flag of `nextpick serve`, and a NEXTPICK_* variable."""
 
+import re
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic_core import PydanticUseDefault
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 DEFAULT_STORE = "nextpick.db"
@@ -66,6 +68,14 @@ class Settings(StoreSettings):
         default=30, gt=0, le=36500, description="Days that a user's live events outlast their last."
     )
     access_log: bool = Field(default=False, description="Log every request, not only failures.")
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _skip_service_link(cls, port: Any) -> Any:
+        """Kubernetes sets NEXTPICK_PORT=tcp://IP:PORT wherever a Service is named nextpick."""
+        if isinstance(port, str) and re.match("(tcp|udp|sctp)://", port):
+            raise PydanticUseDefault
+        return port
 
     @model_validator(mode="after")
     def _check_keys(self) -> Self:

@@ -1,5 +1,6 @@
 """The wrapper that admits whoever has the key or, if there are no keys, this machine's user."""
 
+import re
 from collections.abc import Awaitable, Mapping
 from enum import Enum
 from functools import lru_cache
@@ -9,6 +10,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from nextpick_service.errors import Refusal
 from nextpick_service.settings import Settings, is_loopback
+
+PROXY_HEADER = re.compile(
+    rb"forward|proxy|^via$|^cdn-loop$|(real|client|connecting)-?ip$|^x-(original|envoy)-"
+)
 
 
 class Access(Enum):
@@ -54,6 +59,13 @@ class Guard:
 
 def _check_local(scope: Scope) -> None:
     headers = dict(scope["headers"])
+    # A bare nginx `proxy_pass` adds no header, but speaks HTTP/1.0.
+    if scope["http_version"] == "1.0" or _names_a_proxy(*headers):
+        raise Refusal(
+            403,
+            "With no key set, requests that come through a proxy, or in HTTP/1.0 as a proxy's do, "
+            "are refused. Set NEXTPICK_API_KEY and NEXTPICK_ADMIN_KEY.",
+        )
     host = headers.get(b"host", b"localhost")
     if not _is_local(host, headers.get(b"origin"), headers.get(b"sec-fetch-site")):
         raise Refusal(
@@ -61,6 +73,11 @@ def _check_local(scope: Scope) -> None:
             "With no key set, only requests to localhost from outside a browser, or from the "
             "service's own pages, are answered. Set NEXTPICK_API_KEY and NEXTPICK_ADMIN_KEY.",
         )
+
+
+@lru_cache(64)
+def _names_a_proxy(*header_names: bytes) -> bool:
+    return any(map(PROXY_HEADER.search, header_names))
 
 
 @lru_cache(64)

@@ -1,4 +1,7 @@
-"""All that is not the API: the console's files, OpenAPI and its page. None needs a key."""
+"""All that is not the API: the console's files, OpenAPI and its page. None needs a key.
+
+Every link in them is relative, so they work under whatever path a proxy puts them.
+"""
 
 from collections.abc import Sequence
 from functools import cache, partial
@@ -7,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.openapi.utils import get_openapi
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
@@ -23,8 +27,12 @@ CONSOLE_HEADERS = {
     "referrer-policy": "no-referrer",
     "cache-control": "no-cache",
 }
-API_KEY, ADMIN_KEY = "NEXTPICK_API_KEY", "NEXTPICK_ADMIN_KEY"
-KEYS = {Access.OPEN: [], Access.API: [API_KEY], Access.ADMIN: [ADMIN_KEY]}
+KEY = {
+    "type": "http",
+    "scheme": "bearer",
+    "description": "Needed if any key is set. NEXTPICK_ADMIN_KEY works on every route, and "
+    "NEXTPICK_API_KEY on those that do not say otherwise.",
+}
 
 
 class ConsoleFiles(StaticFiles):
@@ -37,25 +45,37 @@ class ConsoleFiles(StaticFiles):
 def openapi(routers: Sequence[Routes]) -> dict[str, Any]:
     routes = [route for router in routers for route in router.routes]
     schema = get_openapi(title="nextpick", version=version("nextpick"), routes=routes)
-    schema["components"]["securitySchemes"] = {
-        key: {"type": "http", "scheme": "bearer", "description": "Needed if any key is set."}
-        for key in (ADMIN_KEY, API_KEY)
-    }
+    schema["servers"] = [{"url": "."}]
+    schema["components"]["securitySchemes"] = {"key": KEY}
     for router in routers:
         for method, route in router.operations():
-            if operation := schema["paths"].get(route.path_format, {}).get(method.lower()):
-                operation["security"] = [{key: []} for key in KEYS[router.access]]
+            operation = schema["paths"].get(route.path_format, {}).get(method.lower(), {})
+            if router.access is not Access.OPEN:
+                operation["security"] = [{"key": []}]
+            if router.access is Access.ADMIN:
+                operation["description"] = f"{route.description}\n\nNeeds the admin key."
     return schema
 
 
 def make_pages(routers: Sequence[Routes]) -> FastAPI:
-    pages: FastAPI = FastAPIOffline(title="nextpick", redoc_url=None, redirect_slashes=False)
+    pages: FastAPI = FastAPIOffline(None, None, static_url="/swagger", redirect_slashes=False)
     pages.openapi = cache(partial(openapi, routers))  # type: ignore[method-assign]
     pages.add_route("/", lambda _: FileResponse(CONSOLE / "index.html", headers=CONSOLE_HEADERS))
+    pages.add_route("/docs", _docs)
     pages.mount("/console/drawing", ConsoleFiles(packages=[("nextpick", "drawing")]))
     pages.mount("/console", ConsoleFiles(directory=CONSOLE))
     pages.add_exception_handler(404, _no_route)
     return pages
+
+
+def _docs(request: Request) -> Response:
+    return get_swagger_ui_html(
+        title="nextpick API",
+        openapi_url="openapi.json",
+        swagger_js_url="swagger/swagger-ui-bundle.js",
+        swagger_css_url="swagger/swagger-ui.css",
+        swagger_favicon_url="console/icon.svg",
+    )
 
 
 async def _no_route(request: Request, error: Exception) -> Response:

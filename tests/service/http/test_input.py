@@ -81,6 +81,7 @@ def test_a_refused_batch_stores_nothing(shop):
 def test_an_oversized_body_is_refused_with_or_without_a_length(shop):
     for content in (b" " * (MAX_BODY + 1), iter([b" " * MAX_BODY, b"[]"])):
         assert shop.http.post("/events", content=content).status_code == 413
+    assert shop.http.put("/items", content=iter([b" " * MAX_BODY, b"[]"])).status_code == 413
 
 
 def test_what_does_not_exist(shop):
@@ -105,7 +106,7 @@ def test_the_pages_load_only_their_own_files(shop):
     links = re.findall(r'(?:src|href)="([^"]+)"', shop.http.get("/docs").text)
     assert links
     for link in links:
-        assert re.match(r"/\w", link)
+        assert re.fullmatch(r"\w[\w./-]+", link)
         assert shop.http.get(link).status_code == 200
 
 

@@ -63,6 +63,31 @@ def test_other_sites_cannot_use_a_keyless_service(serve, models):
         assert statuses(headers) == {403}
 
 
+def test_a_keyless_service_refuses_what_a_proxy_forwards(serve, models):
+    shop = serve()
+    names = ["Forwarded", "X-Forwarded-For", "X-Forwarded-Prefix", "X-Real-IP", "Via"]
+    for name in [*names, "CF-Connecting-IP", "X-Envoy-Expected-Rq-Timeout-Ms"]:
+        for refused in (
+            shop.http.delete("/users/u1", headers={name: "x"}),
+            shop.http.get("/recommend/u1", headers={name: ""}),
+        ):
+            assert (refused.status_code, "proxy" in refused.text) == (403, True)
+        assert shop.http.get("/ready", headers={name: "x"}).status_code == 200
+    assert status_behind_bare_nginx(shop) == 403
+    assert shop.get("/users/u1/history")["total"] == 5
+
+    keyed = serve(NEXTPICK_ADMIN_KEY="rule")
+    assert status_behind_bare_nginx(keyed, "X-API-Key: rule", "X-Forwarded-For: x") == 200
+
+
+def status_behind_bare_nginx(shop, *headers):
+    port = shop.http.base_url.port
+    lines = ["DELETE /users/u1 HTTP/1.0", f"Host: 127.0.0.1:{port}", "Connection: close", *headers]
+    with socket.create_connection(("127.0.0.1", port)) as client:
+        client.sendall("\r\n".join([*lines, "", ""]).encode())
+        return int(client.recv(1000).split()[1])
+
+
 def test_no_secret_reaches_a_log_or_an_answer(serve, models, tmp_path):
     with RedisServer(tmp_path / "redis", "--requirepass", "secret-1") as redis:
         url = f"redis://:secret-1@127.0.0.1:{redis.port}"
