@@ -47,6 +47,8 @@ class Telemetry:
                 latency(*labels, status).observe(seconds)
                 if self._access_log or (status >= 500 and self._worth_logging(status, start)):
                     _log(labels, status, seconds, request_id, error)
+            if error:  # Its frames refer back to it, so the body would wait for the collector.
+                error.__traceback__ = None
 
         return wrapped
 

@@ -1,6 +1,8 @@
 """The fast path and the ordinary one: what they share, and what the fast one refuses."""
 
 import asyncio
+import gc
+import tracemalloc
 from typing import Annotated
 
 import httpx
@@ -106,6 +108,29 @@ def test_the_key_is_checked_before_the_body_is_read(routes):
     for key, status in {"wrong": 401, "ask": 403, "rule": 200}.items():
         answer = call("POST", "/things", content=body(), headers={"x-api-key": key})
         assert (answer.status_code, bool(read)) == (status, status == 200)
+
+
+@pytest.mark.parametrize("start", [b"{", b'{"n": 0}', b" " * 100], ids=["json", "field", "size"])
+def test_a_refused_body_is_freed_without_the_collector(routes, start):
+    router = Router(Settings(), [routes])
+    scope = {"method": "POST", "raw_path": b"/things", "path": "/things", "query_string": b""}
+    scope |= {"type": "http", "http_version": "1.1", "headers": [], "state": {"shop": "shop"}}
+
+    async def receive():
+        return {"type": "http.request", "body": start + b" " * (MAX_BODY - 50), "more_body": False}
+
+    async def send(message):
+        assert message.get("status", 422) in (413, 422)
+
+    gc.disable()
+    tracemalloc.start()
+    try:
+        for _ in range(5):
+            asyncio.run(router(dict(scope), receive, send))
+        assert tracemalloc.get_traced_memory()[0] < MAX_BODY
+    finally:
+        tracemalloc.stop()
+        gc.enable()
 
 
 def test_an_ordinary_route_has_all_of_fastapi():

@@ -40,7 +40,7 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"model": Problem, "description": why}
     for status, why in {
         401: "The key is missing or wrong.",
-        403: "The route needs the admin key, or a page on another site is asking.",
+        403: "The route needs the admin key, or no key is set and the request is not local.",
         404: "The catalogue has no such item.",
         413: "The body is too large.",
         503: "The service is overloaded, or a write cannot be stored.",
