@@ -18,7 +18,7 @@ from uvicorn.supervisors import Multiprocess
 
 from nextpick.disk import scratch_folder
 from nextpick.errors import NextpickError
-from nextpick_service.http.connection import IDLE_SECONDS, Connection
+from nextpick_service.http.connection import Connection
 from nextpick_service.settings import Settings
 from nextpick_service.storage import open_store
 from nextpick_service.telemetry import logs
@@ -82,7 +82,6 @@ def _config(settings: Settings) -> Config:
         proxy_headers=False,
         server_header=False,
         date_header=False,
-        timeout_keep_alive=IDLE_SECONDS,
         timeout_graceful_shutdown=DRAIN_SECONDS,
         timeout_worker_healthcheck=30,
     )

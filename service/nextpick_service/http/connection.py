@@ -67,6 +67,13 @@ class Connection(HttpToolsProtocol):
         if self._arriving:
             self._release()
 
+    def on_response_complete(self) -> None:
+        """uvicorn would set an idle timer after each answer. The connection's own does for all."""
+        if self.pipeline:
+            super().on_response_complete()
+        else:
+            self.flow.resume_reading()
+
     def _check_size(self) -> None:
         if len(self.pipeline) > MAX_PIPELINED:
             self.transport.abort()
