@@ -16,6 +16,7 @@ SLOW = [
     "training/engine",
     "training/evaluation",
     "training/models",
+    "training/test_pipeline.py",
 ]
 """The folders and files whose tests train, drive a browser or wait long."""
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from nextpick.errors import NextpickError
+from nextpick_training.memory import shortage_explained
 
 COMMANDS = {
     "demo": "Train on a generated sample shop and serve it.",
@@ -22,7 +23,8 @@ TRAINING_PACKAGES = {"torch", "chardet", "scipy", "fastexcel"}
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        _run(list(sys.argv[1:] if argv is None else argv))
+        with shortage_explained():
+            _run(list(sys.argv[1:] if argv is None else argv))
     except NextpickError as error:
         return _fail(str(error))
     except ModuleNotFoundError as error:

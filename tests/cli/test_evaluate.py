@@ -67,3 +67,21 @@ def test_the_command_loads_neither_torch_nor_faiss_until_it_runs():
         "import sys, nextpick_cli.commands.evaluate; print({'torch', 'faiss'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "stages"),
+    [
+        (["--model", "neumf", "--pretrain"], ["gmf", "mlp", "neumf"]),
+        (["--loss", "squared"], ["NPE", "neumf"]),
+    ],
+)
+def test_a_setting_applies_to_the_models_that_it_fits(log, flags, stages):
+    done = nextpick("evaluate", log, *QUICK[2:], *flags)
+    assert done.returncode == 0, done.stderr
+    assert all(f"\n{stage}: kept" in done.stderr for stage in stages)
+
+
+def test_a_setting_that_fits_no_model_is_refused(log):
+    done = nextpick("evaluate", log, *QUICK, "--model", "npe", "--pretrain")
+    assert (done.returncode, done.stderr) == (1, "error: --pretrain needs --model neumf\n")

@@ -9,7 +9,7 @@ from nextpick.bundle.repository import ModelRepository
 from nextpick.data.owners import Merge, Owners
 from nextpick.errors import NextpickError
 from nextpick.scorers.simple import Fixed
-from nextpick_training import guards
+from nextpick_training import guards, memory
 from nextpick_training.settings import Settings
 from tests.support.bundles import LOG_END, planted_bundle, publish_planted
 from tests.support.planted import log_of, planted_events
@@ -54,9 +54,13 @@ def test_rows_set_aside_are_a_loss_unless_an_older_release_read_them(tmp_path):
         replace_with(tmp_path, 10, skipped=30)
 
 
-def test_nan_and_too_large_a_log_are_refused(monkeypatch):
+@pytest.mark.parametrize("weight", [np.nan, np.inf, -np.inf])
+def test_a_weight_that_is_not_finite_is_refused(weight):
     with pytest.raises(NextpickError, match="diverged"):
-        guards.check_finite({"personal": Fixed.of(np.array([1, np.nan]))})
-    monkeypatch.setattr(guards, "_memory", lambda: 1000)
+        guards.check_finite({"personal": Fixed.of(np.array([1, weight]))})
+
+
+def test_too_large_a_log_is_refused(monkeypatch):
+    monkeypatch.setattr(memory, "limit", lambda: 1000)
     with pytest.raises(NextpickError, match="GB of memory"):
         guards.check_log(log_of(planted_events()), Settings())

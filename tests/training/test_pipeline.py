@@ -6,11 +6,14 @@ import pytest
 from filelock import FileLock, Timeout
 
 import nextpick
+from nextpick.bundle.format import Bundle
+from nextpick.bundle.repository import ModelRepository
 from nextpick.errors import NextpickError
 from nextpick_training import pipeline
+from nextpick_training.evaluation import compare
 from nextpick_training.ingest import read_log
 from nextpick_training.settings import Settings
-from tests.support.planted import planted_events
+from tests.support.planted import planted_events, same_arrays
 
 QUICK = Settings(model="gmf", epochs=1, device="cpu")
 
@@ -37,3 +40,15 @@ def test_the_caller_hears_of_a_version_that_passes_the_gate(tmp_path):
     with pytest.raises(NextpickError, match="shrunk"):
         pipeline.train(lambda: shrunk, out, QUICK, on_publish=on_publish)
     assert len(calls) == 1
+
+
+@pytest.mark.parametrize("name", ["npe", "gmf"])
+def test_evaluate_measures_the_model_that_train_makes_of_the_past(name, tmp_path, monkeypatch):
+    settings = Settings(model=name, epochs=3, dim=8, seed=5, device="cpu")
+    log, reading = read(tmp_path / "log.csv", planted_events())[:2]
+    monkeypatch.setattr(compare, "evaluate", lambda models, split, *_: (models[name], split.past))
+    measured, past = pipeline.evaluate(log, [settings])
+    assert len(past) < len(log)
+    pipeline.train(lambda: pipeline.TrainingData(past, reading), tmp_path, settings)
+    bundle = Bundle.open(ModelRepository(tmp_path).current_folder())
+    assert same_arrays(measured, {kind: bundle.scorer(kind) for kind in measured})

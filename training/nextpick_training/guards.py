@@ -1,6 +1,5 @@
 """The reasons for which a training run stops without publishing."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,16 +14,17 @@ from nextpick.data.owners import CLOCK_LEAD, Owners
 from nextpick.data.strings import Strings
 from nextpick.errors import BundleError, NextpickError
 from nextpick.scorers.base import Scorer
+from nextpick_training import memory
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.ingest import Reading
 from nextpick_training.settings import Settings
 
 BYTES_AN_EVENT = 300
 BYTES_AN_ITEM_DIMENSION = 64
-CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def check_log(log: Interactions, settings: Settings) -> None:
+    """Refuse a log that is too small to learn from, or too large for the memory."""
     visitors = log.by_visitor() if log.n_users < 2 else log
     liked = np.count_nonzero(np.bincount(log.item[log.weight > 0]))
     if liked < 2 or visitors.n_users < 2:
@@ -35,17 +35,17 @@ def check_log(log: Interactions, settings: Settings) -> None:
     needed = (
         len(log) * BYTES_AN_EVENT + log.n_items * (settings.dim or 128) * BYTES_AN_ITEM_DIMENSION
     )
-    if needed > (memory := _memory()):
+    if needed > (limit := memory.limit()):
         raise NextpickError(
             f"Training on {len(log):,} events and {log.n_items:,} items needs about "
-            f"{needed / 1e9:.1f} GB of memory, and this machine has {memory / 1e9:.1f} GB. "
-            "Use a more recent part of the log, a smaller --dim, or a larger machine."
+            f"{needed / 1e9:.1f} GB of memory, and may use {limit / 1e9:.1f} GB. {memory.ADVICE}"
         )
 
 
 def check_finite(scorers: Mapping[str, Scorer]) -> None:
     for scorer in scorers.values():
-        if any(np.isnan(array).any() for array in scorer.arrays.values()):
+        learned = scorer.arrays.keys() - {"half_lives"}  # An infinite one means no decay.
+        if not all(np.isfinite(scorer.arrays[name]).all() for name in learned):
             raise NextpickError("Training diverged, so nothing was published. Try another --seed.")
 
 
@@ -87,9 +87,3 @@ def _erased_events(bundle: Bundle, owners: Owners) -> int:
         if user in owners
         for time in histories[row].times.tolist()
     )
-
-
-def _memory() -> int:
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else ""
-    return min(physical, int(limit)) if limit.isdigit() else physical

@@ -17,7 +17,7 @@ from nextpick.data.owners import Owners
 from nextpick.errors import NextpickError
 from nextpick.scorers.base import Scorer
 from nextpick.scorers.simple import Fixed
-from nextpick_training import guards, recipe
+from nextpick_training import guards, memory, recipe
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import hold_out
 from nextpick_training.engine.device import choose_device
@@ -59,6 +59,7 @@ def train(
         if not force:
             guards.check_replacement(repository, data.reading, data.owners, worse_than_trending)
 
+    @memory.shortage_explained()  # Here, so that the other processes hear of it.
     def read_and_check() -> TrainingData:
         out.mkdir(parents=True, exist_ok=True)
         data = read()
@@ -101,9 +102,10 @@ def evaluate(
             "There is nothing to evaluate on: no user has both earlier and held-out events. "
             "Give a log in which users come back, or check its user column with `nextpick inspect`."
         )
+    guards.check_log(log, models[0])
     ours: dict[str, dict[str, Scorer]] = {}
     for settings in models:
-        progress(settings.model)
+        progress(f"{settings.model} as `train` would, on only the {len(outer.past):,} past events")
         ours[settings.model] = recipe.fit(settings, outer.past).scorers
     inner = hold_out(outer.past, seed) if searching else None
     return compare.evaluate(ours, outer, inner, progress)

@@ -50,18 +50,34 @@ class Settings(BaseModel):
         default=None, description="NeuMF: start from a trained GMF and MLP, as `paper` does."
     )
 
-    @model_validator(mode="after")
-    def _refuse_what_would_be_ignored(self) -> Self:
-        ncf = self.model != "npe"
-        paper_npe = (not ncf and self.preset == "paper", "--model npe --preset paper")
+    @property
+    def models(self) -> tuple[str, ...]:
+        """The models that these settings are for. `evaluate` has several."""
+        return (self.model,)
+
+    def of_model(self, model: str) -> "Settings":
+        """The settings of one of `models`, without those that it would ignore."""
+        names = Settings.model_fields.keys() - self._ignored_by(model).keys() - {"model"}
+        return Settings.model_validate({"model": model} | self.model_dump(include=names))
+
+    def _ignored_by(self, model: str) -> dict[str, str]:
+        """The given settings that do not apply to a model, and the flags that each needs."""
+        ncf, paper = model != "npe", self.preset == "paper"
+        paper_npe = (paper and not ncf, "--model npe --preset paper")
         needs = {
-            "negatives": (ncf or self.preset == "paper", "--preset paper or another --model"),
+            "negatives": (ncf or paper, "--preset paper or another --model"),
             "activation": paper_npe,
             "dropout": paper_npe,
             "loss": (ncf, "--model neumf, gmf, mlp or mf"),
-            "pretrain": (self.model == "neumf", "--model neumf"),
+            "pretrain": (model == "neumf", "--model neumf"),
         }
-        for name, (applies, flags) in needs.items():
-            if getattr(self, name) is not None and not applies:
+        given = self.model_dump(include=set(needs), exclude_none=True)
+        return {name: flags for name, (fits, flags) in needs.items() if name in given and not fits}
+
+    @model_validator(mode="after")
+    def _refuse_what_every_model_would_ignore(self) -> Self:
+        first, *others = map(self._ignored_by, self.models)
+        for name, flags in first.items():
+            if all(name in ignored for ignored in others):
                 raise ValueError(f"--{name} needs {flags}")
         return self

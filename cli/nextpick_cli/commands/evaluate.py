@@ -38,6 +38,10 @@ class Options(ReadOptions, Settings):
         default=None, description="Write the charts to this file, as one self-contained HTML page."
     )
 
+    @property
+    def models(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.model or USUAL_MODELS))
+
 
 def run(options: Options) -> None:
     from nextpick_training.pipeline import evaluate
@@ -51,10 +55,7 @@ def run(options: Options) -> None:
     messages = Console(stderr=True)
     log, reading = read_log(options.logs, options)
     print_reading(reading, messages)
-    shared = options.model_dump(include=set(Settings.model_fields) - {"model"})
-    models = [
-        Settings(model=name, **shared) for name in dict.fromkeys(options.model or USUAL_MODELS)
-    ]
+    models = [options.of_model(name) for name in options.models]
     evaluation = evaluate(
         log, models, not options.no_search, lambda name: messages.print(f"Fitting {name}")
     )

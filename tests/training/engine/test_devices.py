@@ -89,6 +89,31 @@ def test_cuda_without_a_gpu_is_explained(monkeypatch):
         Trainer(Settings(device="cuda"))
 
 
+@pytest.mark.parametrize(
+    ("raised", "said"),
+    [
+        ("The NVIDIA driver is too old (found 11040). Please update it.", "too old (found 11040)."),
+        (
+            "CUDA error: no kernel image is available\nSearch for it.",
+            "no kernel image is available.",
+        ),
+    ],
+)
+def test_a_gpu_that_cannot_run_a_kernel_gives_way_to_the_cpu(raised, said, monkeypatch, capsys):
+    def fail(*_, **__):
+        raise RuntimeError(raised)
+
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", fail)
+    assert Trainer(Settings()).device.type == "cpu"
+    [line] = capsys.readouterr().err.splitlines()
+    assert line.startswith("Training on the CPU")
+    assert line.endswith(said)
+    with pytest.raises(NextpickError, match="--device cpu") as refusal:
+        Trainer(Settings(device="cuda"))
+    assert said in str(refusal.value)
+
+
 def test_running_out_of_gpu_memory_says_what_to_lower():
     with pytest.raises(NextpickError, match="Lower --batch-size"), Trainer(Settings()):
         raise torch.OutOfMemoryError

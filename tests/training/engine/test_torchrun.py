@@ -5,10 +5,13 @@ import sys
 from contextlib import contextmanager
 
 import pytest
+from torch import distributed
 
 import nextpick
 from benchmarks.synthetic import write_log
-from nextpick.errors import BundleError
+from nextpick.errors import BundleError, NextpickError
+from nextpick_training.engine.device import CPU
+from nextpick_training.engine.distributed import ProcessGroup
 from tests.support import processes
 from tests.support.processes import PATIENCE, environment, eventually, free_ports
 
@@ -90,3 +93,30 @@ def test_the_leader_reads_for_all(log, tmp_path, leader_has_log):
     for rank in "01":
         assert ("nowhere.csv" in (tmp_path / rank).read_text()) != leader_has_log
         assert "Traceback" not in (tmp_path / rank).read_text()
+
+
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
+def test_two_processes_train_large_tables(log, tmp_path, as_on_a_gpu):
+    """A large table's gradient is sparse on a CPU, and dense on a GPU."""
+    code = f"""
+import sys, torch
+from nextpick_cli.main import main
+from nextpick_training.engine import optimiser
+optimiser.LARGE, torch.nn.Parameter.is_cpu = 0, {not as_on_a_gpu}
+sys.exit(main())"""
+    command = [sys.executable, "-c", code, *train(log, tmp_path / "models", "--epochs", "1")]
+    with two_machines(tmp_path, command, command) as both:
+        codes = [process.wait(5 * PATIENCE) for process in both]
+    assert codes == [0, 0], (tmp_path / "0").read_text()
+
+
+def test_a_failing_process_does_not_wait_for_the_others(monkeypatch):
+    ends, group = [], ProcessGroup(CPU)
+    monkeypatch.setattr(distributed, "destroy_process_group", lambda: ends.append(True))
+    group.size = 2
+    with pytest.raises(NextpickError, match="its own message"), group:
+        raise NextpickError("its own message")
+    assert not ends
+    with group:
+        pass
+    assert ends

@@ -16,13 +16,20 @@ class Table(nn.Embedding):
     """An embedding table with Gaussian initial values. In a loss, read its rows by calling it."""
 
     def __init__(self, rows: int, dim: int, std: float = 0.01) -> None:
-        super().__init__(rows, dim, sparse=rows > LARGE, _weight=std * torch.randn(rows, dim))
+        super().__init__(rows, dim, _weight=std * torch.randn(rows, dim))
+
+    @property
+    def sparse(self) -> bool:
+        """Whether the gradient is sparse. DistributedDataParallel goes by this too."""
+        return self.weight.is_cpu and len(self.weight) > LARGE
+
+    @sparse.setter
+    def sparse(self, _: bool) -> None:
+        """`nn.Embedding` sets it once, but it follows the device."""
 
     def forward(self, rows: Tensor) -> Tensor:
         """[*rows.shape, dim]."""
-        if self.sparse and self.weight.is_cpu:
-            return super().forward(rows)
-        return gather(self.weight, rows)
+        return super().forward(rows) if self.sparse else gather(self.weight, rows)
 
 
 def gather(vectors: Tensor, rows: Tensor) -> Tensor:

@@ -112,9 +112,8 @@ class DefaultNetwork(Trainable):
         if not self.features.numel():
             return own if self.training else own * self.warm[rows, None]
         features, weights = self.features[rows], self.feature_weights[rows]
-        sparse = self.e.sparse and own.is_cpu
         described = functional.embedding_bag(
-            features, self.e.weight, mode="sum", sparse=sparse, per_sample_weights=weights
+            features, self.e.weight, mode="sum", sparse=self.e.sparse, per_sample_weights=weights
         )
         kept = (
             torch.rand_like(own[:, :1]) >= CONTENT_ONLY if self.training else self.warm[rows, None]
