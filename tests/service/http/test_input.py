@@ -1,6 +1,7 @@
 """Bad input is refused with its reason, and the pages need nothing from elsewhere."""
 
 import re
+import shutil
 import subprocess
 import sys
 
@@ -14,7 +15,9 @@ from tests.support.traffic import history
 
 @pytest.fixture(scope="module")
 def shop(planted, tmp_path_factory):
-    with Service("--models", planted, cwd=tmp_path_factory.mktemp("shop")) as service:
+    folder = tmp_path_factory.mktemp("shop")
+    models = shutil.copytree(planted, folder / "models", ignore=lambda *_: ["sources.json"])
+    with Service("--models", models, cwd=folder) as service:
         yield service
 
 
