@@ -19,9 +19,9 @@ from nextpick.errors import NextpickError
 from nextpick_service.runtime.mirror import Mirror
 from nextpick_service.storage import open_store, records
 from nextpick_service.storage.base import PAGE, Entry
-from nextpick_service.storage.records import Logged, Merge
+from nextpick_service.storage.records import EventRecord, Merge
 
-COLUMNS = dict.fromkeys(Logged._fields, str) | {"value": float}
+COLUMNS = dict.fromkeys(EventRecord._fields, str) | {"value": float}
 
 
 class Archived(NamedTuple):
@@ -97,7 +97,7 @@ def _settled(entries: Sequence[Entry], start: float) -> tuple[list[Entry], list[
     """
     events, merges = [], {}
     for entry in entries:
-        if isinstance(said := records.decode(entry), Logged):
+        if isinstance(said := records.decode(entry), EventRecord):
             events.append(entry)
         elif said.time <= start:
             merges[entry] = said
@@ -113,7 +113,7 @@ class Owners:
         for merge in sorted(merges, key=lambda merge: merge.time):
             self._merges[merge.visitor].append(merge)
 
-    def of(self, event: Logged) -> str | None:
+    def of(self, event: EventRecord) -> str | None:
         user, since, followed = event.user, event.time, []
         while not self._changes.erases(user, event.time):
             later = (m for m in self._merges.get(user, ()) if m.time >= since and m not in followed)
@@ -124,11 +124,11 @@ class Owners:
         return None
 
 
-def _rows(old: Iterator[Logged], entries: Sequence[Entry], owners: Owners) -> Rows:
+def _rows(old: Iterator[EventRecord], entries: Sequence[Entry], owners: Owners) -> Rows:
     """The archive's events, then those of the log that it lacks."""
 
-    def new() -> Iterator[Logged]:
-        return (said for said in map(records.decode, entries) if isinstance(said, Logged))
+    def new() -> Iterator[EventRecord]:
+        return (said for said in map(records.decode, entries) if isinstance(said, EventRecord))
 
     written = {(owners.of(event), event.item, event.id): False for event in new()}
     for event in chain(old, new()):
@@ -139,17 +139,17 @@ def _rows(old: Iterator[Logged], entries: Sequence[Entry], owners: Owners) -> Ro
             yield user, event.item, records.iso(event.time), *event[3:]
 
 
-def _read(path: Path) -> Iterator[Logged]:
+def _read(path: Path) -> Iterator[EventRecord]:
     """The events of an earlier archive, if there is one."""
     if not path.exists():
         return
     rows = _parquet_rows(path) if path.suffix.lower() == ".parquet" else _csv_rows(path)
     try:
-        if tuple(next(rows, Logged._fields)) != Logged._fields:
+        if tuple(next(rows, EventRecord._fields)) != EventRecord._fields:
             raise ValueError("its columns are not an archive's")
         for user, item, time, kind, order, value, name in rows:
             when = datetime.fromisoformat(time).timestamp()
-            yield Logged(
+            yield EventRecord(
                 user, item, when, kind, order, None if value is None else float(value), name
             )
     except (ValueError, TypeError, csv.Error) as error:

@@ -33,8 +33,8 @@ def personal_queries(
         for first in range(0, len(users), PAGE):
             batch = users[first : first + PAGE]
             wanted = [user for user in batch if user in active]
-            trails = dict(zip(wanted, runner.run(opened.exchange(wanted)).trails, strict=True))
-            yield batch, [model.personal(options, user, trails.get(user, b"")) for user in batch]
+            recents = dict(zip(wanted, runner.run(opened.exchange(wanted)).recent, strict=True))
+            yield batch, [model.personal(options, user, recents.get(user, b"")) for user in batch]
 
 
 @contextmanager

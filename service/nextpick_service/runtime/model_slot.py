@@ -54,17 +54,21 @@ class LiveModel:
         return user
 
     def personal(
-        self, options: RecommendOptions, user: str | None, trail: bytes, session: Sequence[str] = ()
+        self,
+        options: RecommendOptions,
+        user: str | None,
+        packed: bytes,
+        session: Sequence[str] = (),
     ) -> Personal:
         query = Personal(options, self.trained_user(user), session=session)
-        if trail:
-            steps, query.seen = recent.unpack(trail)
-            query.events = self.events(steps)
+        if packed:
+            latest, query.seen = recent.unpack(packed)
+            query.events = self.events(latest)
         return query
 
-    def events(self, steps: Sequence[recent.Step]) -> list[Event]:
+    def events(self, latest: Sequence[recent.RecentEvent]) -> list[Event]:
         weight = self.recommender.weights.of
-        return [Event(item, when, weight(kind, value)) for when, item, kind, value, _ in steps]
+        return [Event(item, when, weight(kind, value)) for when, item, kind, value, _ in latest]
 
     def _take_changes(self) -> dict[str, ItemChange]:
         since, self._item_edits = self._item_edits, self._mirror.item_edits

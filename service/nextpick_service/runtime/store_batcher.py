@@ -18,8 +18,8 @@ PATIENCE = (0.12, 0.03)
 held up take in a reply that has come meanwhile."""
 POLL = 0.1
 """How often an idle worker looks for changes, or for a store that was down."""
-TRIP_APPENDS = 1000
-"""A trip takes on no further write once it has this many appends, so that reads get their turn."""
+BATCH_APPENDS = 1000
+"""A batch takes on no further write once it has this many appends, so that reads get their turn."""
 MAX_WAITING_APPENDS = 100_000
 
 Read: TypeAlias = tuple[str | None, asyncio.Future[bytes | None]]
@@ -29,13 +29,13 @@ log = logging.getLogger("nextpick")
 
 
 class StoreBatcher:
-    """Every trip also brings the mirror up to date, before any of its requests goes on."""
+    """Every batch also brings the mirror up to date, before any of its requests goes on."""
 
     def __init__(self, store: Store, mirror: Mirror) -> None:
         self.failure: str | None = None
-        """Why the last trip failed, if it did."""
+        """Why the last batch failed, if it did."""
         self.reads = 0
-        """How many reads the last trip answered."""
+        """How many reads the last batch answered."""
         self._store = store
         self._mirror = mirror
         self._loop = asyncio.get_running_loop()
@@ -47,7 +47,7 @@ class StoreBatcher:
         self._timer: asyncio.TimerHandle
 
     def read(self, user: str | None = None) -> asyncio.Future[bytes | None]:
-        """A user's trail, or None if the store is down or slow."""
+        """A user's recent events, or None if the store is down or slow."""
         future = self._loop.create_future()
         if self._late or self.failure:
             future.set_result(None)
@@ -57,7 +57,7 @@ class StoreBatcher:
         return future
 
     def write(self, appends: Sequence[Append]) -> asyncio.Future[list[int]]:
-        """The size of the trail after each append."""
+        """The size of the packed after each append."""
         if self.failure:
             raise StoreError(self.failure)
         if self._waiting_appends >= MAX_WAITING_APPENDS:
@@ -78,10 +78,10 @@ class StoreBatcher:
             await self._wanted.wait()
             self._wanted.clear()
             reads, self._reads = self._reads, []
-            writes = self._take_writes(TRIP_APPENDS)
+            writes = self._take_writes(BATCH_APPENDS)
             self._timer = self._loop.call_later(PATIENCE[0], self._last_call, reads)
             try:
-                await self._trip(reads, writes)
+                await self._send(reads, writes)
             except Exception as error:
                 self._fail(error, reads, writes)
             finally:
@@ -98,7 +98,7 @@ class StoreBatcher:
             self._wanted.set()
         return writes
 
-    async def _trip(self, reads: list[Read], writes: list[Write]) -> None:
+    async def _send(self, reads: list[Read], writes: list[Write]) -> None:
         start = time.perf_counter()
         users = [user for user, _ in reads if user]
         reply = await self._store.exchange(users, [a for appends, _ in writes for a in appends])
@@ -109,11 +109,11 @@ class StoreBatcher:
             log.info("The store is back.")
             self.failure = None
         self.reads = len(reads)
-        trails, sizes = iter(reply.trails), iter(reply.sizes)
+        recents, sizes = iter(reply.recent), iter(reply.sizes)
         for user, read in reads:
-            trail = next(trails) if user else b""
+            packed = next(recents) if user else b""
             if not read.done():
-                read.set_result(trail)
+                read.set_result(packed)
         if reply.refusal:
             _refuse(writes, reply.refusal)
             return

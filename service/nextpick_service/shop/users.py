@@ -68,33 +68,33 @@ class Users:
         return {"accepted": accepted, "skipped": len(events) - accepted}
 
     async def history(self, user: str, page: slice) -> UserHistory:
-        trail = await self._batcher.read(user)
+        packed = await self._batcher.read(user)
         model = self._models.get()
-        steps, seen = recent.unpack(trail or b"")
+        latest, seen = recent.unpack(packed or b"")
         events, total = await asyncio.to_thread(
-            _history_page, model.recommender, model.trained_user(user), model.events(steps), page
+            _history_page, model.recommender, model.trained_user(user), model.events(latest), page
         )
         return {
             "user": user,
             "events": events,
             "total": total,
             "seen": list(dict.fromkeys(seen)),
-            "degraded": trail is None,
+            "degraded": packed is None,
         }
 
     async def merge(self, visitor: str, user: str) -> int:
         """If this stops halfway, a retry finishes it, and each event still counts once."""
         merge = records.Merge(user, visitor, records.now())
-        trail = await self._trail(visitor)
-        await self._append([records.merge_append(merge, trail)])
-        await self._store.rewrite(visitor, trail, b"")
-        return len(recent.unpack(trail).steps)
+        packed = await self._recent(visitor)
+        await self._append([records.merge_append(merge, packed)])
+        await self._store.rewrite(visitor, packed, b"")
+        return len(recent.unpack(packed).latest)
 
     async def erase(self, user: str) -> None:
         until = records.now()
         await self._mirror.erase(user, until)
-        while trail := await self._trail(user):
-            await self._store.rewrite(user, trail, b"")
+        while packed := await self._recent(user):
+            await self._store.rewrite(user, packed, b"")
         await self._erase_from_log(user, math.inf)
         await asyncio.sleep(self._lag)
 
@@ -103,17 +103,17 @@ class Users:
         grown = {
             append.user
             for append, size in zip(appends, sizes, strict=True)
-            if recent.needs_compacting(size, len(append.trail))
+            if recent.needs_compacting(size, len(append.recent))
         }
         with suppress(StoreError):  # The events are safe, and a later write compacts.
             for user in grown:
-                trail = await self._trail(user)
-                await self._store.rewrite(user, trail, recent.compact(trail))
+                packed = await self._recent(user)
+                await self._store.rewrite(user, packed, recent.compact(packed))
         return sizes
 
-    async def _trail(self, user: str) -> bytes:
+    async def _recent(self, user: str) -> bytes:
         """For a write, which must wait for the store or fail."""
-        return (await self._store.exchange([user])).trails[0]
+        return (await self._store.exchange([user])).recent[0]
 
     async def _erase_from_log(self, user: str, until: float) -> None:
         """The visitors who were merged into a user are erased with them."""

@@ -1,6 +1,6 @@
 """What the service needs of a store. A store keeps bytes, and knows none of the rules.
 
-It holds three things: each user's *trail* of live events, the *log* of events for the next
+It holds three things: each user's *packed* of live events, the *log* of events for the next
 training, and the shop's *changes* to items and users.
 """
 
@@ -27,17 +27,17 @@ class Limits(NamedTuple):
     max_log_entries: int = 0
     """Appends are refused while the log holds this many."""
     idle_seconds: float = 0
-    """A trail is dropped this long after its last append."""
+    """A user's recent events is dropped this long after its last append."""
 
 
 NO_APPENDS = Limits()
 
 
 class Append(NamedTuple):
-    """Bytes for the end of a user's trail and an entry for the log, stored together."""
+    """Bytes for the end of a user's recent events and an entry for the log, stored together."""
 
     user: str
-    trail: bytes
+    recent: bytes
     entry: bytes
     key: str = ""
     """If given, repeats of this append are known by it, and skipped for `KEY_SECONDS`."""
@@ -46,9 +46,9 @@ class Append(NamedTuple):
 class Reply(NamedTuple):
     revision: int
     """Of the latest change."""
-    trails: list[bytes]
+    recent: list[bytes]
     sizes: list[int]
-    """The trail's length after each append, or 0 if the append was skipped."""
+    """The packed's length after each append, or 0 if the append was skipped."""
     refusal: str | None = None
     """Why the appends were refused, if they were."""
 
@@ -74,15 +74,15 @@ class Store(ABC):
 
     @abstractmethod
     async def exchange(self, users: Sequence[str], appends: Sequence[Append] = ()) -> Reply:
-        """Store `appends`, then read the trails of `users` and the revision, in one round trip."""
+        """Store `appends`, then read the recents of `users` and the revision, in one round trip."""
 
     @abstractmethod
     async def rewrite(self, user: str, old: bytes, new: bytes) -> bool:
-        """Replace the start of a trail, unless it no longer starts with `old`."""
+        """Replace the start of a user's recent events, unless it no longer starts with `old`."""
 
     @abstractmethod
     async def users(self) -> set[str]:
-        """Everyone who has a trail."""
+        """Everyone who has a user's recent events."""
 
     @abstractmethod
     async def changes(self, since: int) -> list[Change]:

@@ -14,7 +14,7 @@ from nextpick_service.storage import recent
 from nextpick_service.storage.base import Append, Entry
 
 
-class Logged(NamedTuple):
+class EventRecord(NamedTuple):
     user: str
     item: str
     time: float
@@ -49,14 +49,18 @@ def event_append(event: NewEvent, arrival: float) -> Append:
         key = blake2b(orjson.dumps((user, item, identity)), digest_size=12).hexdigest()
     name = event.id or key or urandom(12).hex()
     when = min(round(event.time.timestamp(), 3), arrival) if event.time else arrival
-    step = recent.pack((when, item, kind, value, crc32(name.encode())))
-    return Append(user, step, orjson.dumps((item, when, kind, order, value, name)), key)
+    record = recent.pack((when, item, kind, value, crc32(name.encode())))
+    return Append(user, record, orjson.dumps((item, when, kind, order, value, name)), key)
 
 
-def merge_append(merge: Merge, trail: bytes) -> Append:
-    return Append(merge.user, trail, orjson.dumps({"visitor": merge.visitor, "time": merge.time}))
+def merge_append(merge: Merge, packed: bytes) -> Append:
+    return Append(merge.user, packed, orjson.dumps({"visitor": merge.visitor, "time": merge.time}))
 
 
-def decode(entry: Entry) -> Logged | Merge:
+def decode(entry: Entry) -> EventRecord | Merge:
     fields = orjson.loads(entry.entry)
-    return Merge(entry.user, **fields) if isinstance(fields, dict) else Logged(entry.user, *fields)
+    return (
+        Merge(entry.user, **fields)
+        if isinstance(fields, dict)
+        else EventRecord(entry.user, *fields)
+    )

@@ -1,7 +1,7 @@
 """The store on Redis or Redis Cluster.
 
 Users are spread over shards: one on a single server, `CLUSTER_SHARDS` on a cluster. A shard's
-keys share a hash tag, so one script can write a trail and the log together. Changes are in shard 0.
+keys share a hash tag, so one script can write a user's recent events and the log together. Changes are in shard 0.
 """
 
 import asyncio
@@ -42,31 +42,31 @@ STALE = 0.9
 """After this many idle seconds, Redis may have closed a connection."""
 FAILURES = (RedisError, RedisClusterException, OSError)
 
-# KEYS: the revision, a trail for each read, the log, then a trail and a key for each append.
+# KEYS: the revision, a user's recent events for each read, the log, then a user's recent events and a key for each append.
 # ARGV: the number of reads, the log's limit, two lifetimes, then the four fields of each append.
 EXCHANGE = """
-local reads, sizes, trails = tonumber(ARGV[1]), {}, {}
+local reads, sizes, recents = tonumber(ARGV[1]), {}, {}
 local log = KEYS[reads + 2]
 local stored, refusal = pcall(function()
   if redis.call('XLEN', log) >= tonumber(ARGV[2]) then error('full', 0) end
   for i = 1, #ARGV / 4 - 1 do
-    local trail, key, at = KEYS[reads + 2 * i + 1], KEYS[reads + 2 * i + 2], 4 * i
+    local packed, key, at = KEYS[reads + 2 * i + 1], KEYS[reads + 2 * i + 2], 4 * i
     sizes[i] = 0
     if ARGV[at + 4] == '' or redis.call('SET', key, '', 'NX', 'EX', ARGV[4]) then
       redis.call('XADD', log, '*', 'user', ARGV[at + 1], 'entry', ARGV[at + 3])
-      sizes[i] = redis.call('APPEND', trail, ARGV[at + 2])
-      redis.call('PEXPIRE', trail, ARGV[3])
+      sizes[i] = redis.call('APPEND', packed, ARGV[at + 2])
+      redis.call('PEXPIRE', packed, ARGV[3])
     end
   end
 end)
-for i = 1, reads do trails[i] = redis.call('GET', KEYS[i + 1]) or '' end
-return {redis.call('GET', KEYS[1]) or '0', trails, sizes, stored and '' or refusal.err or refusal}
+for i = 1, reads do recents[i] = redis.call('GET', KEYS[i + 1]) or '' end
+return {redis.call('GET', KEYS[1]) or '0', recents, sizes, stored and '' or refusal.err or refusal}
 """
 REWRITE = """
-local trail = redis.call('GET', KEYS[1]) or ''
-if trail:sub(1, #ARGV[1]) ~= ARGV[1] then return 0 end
-trail = ARGV[2] .. trail:sub(#ARGV[1] + 1)
-if trail == '' then redis.call('DEL', KEYS[1]) else redis.call('SET', KEYS[1], trail, 'KEEPTTL') end
+local packed = redis.call('GET', KEYS[1]) or ''
+if packed:sub(1, #ARGV[1]) ~= ARGV[1] then return 0 end
+packed = ARGV[2] .. packed:sub(#ARGV[1] + 1)
+if packed == '' then redis.call('DEL', KEYS[1]) else redis.call('SET', KEYS[1], packed, 'KEEPTTL') end
 return 1
 """
 # KEYS of these two: the revision, each change's revision, and each change's value.
@@ -164,14 +164,14 @@ class RedisStore(Store):
                 for s in shards
             )
         )
-        trails, sizes = [b""] * len(users), [0] * len(appends)
+        recents, sizes = [b""] * len(users), [0] * len(appends)
         for shard, reply in zip(shards, replies, strict=True):
-            for place, trail in zip(reads[shard], reply.trails, strict=True):
-                trails[place] = trail
+            for place, packed in zip(reads[shard], reply.recent, strict=True):
+                recents[place] = packed
             for place, size in zip(writes[shard], reply.sizes, strict=False):
                 sizes[place] = size
         refusal = next((reply.refusal for reply in replies if reply.refusal), None)
-        return Reply(replies[0].revision, trails, sizes, refusal)
+        return Reply(replies[0].revision, recents, sizes, refusal)
 
     async def rewrite(self, user: str, old: bytes, new: bytes) -> bool:
         return bool(await self._run(REWRITE, [_key(self._shard(user), f"trail:{user}")], old, new))
@@ -212,24 +212,24 @@ class RedisStore(Store):
         await self._client.aclose()
 
     async def _exchange(self, shard: int, users: Sequence[str], appends: Sequence[Append]) -> Reply:
-        trail, once = _key(shard, "trail:"), _key(shard, "once:")
-        keys = [_key(shard, "revision"), *[trail + user for user in users]]
+        packed, once = _key(shard, "trail:"), _key(shard, "once:")
+        keys = [_key(shard, "revision"), *[packed + user for user in users]]
         if not appends:
-            revision, *trails = await self._command("MGET", *keys)
-            return Reply(int(revision or 0), [trail or b"" for trail in trails], [])
+            revision, *recents = await self._command("MGET", *keys)
+            return Reply(int(revision or 0), [packed or b"" for packed in recents], [])
         keys.append(_key(shard, "log"))
         for append in appends:
-            keys += trail + append.user, once + append.key
+            keys += packed + append.user, once + append.key
         room = math.ceil(self._limits.max_log_entries / self._shards)
         lifetimes = math.ceil(self._limits.idle_seconds * 1000), KEY_SECONDS
-        revision, trails, sizes, refusal = await self._run(
+        revision, recents, sizes, refusal = await self._run(
             EXCHANGE, keys, len(users), room, *lifetimes, *chain(*appends)
         )
         if refusal:
             refusal = (
                 LOG_FULL if refusal == b"full" else f"Redis refuses writes: {refusal.decode()}"
             )
-        return Reply(int(revision), trails, sizes, refusal or None)
+        return Reply(int(revision), recents, sizes, refusal or None)
 
     async def _run(self, script: str, keys: Sequence[str], *args: Any) -> Any:
         """The script's text is sent each time, so a restart or a failover has nothing to forget."""

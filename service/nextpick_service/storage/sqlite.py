@@ -49,7 +49,7 @@ PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-TRAIL = "SELECT trail FROM trails WHERE user = ? AND expires > ?"
+RECENT = "SELECT trail FROM trails WHERE user = ? AND expires > ?"
 REVISION = "SELECT coalesce(max(revision), 0) FROM changes"
 LOG_SIZE = "SELECT entries FROM log_size"
 
@@ -75,16 +75,16 @@ class SqliteStore(Store):
                 refusal = str(error)
         now = time.time()
         with self._attempt():
-            trails = [_value(self._db, TRAIL, user, now) or b"" for user in users]
-            return Reply(_value(self._db, REVISION), trails, sizes, refusal)
+            recents = [_value(self._db, RECENT, user, now) or b"" for user in users]
+            return Reply(_value(self._db, REVISION), recents, sizes, refusal)
 
     async def rewrite(self, user: str, old: bytes, new: bytes) -> bool:
         def rewrite(db: sqlite3.Connection) -> bool:
-            trail = _value(db, TRAIL, user, time.time()) or b""
-            if not trail.startswith(old):
+            packed = _value(db, RECENT, user, time.time()) or b""
+            if not packed.startswith(old):
                 return False
-            if trail := new + trail[len(old) :]:
-                db.execute("UPDATE trails SET trail = ? WHERE user = ?", (trail, user))
+            if packed := new + packed[len(old) :]:
+                db.execute("UPDATE trails SET trail = ? WHERE user = ?", (packed, user))
             else:
                 db.execute("DELETE FROM trails WHERE user = ?", (user,))
             return True
@@ -138,18 +138,18 @@ class SqliteStore(Store):
         for table in ("trails", "keys"):
             expired = f"SELECT rowid FROM {table} WHERE expires <= ? LIMIT ?"
             db.execute(f"DELETE FROM {table} WHERE rowid IN ({expired})", (now, 10 * len(appends)))
-        trails: dict[str, bytearray] = {}
+        recents: dict[str, bytearray] = {}
         sizes, entries = [], []
-        for user, trail, entry, key in appends:
+        for user, packed, entry, key in appends:
             if key and not _claim(db, key, now):
                 sizes.append(0)
                 continue
-            if user not in trails:
-                trails[user] = bytearray(_value(db, TRAIL, user, now) or b"")
-            trails[user] += trail
-            sizes.append(len(trails[user]))
+            if user not in recents:
+                recents[user] = bytearray(_value(db, RECENT, user, now) or b"")
+            recents[user] += packed
+            sizes.append(len(recents[user]))
             entries.append((user, entry))
-        rows = [(user, trail, now + self._limits.idle_seconds) for user, trail in trails.items()]
+        rows = [(user, packed, now + self._limits.idle_seconds) for user, packed in recents.items()]
         db.executemany("REPLACE INTO trails VALUES (?, ?, ?)", rows)
         db.executemany("INSERT INTO log (user, entry) VALUES (?, ?)", entries)
         db.execute("UPDATE log_size SET entries = entries + ?", (len(entries),))

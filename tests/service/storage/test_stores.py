@@ -43,15 +43,15 @@ async def whole_log(store, user=None):
     return [entry async for page in store.log(user) for entry in page]
 
 
-def test_a_trip_reads_what_it_wrote(on_store):
+def test_a_batch_reads_what_it_wrote(on_store):
     users = ["a", "A", "{b}", "x:trail:y", "é/ *", *map(str, range(40))]
 
     @on_store
     async def _(store):
         appends = [Append(user, b"\xff" + user.encode(), b"e") for user in users]
         reply = await store.exchange([*users, "nobody"], [*appends, Append("a", b"+", b"e")])
-        assert reply.trails == [b"\xffa+", *(append.trail for append in appends[1:]), b""]
-        assert reply.sizes == [*(len(append.trail) for append in appends), 3]
+        assert reply.recent == [b"\xffa+", *(append.recent for append in appends[1:]), b""]
+        assert reply.sizes == [*(len(append.recent) for append in appends), 3]
         assert await store.users() == set(users)
 
 
@@ -70,7 +70,7 @@ def test_a_rewrite_keeps_later_appends_and_yields_to_another(on_store):
         await store.exchange([], [Append("a", b"old,", b"e"), Append("a", b"later,", b"e")])
         assert await store.rewrite("a", b"old,", b"new,")
         assert not await store.rewrite("a", b"old,", b"lost,")
-        assert (await store.exchange(["a"])).trails == [b"new,later,"]
+        assert (await store.exchange(["a"])).recent == [b"new,later,"]
         assert await store.rewrite("a", b"new,later,", b"")
         assert await store.users() == set()
 
@@ -86,7 +86,7 @@ def test_idle_trails_expire_even_after_a_rewrite(on_store):
     async def _(store):
         await store.exchange([], [Append("busy", b"x", b"e")])
         await asyncio.sleep(0.3)
-        assert (await store.exchange(["idle", "busy"])).trails == [b"", b"x"]
+        assert (await store.exchange(["idle", "busy"])).recent == [b"", b"x"]
         assert await store.log_size() == 2
 
 
@@ -109,9 +109,9 @@ def test_a_full_log_refuses_appends_but_not_reads(on_store):
         await store.exchange([], [Append("a", b"x", b"e")])
         retried = [Append("a", b"y", b"e", "key")]
         refused = await store.exchange(["a"], retried)
-        assert (refused.refusal, refused.trails) == (LOG_FULL, [b"x"])
+        assert (refused.refusal, refused.recent) == (LOG_FULL, [b"x"])
         await store.drop(await whole_log(store))
-        assert (await store.exchange(["a"], retried)).trails == [b"xy"]
+        assert (await store.exchange(["a"], retried)).recent == [b"xy"]
 
 
 def test_changes_supersede_and_never_overtake(on_store):
