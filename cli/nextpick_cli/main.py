@@ -16,6 +16,7 @@ COMMANDS = {
     "serve": "Serve the current model over HTTP.",
     "export": "Write every user's or item's list to a file.",
     "events": "Write the store's event log to a file.",
+    "backup": "Copy an SQLite store while it is in use.",
     "models": "List, roll back or prune model versions.",
 }
 TRAINING_PACKAGES = {"torch", "chardet", "scipy", "fastexcel"}

@@ -67,6 +67,8 @@ def _listen(host: str, port: int) -> socket.socket:
 async def _check_store(settings: Settings) -> None:
     async with open_store(settings.store, create=True) as store:
         await store.exchange([])
+        for caveat in [] if settings.volatile_store else await store.check_durability():
+            print(f"warning: {caveat}", file=sys.stderr)
 
 
 def _config(settings: Settings) -> Config:

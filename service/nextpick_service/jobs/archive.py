@@ -1,35 +1,39 @@
-"""Writing the store's log to a file that `train` reads."""
+"""Writing the store's log to a file that `train` reads, a page at a time."""
 
 import asyncio
 import csv
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from itertools import chain
+from hashlib import blake2b
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+import orjson
 from filelock import FileLock
 
-from nextpick.data import owners as shared
 from nextpick.data.items import ItemChange
+from nextpick.data.owners import Owners
 from nextpick.data.tables import FORMULA, Rows, parquet_source, write_table
+from nextpick.disk import scratch_folder
 from nextpick.errors import NextpickError
 from nextpick_service.runtime.mirror import Mirror
 from nextpick_service.storage import open_store, records
-from nextpick_service.storage.base import PAGE, Entry
-from nextpick_service.storage.records import EventRecord, Merge
+from nextpick_service.storage.base import EVENT, PAGE, Store
+from nextpick_service.storage.records import EventRecord
 
 COLUMNS = dict.fromkeys(EventRecord._fields, str) | {"value": float}
+DIGEST = np.dtype("S12")
+"""All that stays in memory of an event of the log."""
 
 
 class Archived(NamedTuple):
+    """How many events the file now holds, and how many were removed from the store."""
+
     events: int
-    """How many the file now holds."""
     trimmed: int
-    erased: dict[str, float]
-    """Each erased user, and the epoch seconds up to which their events must not be used."""
 
 
 class Snapshot(NamedTuple):
@@ -37,7 +41,7 @@ class Snapshot(NamedTuple):
 
     events: int
     """How many were written."""
-    owners: shared.Owners
+    owners: Owners
     """Every erasure and merge."""
     revision: int
     """Every erasure up to this revision is in `owners`."""
@@ -48,95 +52,99 @@ class Snapshot(NamedTuple):
 
 def snapshot(store: str, path: Path) -> Snapshot:
     """Write the store's log to a new Parquet file, as an archive. The store is left as it is."""
-    return asyncio.run(_snapshot(store, path))
 
+    async def run(scratch: Path) -> Snapshot:
+        async with open_store(store) as opened:
+            mirror, owners = await _read_state(opened)
+            count = await _write(opened, owners, (), path, scratch)
+        items = dict(mirror.items_since(0))
+        return Snapshot(count, owners, mirror.revision, items, mirror.archives())
 
-async def _snapshot(address: str, path: Path) -> Snapshot:
-    async with open_store(address) as store:
-        start = records.now()
-        entries = [entry async for page in store.log() for entry in page]
-        changes = Mirror(store)
-        await changes.refresh()
-    entries, merges = _settled(entries, start)
-    count = write_table(path, COLUMNS, _rows(iter(()), entries, Owners(merges, changes)))
-    erasures = {user: [time] for user, time in changes.erased.items()}
-    owners = shared.Owners(erasures, (shared.Merge(*merge) for merge in merges))
-    return Snapshot(count, owners, changes.revision, changes.items, {})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with scratch_folder(path.parent) as scratch:
+        return asyncio.run(run(scratch))
 
 
 def archive_events(store: str, path: Path, *, trim: bool = False) -> Archived:
     """Add the log to the CSV or Parquet file at `path`, each event once.
 
     The file keeps what it held, except the events of erased users. With `trim`, what is then
-    on disk is removed from the store.
+    on disk is removed from the store, which first notes where it went.
     """
-    return asyncio.run(_archive(store, path, trim))
+    return asyncio.run(_archive(store, path.resolve(), trim))
 
 
 async def _archive(address: str, path: Path, trim: bool) -> Archived:
     async with open_store(address) as store:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_name(f".{path.name}.lock")):
-            start = records.now()
-            entries = [entry async for page in store.log() for entry in page]
-            changes = Mirror(store)
-            await changes.refresh()
-            entries, merges = _settled(entries, start)
-            rows = _rows(_read(path), entries, Owners(merges, changes))
-            count = write_table(path, COLUMNS, rows)
-        if trim:
-            for first in range(0, len(entries), PAGE):
-                await store.drop(entries[first : first + PAGE])
-        return Archived(count, len(entries) if trim else 0, changes.erased)
+        with FileLock(path.with_name(f".{path.name}.lock")), scratch_folder(path.parent) as scratch:
+            mirror, owners = await _read_state(store)
+            count, trimmed = await _write(store, owners, _read(path), path, scratch), 0
+            for places in _load(scratch / "places") if trim else ():
+                if not trimmed:
+                    await mirror.note_archive(str(path))
+                await store.drop(places)
+                trimmed += len(places)
+        return Archived(count, trimmed)
 
 
-def _settled(entries: Sequence[Entry], start: float) -> tuple[list[Entry], list[Merge]]:
-    """Leave out merges made since `start`: their visitors' events may not all have been read.
-
-    The other merges go last, so that a trim which stops halfway leaves them for the events left.
-    """
-    events, merges = [], {}
-    for entry in entries:
-        if isinstance(said := records.decode(entry), EventRecord):
-            events.append(entry)
-        elif said.time <= start:
-            merges[entry] = said
-    return [*events, *merges], list(merges.values())
+async def _read_state(store: Store) -> tuple[Mirror, Owners]:
+    mirror = Mirror(store)
+    await mirror.refresh()
+    merges = [merge async for merge in store.merges()]
+    return mirror, Owners(mirror.erasure_times(mirror.erasures), merges)
 
 
-class Owners:
-    """Whose an event is, after merges and erasures."""
-
-    def __init__(self, merges: Sequence[Merge], changes: Mirror) -> None:
-        self._changes = changes
-        self._merges = defaultdict(list)
-        for merge in sorted(merges, key=lambda merge: merge.time):
-            self._merges[merge.visitor].append(merge)
-
-    def of(self, event: EventRecord) -> str | None:
-        user, since, followed = event.user, event.time, []
-        while not self._changes.erases(user, event.time):
-            later = (m for m in self._merges.get(user, ()) if m.time >= since and m not in followed)
-            if not (merge := next(later, None)):
-                return user
-            user, since = merge.user, merge.time
-            followed.append(merge)
-        return None
+async def _write(
+    store: Store, owners: Owners, archived: Iterable[EventRecord], path: Path, scratch: Path
+) -> int:
+    """Write the archived events and the log's to `path`, and the log's places to `scratch`."""
+    digests = bytearray(b"\xff" * DIGEST.itemsize)  # So that every search lands on one.
+    with (scratch / "rows").open("wb") as rows_file, (scratch / "places").open("wb") as places_file:
+        async for page in store.log():
+            if page := [record for record in page if record.kind == EVENT]:
+                rows = list(_rows((records.decode_event(r.user, r.value) for r in page), owners))
+                digests += _digests(rows)
+                rows_file.write(orjson.dumps(rows) + b"\n")
+                places_file.write(orjson.dumps([record.place for record in page]) + b"\n")
+    rows_so_far = _rows(archived, owners)
+    pages = chain(iter(lambda: list(islice(rows_so_far, PAGE)), []), _load(scratch / "rows"))
+    return write_table(path, COLUMNS, _each_once(pages, digests))
 
 
-def _rows(old: Iterator[EventRecord], entries: Sequence[Entry], owners: Owners) -> Rows:
-    """The archive's events, then those of the log that it lacks."""
+def _rows(events: Iterable[EventRecord], owners: Owners) -> Iterator[Sequence[Any]]:
+    """The events that are not erased, under their present owners. A guest's line has no user."""
+    for user, item, time, *rest in events:
+        if user not in owners:
+            yield user or None, item, records.iso(time), *rest
+        elif owner := owners.of(user, time):
+            yield owner, item, records.iso(time), *rest
 
-    def new() -> Iterator[EventRecord]:
-        return (said for said in map(records.decode, entries) if isinstance(said, EventRecord))
 
-    written = {(owners.of(event), event.item, event.id): False for event in new()}
-    for event in chain(old, new()):
-        key = (user := owners.of(event)), event.item, event.id
-        if user and not written.get(key):
-            if key in written:
-                written[key] = True
-            yield user, event.item, records.iso(event.time), *event[3:]
+def _each_once(pages: Iterable[Sequence[Sequence[Any]]], digests: bytearray) -> Rows:
+    """Leave out all but the first row of each event that has one of the `digests`."""
+    logged = np.frombuffer(digests, DIGEST)
+    logged.sort()
+    written = bytearray(len(logged))
+    for rows in pages:
+        wanted = np.frombuffer(_digests(rows), DIGEST)
+        places = logged.searchsorted(wanted)
+        places[logged[places] != wanted] = -1
+        for row, place in zip(rows, places.tolist(), strict=True):
+            if place < 0 or not written[place]:
+                written[place] = True
+                yield row
+
+
+def _digests(rows: Rows) -> bytes:
+    """An event is known by its user, item and id."""
+    names = (orjson.dumps((row[0], row[1], row[-1])) for row in rows)
+    return b"".join(blake2b(name, digest_size=DIGEST.itemsize).digest() for name in names)
+
+
+def _load(path: Path) -> Iterator[Any]:
+    with path.open("rb") as file:
+        yield from map(orjson.loads, file)
 
 
 def _read(path: Path) -> Iterator[EventRecord]:

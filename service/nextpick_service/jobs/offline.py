@@ -28,13 +28,19 @@ def personal_queries(
     """
     with _live(store, recommender) as (runner, opened, model):
         active = runner.run(opened.users())
-        users = [user for user in recommender.users if user in active or model.trained_user(user)]
-        users += sorted(user for user in active if recommender.users.find(user) < 0)
+        users = [*recommender.users, *sorted(u for u in active if recommender.users.find(u) < 0)]
         for first in range(0, len(users), PAGE):
             batch = users[first : first + PAGE]
             wanted = [user for user in batch if user in active]
-            recents = dict(zip(wanted, runner.run(opened.exchange(wanted)).recent, strict=True))
-            yield batch, [model.personal(options, user, recents.get(user, b"")) for user in batch]
+            recent = dict(zip(wanted, runner.run(opened.exchange(wanted)).recent, strict=True))
+            queries = {user: model.personal(options, user, recent.get(user, b"")) for user in batch}
+            listed = {
+                user: query
+                for user, query in queries.items()
+                if query.events or (query.user and recommender.users.find(user) >= 0)
+            }
+            if listed:
+                yield list(listed), list(listed.values())
 
 
 @contextmanager

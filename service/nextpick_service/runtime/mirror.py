@@ -1,89 +1,160 @@
-"""A process's copy of the store's item changes and erasures."""
+"""A process's copy of the store's changes: item changes, erasures and any other kind."""
 
 import asyncio
+import logging
+import math
 import time
-from collections.abc import Callable, Sequence
-from itertools import takewhile
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice, takewhile
+from secrets import token_hex
+from typing import Any, TypeAlias
 
 import orjson
 
 from nextpick.data.items import ItemChange
-from nextpick_service.storage.base import PAGE, Change, Store
+from nextpick.data.owners import Erasure
+from nextpick_service.storage import changes
+from nextpick_service.storage.base import PAGE, Change, Reply, Store
+from nextpick_service.storage.changes import ARCHIVE, ERASURE, ITEM, WRITER
 
-ITEM, ERASURE = "item:", "erased:"
+Name: TypeAlias = tuple[str, str]
+"""A change's kind and key."""
+
+log = logging.getLogger("nextpick")
 
 
 class Mirror:
-    """The copy stays in force while the store is down."""
+    """The copy stays in force while the store is down, and restores a store that lost changes.
+
+    A store has lost some if it no longer has the mark of the last writer that we saw.
+    """
 
     def __init__(self, store: Store) -> None:
-        self.revision = 0
-        self.items: dict[str, ItemChange] = {}
+        self.known = 0
+        """Every erasure up to this revision is in `erasures`."""
+        self.erasures: dict[str, Erasure] = {}
         self.item_edits = 0
         """How many item changes have come in. A model compares it with the number it has had."""
-        self.erased: dict[str, float] = {}
-        """The time up to which each erased user's events are gone."""
         self._edited: dict[str, int] = {}
         """The number of each item's latest change, in ascending order."""
+        self._held: dict[Name, Change] = {}
+        self._lost: set[Name] = set()
+        """What is held, and must be written back."""
+        self._latest: Change | None = None
+        self._writer = token_hex(2)  # Short, so that the marks of past processes stay few.
         self._store = store
-        self._writing = asyncio.Lock()
+        self._reading, self._writing = asyncio.Lock(), asyncio.Lock()
 
-    def items_since(self, edits: int) -> dict[str, ItemChange]:
+    @property
+    def revision(self) -> int:
+        return self._latest.revision if self._latest else 0
+
+    def items_since(self, edits: int) -> Iterator[tuple[str, ItemChange]]:
         """The items that have changed since `item_edits` was `edits`, oldest change first."""
-        newer = list(takewhile(lambda item: self._edited[item] > edits, reversed(self._edited)))
-        return {item: self.items[item] for item in reversed(newer)}
+        newer = takewhile(lambda item: self._edited[item] > edits, reversed(self._edited))
+        held = [self._held[ITEM, item] for item in newer]
+        return ((change.key, changes.item_change(change)) for change in reversed(held))
+
+    def erased_until(self, user: str) -> float:
+        """The time of a user's last erasure."""
+        return self.erasures[user].times[-1] if user in self.erasures else -math.inf
+
+    def erasure_times(self, users: Iterable[str]) -> dict[str, Sequence[float]]:
+        return {user: self.erasures[user].times for user in users if user in self.erasures}
+
+    def archives(self) -> dict[str, int]:
+        """The files that events were moved to, and the revision at which that last happened."""
+        return {c.key: orjson.loads(c.value) for c in self._held.values() if c.kind == ARCHIVE}
+
+    async def follow(self, reply: Reply) -> None:
+        """Refresh, if the store's reply shows that there is need."""
+        if reply.revision != self.revision or reply.fence > self.known:
+            await self.refresh()
+            self.known = max(self.known, reply.fence)
 
     async def refresh(self) -> None:
-        while True:
-            page = await self._store.changes(self.revision)
-            self._apply([change for change in page if change.revision > self.revision])
-            if len(page) < PAGE:
-                return
+        async with self._reading:
+            newer = await self._read(self.revision - 1)
+            if self._latest and all(change[1:3] != self._latest[1:3] for change in newer):
+                newer = await self._read(0)
+                log.error(
+                    "The store has lost data: it is empty, or an older copy. This worker writes "
+                    "back the erasures and item changes that it holds, but not events or merges."
+                )
+                # Under a new name, so that the other workers still miss the old mark.
+                self._latest, self._lost, self._writer = None, set(self._held), token_hex(2)
+            for change in newer:
+                if change.revision > self.revision:
+                    self._apply(change)
+
+    async def restore(self) -> None:
+        """Write back what the store has lost. Mark an empty one, so that its loss would show."""
+
+        def lost(_: int) -> dict[Name, Any]:
+            return {name: orjson.loads(self._held[name].value) for name in islice(self._lost, PAGE)}
+
+        while self._lost or not self._latest:
+            await self._write(lost)
 
     async def change_items(self, edits: Sequence[tuple[str, ItemChange]]) -> None:
-        """An edit that does not replace an item adds to the item's earlier change."""
-
-        def values() -> dict[str, bytes]:
-            changed: dict[str, ItemChange] = {}
+        def values(revision: int) -> dict[Name, Any]:
+            held = (self._held.get((ITEM, item)) for item, _ in edits)
+            items = {change.key: changes.item_change(change) for change in held if change}
             for item, edit in edits:
-                earlier = None if edit.replace else changed.get(item) or self.items.get(item)
-                changed[item] = (
-                    earlier._replace(fields={**earlier.fields, **edit.fields}) if earlier else edit
-                )
-            return {ITEM + item: orjson.dumps(tuple(change)) for item, change in changed.items()}
+                items[item] = changes.edited(items.get(item), edit)
+            return {(ITEM, item): (*change, revision) for item, change in items.items()}
 
         await self._write(values)
 
-    async def erase(self, user: str, until: float) -> None:
-        await self._write(
-            lambda: {ERASURE + user: orjson.dumps(max(until, self.erased.get(user, 0)))}
-        )
+    async def erase(self, times: Mapping[str, Collection[float]]) -> None:
+        """Add to the times at which users were erased, for all of them or none."""
 
-    def erases(self, user: str, when: float) -> bool:
-        """Whether an erasure covers a user's event. It covers any whose time is NaN."""
-        return user in self.erased and not when > self.erased[user]
+        def values(_: int) -> dict[Name, Any]:
+            earlier = self.erasure_times(times)
+            return {(ERASURE, u): sorted({*times[u], *earlier.get(u, ())}) for u in times}
 
-    async def _write(self, values: Callable[[], dict[str, bytes]]) -> None:
-        """Work `values` out again until no other process has come between."""
+        await self._write(values)
+
+    async def note_archive(self, path: str) -> None:
+        await self._write(lambda revision: {(ARCHIVE, path): revision})
+
+    async def _read(self, since: int) -> list[Change]:
+        found = page = await self._store.changes(since)
+        while len(page) == PAGE:
+            page = await self._store.changes(page[-1].revision)
+            found += page
+        return found
+
+    async def _write(self, values: Callable[[int], Mapping[Name, Any]]) -> None:
+        """Work `values` out from the first revision, again until no other process comes between."""
         async with self._writing:
             stored = False
             while not stored:
                 # From the clock, so that a store which lost its data never reuses a revision.
                 first = max(self.revision + 1, time.time_ns() // 1000)
-                changes = [Change(first + i, *pair) for i, pair in enumerate(values().items())]
-                stored = await self._store.change(self.revision, changes)
+                named = {**values(first), (WRITER, self._writer): None}
+                batch = [
+                    Change(first + i, *name, orjson.dumps(value))
+                    for i, (name, value) in enumerate(named.items())
+                ]
+                stored = await self._store.change(self.revision, batch)
                 await self.refresh()
 
-    def _apply(self, changes: Sequence[Change]) -> None:
-        for revision, key, value in changes:
-            self.revision = revision
-            if key.startswith(ITEM):
-                self._set_item(key.removeprefix(ITEM), ItemChange(*orjson.loads(value)))
+    def _apply(self, change: Change) -> None:
+        self._latest, self.known = change, max(self.known, change.revision)
+        if change.kind == WRITER:
+            return
+        held = self._held.get(name := (change.kind, change.key))
+        if held and name in self._lost:
+            value = changes.reconciled(held, change)
+            if value == orjson.loads(change.value):
+                self._lost.remove(name)
             else:
-                self.erased[key.removeprefix(ERASURE)] = orjson.loads(value)
-
-    def _set_item(self, item: str, change: ItemChange) -> None:
-        self.items[item] = change
-        self.item_edits += 1
-        self._edited.pop(item, None)
-        self._edited[item] = self.item_edits
+                change = max(held, change)._replace(value=orjson.dumps(value))
+        self._held[name] = change
+        if change.kind == ERASURE:
+            self.erasures[change.key] = changes.erasure(change)
+        elif change.kind == ITEM and not (held and held.value == change.value):
+            self.item_edits += 1
+            self._edited.pop(change.key, None)
+            self._edited[change.key] = self.item_edits

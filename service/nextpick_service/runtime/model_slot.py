@@ -3,19 +3,20 @@
 import asyncio
 import gc
 import logging
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from nextpick.bundle.format import load_bundle
 from nextpick.bundle.repository import ModelRepository
-from nextpick.data.events import Event
+from nextpick.data.events import is_user
 from nextpick.data.items import ItemChange
 from nextpick.errors import BundleError
 from nextpick.options import RecommendOptions
 from nextpick.queries import Personal
 from nextpick.recommender import Recommender
 from nextpick_service.runtime.mirror import Mirror
-from nextpick_service.storage import recent
+from nextpick_service.storage.recent import Recent, unpack
 
 WATCH = 0.5
 """Seconds between looks at the pointer."""
@@ -44,14 +45,20 @@ class LiveModel:
         await asyncio.to_thread(self._update, self._take_changes())
 
     def trained_user(self, user: str | None) -> str | None:
-        """`user`, unless the bundle predates their erasure, or was trained on erased events."""
-        if user in self._mirror.erased and (
-            events := self.recommender.histories.trained_events(user)
-        ):
-            times = self.recommender.card.created.timestamp(), events[0].time
-            if any(self._mirror.erases(user, when) for when in times):
+        """`user`, unless that names nobody, or the bundle may hold erased events of theirs."""
+        if user is None or not is_user(user):
+            return None
+        erasure = self._mirror.erasures.get(user)
+        if erasure and (events := self.recommender.histories.trained_events(user)):
+            card = self.recommender.card
+            if not erasure.spares(events[0].time, card.created.timestamp(), card.store_revision):
                 return None
         return user
+
+    def recent(self, user: str, packed: bytes) -> Recent:
+        """A user's recent events, weighed as this model weighs them."""
+        erased = self._mirror.erased_until(user) if is_user(user) else math.inf
+        return unpack(packed, self.recommender.weights, erased)
 
     def personal(
         self,
@@ -61,23 +68,18 @@ class LiveModel:
         session: Sequence[str] = (),
     ) -> Personal:
         query = Personal(options, self.trained_user(user), session=session)
-        if packed:
-            latest, query.seen = recent.unpack(packed)
-            query.events = self.events(latest)
+        if user and packed:
+            query.events, query.seen = self.recent(user, packed)
         return query
 
-    def events(self, latest: Sequence[recent.RecentEvent]) -> list[Event]:
-        weight = self.recommender.weights.of
-        return [Event(item, when, weight(kind, value)) for when, item, kind, value, _ in latest]
-
-    def _take_changes(self) -> dict[str, ItemChange]:
+    def _take_changes(self) -> Iterator[tuple[str, ItemChange]]:
         since, self._item_edits = self._item_edits, self._mirror.item_edits
         return self._mirror.items_since(since)
 
-    def _update(self, items: Mapping[str, ItemChange]) -> None:
+    def _update(self, edits: Iterable[tuple[str, ItemChange]]) -> None:
         """A patch does not bring back an item that a later bundle has dropped."""
         row = self.recommender.catalogue.row
-        if items := {item: edit for item, edit in items.items() if edit.replace or row(item) >= 0}:
+        if items := {item: edit for item, edit in edits if edit.replace or row(item) >= 0}:
             self.recommender.update_items(items)
 
 

@@ -6,6 +6,8 @@ import math
 import time
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import TypeAlias
 
 from nextpick_service.errors import overloaded
@@ -23,7 +25,8 @@ BATCH_APPENDS = 1000
 MAX_WAITING_APPENDS = 100_000
 
 Read: TypeAlias = tuple[str | None, asyncio.Future[bytes | None]]
-Write: TypeAlias = tuple[Sequence[Append], asyncio.Future[list[int]]]
+Write: TypeAlias = tuple[Sequence[Append], asyncio.Future[list[int]], int]
+"""The last is the revision up to which the appends were checked against the erasures."""
 
 log = logging.getLogger("nextpick")
 
@@ -57,21 +60,25 @@ class StoreBatcher:
         return future
 
     def write(self, appends: Sequence[Append]) -> asyncio.Future[list[int]]:
-        """The size of the packed after each append."""
+        """Give `Reply.sizes`. The appends must just have been checked against the erasures."""
         if self.failure:
             raise StoreError(self.failure)
         if self._waiting_appends >= MAX_WAITING_APPENDS:
             raise overloaded()
         self._waiting_appends += len(appends)
         future = self._loop.create_future()
-        self._writes.append((appends, future))
+        self._writes.append((appends, future, self._mirror.known))
         self._wanted.set()
         return future
 
     async def poll(self) -> None:
+        """Have an idle worker send batches too, and write back what the store has lost."""
         while True:
             await asyncio.sleep(POLL)
             self._wanted.set()
+            if not self.failure:
+                with suppress(StoreError):
+                    await self._mirror.restore()
 
     async def run(self) -> None:
         while True:
@@ -101,24 +108,24 @@ class StoreBatcher:
     async def _send(self, reads: list[Read], writes: list[Write]) -> None:
         start = time.perf_counter()
         users = [user for user, _ in reads if user]
-        reply = await self._store.exchange(users, [a for appends, _ in writes for a in appends])
+        appends = [append for write in writes for append in write[0]]
+        reply = await self._store.exchange(users, appends, writes[0][2] if writes else 0)
         metrics.STORE_SECONDS.observe(time.perf_counter() - start)
-        if reply.revision > self._mirror.revision:
-            await self._mirror.refresh()
+        await self._mirror.follow(reply)
         if self.failure:
             log.info("The store is back.")
             self.failure = None
         self.reads = len(reads)
-        recents, sizes = iter(reply.recent), iter(reply.sizes)
+        recent, sizes = iter(reply.recent), iter(reply.sizes)
         for user, read in reads:
-            packed = next(recents) if user else b""
+            packed = next(recent) if user else b""
             if not read.done():
                 read.set_result(packed)
         if reply.refusal:
             _refuse(writes, reply.refusal)
             return
-        for appends, write in writes:
-            written = [next(sizes) for _ in appends]
+        for sent, write, _ in writes:
+            written = list(islice(sizes, len(sent)))
             if not write.done():
                 write.set_result(written)
 
@@ -142,6 +149,6 @@ class StoreBatcher:
 
 
 def _refuse(writes: list[Write], why: str) -> None:
-    for _, write in writes:
+    for _, write, _ in writes:
         if not write.done():
             write.set_exception(StoreError(why))

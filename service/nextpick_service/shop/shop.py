@@ -12,6 +12,7 @@ from nextpick_service.runtime.mirror import Mirror
 from nextpick_service.runtime.model_slot import ModelSlot
 from nextpick_service.runtime.rank_batcher import RankBatcher
 from nextpick_service.runtime.store_batcher import POLL, StoreBatcher
+from nextpick_service.runtime.store_watch import StoreWatch
 from nextpick_service.settings import Settings
 from nextpick_service.shop.catalogue import LiveCatalogue
 from nextpick_service.shop.lists import Lists
@@ -21,17 +22,22 @@ from nextpick_service.telemetry import metrics
 
 
 class Readiness(TypedDict):
-    """`refused` is true if the current version could not be loaded. The log says why."""
+    """`refused` is true if the current version could not be loaded. The log says why.
+
+    `writable` is false while events would be refused, and `problem` then says why.
+    """
 
     status: str
     model: str
     degraded: bool
     refused: bool
+    writable: bool
+    problem: str | None
 
 
 class Shop:
     def __init__(self, settings: Settings, store: Store) -> None:
-        self._store = store
+        self._watch = StoreWatch(store)
         self._mirror = mirror = Mirror(store)
         self._models = models = ModelSlot(settings.models, mirror)
         self._batcher = batcher = StoreBatcher(store, mirror)
@@ -46,8 +52,10 @@ class Shop:
     async def running(self) -> AsyncIterator[None]:
         """Catch up with the store, then follow it and the models folder."""
         await self._mirror.refresh()
+        with suppress(StoreError):  # Lists can be served from a store that refuses writes.
+            await self._mirror.restore()
         self._models.get()
-        jobs = self._batcher.run(), self._batcher.poll(), self._models.follow()
+        jobs = self._batcher.run(), self._batcher.poll(), self._watch.run(), self._models.follow()
         tasks = [asyncio.create_task(job) for job in jobs]
         try:
             yield
@@ -61,11 +69,14 @@ class Shop:
 
     async def readiness(self) -> Readiness:
         degraded = await self._batcher.read() is None
+        problem = "The store does not answer." if degraded else (await self._watch.status()).problem
         return {
             "status": "ready",
             "model": self._models.get().version,
             "degraded": degraded,
             "refused": self._models.refusal is not None,
+            "writable": problem is None,
+            "problem": problem,
         }
 
     async def scrape(self) -> bytes:
@@ -73,7 +84,7 @@ class Shop:
         metrics.MODEL_AGE.set(age.total_seconds())
         metrics.MODEL_REFUSED.set(self._models.refusal is not None)
         metrics.STORE_UP.set(up := await self._batcher.read() is not None)
-        if up:
-            with suppress(StoreError):
-                metrics.LOG_EVENTS.set(await self._store.log_size())
+        status = await self._watch.status()
+        metrics.LOG_EVENTS.set(status.log_size)
+        metrics.STORE_WRITABLE.set(up and status.problem is None)
         return metrics.exposition()

@@ -7,18 +7,21 @@ from contextlib import suppress
 
 from typing_extensions import TypedDict
 
-from nextpick.data.events import Event, NewEvent
+from nextpick.data.events import Event, NewEvent, Weights, is_user
+from nextpick.data.owners import Merge, Owners
 from nextpick.recommender import Recommender
+from nextpick_service.errors import invalid
 from nextpick_service.runtime.mirror import Mirror
 from nextpick_service.runtime.model_slot import ModelSlot
 from nextpick_service.runtime.store_batcher import StoreBatcher
+from nextpick_service.shop.erasure import compact_recent, erase
 from nextpick_service.storage import recent, records
-from nextpick_service.storage.base import Append, Store, StoreError
+from nextpick_service.storage.base import REPEAT, STALE, Append, Store, StoreError
 from nextpick_service.telemetry import metrics
 
 
 class Receipt(TypedDict):
-    """How many events were stored, and how many were repeats or from before an erasure."""
+    """How many events were stored, and how many not: repeats, erased ones and placeholders."""
 
     accepted: int
     skipped: int
@@ -57,22 +60,26 @@ class Users:
         self._lag = lag
 
     async def record(self, events: Sequence[NewEvent]) -> Receipt:
-        arrival = records.now()
-        appends = [
-            records.event_append(event, arrival)
-            for event in events
-            if not (event.time and self._mirror.erases(event.user, event.time.timestamp()))
-        ]
-        accepted = sum(map(bool, await self._append(appends)))
+        weights, arrival = self._weights(), records.now()
+        for index, event in enumerate(events):
+            if event.value is not None and (why := weights.off_scale(event.type, event.value)):
+                raise invalid(["body", index, "value"], why)
+        appends = [records.event_append(e, arrival, weights) for e in events if e.counts]
+        accepted, erasures = 0, self._mirror.erasures
+        # An append is stale if there is an erasure that this worker had not yet seen.
+        while appends := [a for a in appends if a.user not in erasures or self._is_new(a)]:
+            sizes = await self._append(appends)
+            accepted += len(sizes) - sizes.count(REPEAT) - sizes.count(STALE)
+            appends = [append for append, size in zip(appends, sizes, strict=True) if size == STALE]
         metrics.EVENTS.inc(accepted)
         return {"accepted": accepted, "skipped": len(events) - accepted}
 
     async def history(self, user: str, page: slice) -> UserHistory:
         packed = await self._batcher.read(user)
         model = self._models.get()
-        latest, seen = recent.unpack(packed or b"")
+        live, seen = model.recent(user, packed or b"")
         events, total = await asyncio.to_thread(
-            _history_page, model.recommender, model.trained_user(user), model.events(latest), page
+            _history_page, model.recommender, model.trained_user(user), live, page
         )
         return {
             "user": user,
@@ -83,20 +90,50 @@ class Users:
         }
 
     async def merge(self, visitor: str, user: str) -> int:
-        """If this stops halfway, a retry finishes it, and each event still counts once."""
-        merge = records.Merge(user, visitor, records.now())
-        packed = await self._recent(visitor)
-        await self._append([records.merge_append(merge, packed)])
-        await self._store.rewrite(visitor, packed, b"")
-        return len(recent.unpack(packed).latest)
+        """Give a visitor's events to a user, and return how many recent ones moved.
+
+        If this stops halfway, a retry finishes it, and each event still counts once.
+        """
+        if not (is_user(visitor) and is_user(user)):
+            return 0
+        time = await self._add_merge(visitor, user)
+        while True:
+            await self._mirror.follow(reply := await self._store.exchange([visitor]))
+            (packed,) = reply.recent
+            erased = max(map(self._mirror.erased_until, (visitor, user)))
+            moved = recent.compact(packed, self._weights(), erased)
+            if not moved or await self._append([Append(user, moved, b"")]) != [STALE]:
+                break
+        if packed:
+            await self._store.rewrite(visitor, packed, b"")
+        await _outlast(time)
+        return len(recent.unpack(moved, self._weights()).events)
 
     async def erase(self, user: str) -> None:
-        until = records.now()
-        await self._mirror.erase(user, until)
-        while packed := await self._recent(user):
-            await self._store.rewrite(user, packed, b"")
-        await self._erase_from_log(user, math.inf)
+        await erase(self._store, self._mirror, self._weights(), user, time := records.now())
+        await _outlast(time)
         await asyncio.sleep(self._lag)
+
+    def _weights(self) -> Weights:
+        return self._models.get().recommender.weights
+
+    def _is_new(self, append: Append) -> bool:
+        event = records.decode_event(append.user, append.record)
+        return event.time > self._mirror.erased_until(event.user)
+
+    async def _add_merge(self, visitor: str, user: str) -> float:
+        """Record a merge, dated after every erasure that preceded it, and return its time."""
+        both = visitor, user
+        earlier = [merge async for merge in self._store.merges("visitor", both)]
+        while True:
+            erased = max(map(self._mirror.erased_until, both))
+            merge = Merge(user, visitor, max(records.now(), round(erased + 0.001, 3)))
+            if await self._store.add_merge(merge, self._mirror.known):
+                break
+            await self._mirror.refresh()
+        if outdated := Owners(self._mirror.erasure_times(both), earlier).outdated_by(merge):
+            await self._store.drop_merges([outdated])
+        return merge.time
 
     async def _append(self, appends: Sequence[Append]) -> list[int]:
         sizes = await self._batcher.write(appends)
@@ -105,25 +142,16 @@ class Users:
             for append, size in zip(appends, sizes, strict=True)
             if recent.needs_compacting(size, len(append.recent))
         }
-        with suppress(StoreError):  # The events are safe, and a later write compacts.
-            for user in grown:
-                packed = await self._recent(user)
-                await self._store.rewrite(user, packed, recent.compact(packed))
+        if grown:
+            with suppress(StoreError):  # The events are safe, and a later write compacts.
+                await compact_recent(self._store, self._mirror, self._weights(), grown)
         return sizes
 
-    async def _recent(self, user: str) -> bytes:
-        """For a write, which must wait for the store or fail."""
-        return (await self._store.exchange([user])).recent[0]
 
-    async def _erase_from_log(self, user: str, until: float) -> None:
-        """The visitors who were merged into a user are erased with them."""
-        async for page in self._store.log(user):
-            doomed = {e: said for e in page if (said := records.decode(e)).time <= until}
-            for said in doomed.values():
-                if isinstance(said, records.Merge) and said.time < until:
-                    await self._mirror.erase(said.visitor, said.time)
-                    await self._erase_from_log(said.visitor, said.time)
-            await self._store.drop(list(doomed))
+async def _outlast(time: float) -> None:
+    """Let a handover's millisecond pass, so that whatever follows it is dated after it."""
+    if records.now() <= time:
+        await asyncio.sleep(0.002)
 
 
 def _history_page(

@@ -1,4 +1,4 @@
-"""What is newer than the model: live events, item changes and erasures."""
+"""What is newer than the model: live events, item changes, merges and erasures."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -12,14 +12,17 @@ from nextpick_service.storage.base import NO_APPENDS, Limits, Store
 async def open_store(
     address: str, limits: Limits = NO_APPENDS, *, create: bool = False
 ) -> AsyncIterator[Store]:
-    """`address` is a Redis URL or the path of an SQLite file, which only the service creates."""
+    """Open a store, and bring it up to the current format.
+
+    `address` is a Redis URL or the path of an SQLite file, which only the service creates.
+    """
     store: Store
     if "://" in address:
-        from nextpick_service.storage.redis import RedisStore
+        from nextpick_service.storage.redis.store import RedisStore
 
         store = await RedisStore.open(address, limits)
     elif create or Path(address).exists():
-        from nextpick_service.storage.sqlite import SqliteStore
+        from nextpick_service.storage.sqlite.store import SqliteStore
 
         store = SqliteStore(Path(address), limits)
     else:

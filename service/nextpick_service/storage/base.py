@@ -1,20 +1,35 @@
 """What the service needs of a store. A store keeps bytes, and knows none of the rules.
 
-It holds three things: each user's *packed* of live events, the *log* of events for the next
-training, and the shop's *changes* to items and users.
+It holds four things:
+
+    recent events   each user's latest events, which shape their lists
+    streams         records in order of arrival. One is the event log, for the next training.
+    changes         the latest value of each kind and key: item changes, erasures and so on
+    merges          which visitor signed in to which account, and when
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Sequence
-from typing import NamedTuple
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from typing import Literal, NamedTuple, TypeAlias
 
+from nextpick.data.owners import Merge
 from nextpick.errors import NextpickError
 
-FORMAT = 1
+FORMAT = 2
 KEY_SECONDS = 24 * 3600
 TIMEOUT = 2.0
 PAGE = 1000
+LOG, EVENT = "log", "event"
+"""The event log's name among the streams, and the kind of the records that appends give it."""
 LOG_FULL = "The event log is full. Archive it with `nextpick events FILE --trim`."
+REPEAT, STALE = -1, -2
+"""Why an append was not stored: its key was known, or its sender has not seen the last erasure."""
+
+Place: TypeAlias = tuple[int, int | str]
+"""Where a record is: its shard, and its id in that shard's part of the stream."""
+Position: TypeAlias = Mapping[int, int | str]
+"""How far a stream has been read: the `dict` of the places that were passed."""
+Party: TypeAlias = Literal["user", "visitor"]
 
 
 class StoreError(NextpickError):
@@ -27,62 +42,81 @@ class Limits(NamedTuple):
     max_log_entries: int = 0
     """Appends are refused while the log holds this many."""
     idle_seconds: float = 0
-    """A user's recent events is dropped this long after its last append."""
+    """A user's recent events are dropped this long after the last append to them."""
 
 
 NO_APPENDS = Limits()
 
 
 class Append(NamedTuple):
-    """Bytes for the end of a user's recent events and an entry for the log, stored together."""
+    """Bytes for a user's recent events and a record for the log, stored together if not empty."""
 
     user: str
     recent: bytes
-    entry: bytes
+    record: bytes
     key: str = ""
     """If given, repeats of this append are known by it, and skipped for `KEY_SECONDS`."""
 
 
 class Reply(NamedTuple):
+    """The outcome of an exchange."""
+
     revision: int
     """Of the latest change."""
     recent: list[bytes]
     sizes: list[int]
-    """The packed's length after each append, or 0 if the append was skipped."""
+    """For each append, the length of the recent events that it added to, `REPEAT` or `STALE`."""
     refusal: str | None = None
     """Why the appends were refused, if they were."""
+    fence: int = 0
+    """The highest that the appends met."""
 
 
 class Change(NamedTuple):
-    """A value that supersedes the earlier one with its key."""
+    """A value that supersedes the earlier one of its kind and key. A kind has no colon."""
 
     revision: int
+    kind: str
     key: str
     value: bytes
 
 
-class Entry(NamedTuple):
-    """An entry of the log, and where it is."""
+class Record(NamedTuple):
+    """What a stream holds. Readers pass over the kinds that they do not know."""
 
-    place: bytes | int
+    kind: str
     user: str
-    entry: bytes
+    value: bytes
+    place: Place = (0, 0)
+    """Given by the store."""
+
+
+class Status(NamedTuple):
+    """How full the log is, and why an append would now be refused, if it would."""
+
+    log_size: int
+    problem: str | None
 
 
 class Store(ABC):
-    """Any method may raise `StoreError`. A write that raised may still have been stored."""
+    """Any method may raise `StoreError`. A write that raised may still have been stored.
+
+    Appends and merges come with the revision up to which their sender has `known` the erasures.
+    """
 
     @abstractmethod
-    async def exchange(self, users: Sequence[str], appends: Sequence[Append] = ()) -> Reply:
-        """Store `appends`, then read the recents of `users` and the revision, in one round trip."""
+    async def exchange(
+        self, users: Sequence[str], appends: Sequence[Append] = (), known: int = 0
+    ) -> Reply:
+        """Store `appends`, then read `users`' recent events and the revision, in one round trip."""
 
     @abstractmethod
     async def rewrite(self, user: str, old: bytes, new: bytes) -> bool:
-        """Replace the start of a user's recent events, unless it no longer starts with `old`."""
+        """Replace the start of a user's recent events, unless they no longer start with `old`."""
 
     @abstractmethod
     async def users(self) -> set[str]:
-        """Everyone who has a user's recent events."""
+        """Everyone who has recent events."""
 
     @abstractmethod
     async def changes(self, since: int) -> list[Change]:
@@ -90,18 +124,46 @@ class Store(ABC):
 
     @abstractmethod
     async def change(self, since: int, changes: Sequence[Change]) -> bool:
-        """Store all of `changes`, or none if there has been another after revision `since`."""
+        """Store all of `changes` if the latest revision is `since`, and otherwise none."""
 
     @abstractmethod
-    def log(self, user: str | None = None) -> AsyncIterator[list[Entry]]:
-        """Pages of the log, or of one user's part of it. Each user's entries are in order."""
+    async def fence(self, revision: int) -> None:
+        """From now on, turn away the appends and merges of those who do not know `revision`."""
 
     @abstractmethod
-    async def drop(self, entries: Sequence[Entry]) -> None:
-        """Remove up to `PAGE` entries from the log."""
+    def merges(
+        self, party: Party = "user", ids: Collection[str] | None = None
+    ) -> AsyncIterator[Merge]:
+        """All merges, or those whose user or visitor is one of `ids`."""
 
     @abstractmethod
-    async def log_size(self) -> int: ...
+    async def add_merge(self, merge: Merge, known: int) -> bool:
+        """Store a merge, unless the fence turns it away."""
+
+    @abstractmethod
+    async def drop_merges(self, merges: Sequence[Merge]) -> None: ...
+
+    @abstractmethod
+    def log(
+        self, stream: str = LOG, after: Position | None = None, users: Collection[str] | None = None
+    ) -> AsyncIterator[list[Record]]:
+        """Pages of a stream, or of some users' part of it. Each user's records are in order."""
+
+    @abstractmethod
+    async def push(self, stream: str, records: Sequence[Record], cap: int) -> None:
+        """Add to a stream other than the event log. It keeps only its latest `cap` records."""
+
+    @abstractmethod
+    async def drop(self, places: Sequence[Place], stream: str = LOG) -> None:
+        """Remove a page's worth of records from a stream."""
+
+    @abstractmethod
+    async def status(self) -> Status:
+        """Find out whether writes are taken. The problem names no address: anyone may ask."""
+
+    async def check_durability(self) -> list[str]:
+        """Raise if the store is set up to lose acknowledged writes. Return any lesser caveats."""
+        return []
 
     @abstractmethod
     async def close(self) -> None: ...

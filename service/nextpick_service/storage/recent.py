@@ -1,56 +1,77 @@
-"""A user's trail: their live events, packed so that adding one is appending bytes.
+"""A user's recent events, packed so that adding one is appending bytes.
 
-A user's recent events is a run of JSON values, each followed by a comma. An array is a `RecentEvent`. A string is an
-item whose record has been dropped to save room, and that still counts as seen.
+They are a run of JSON values, each followed by a comma. An array is an event: its time, item, type
+and value, a checksum of its id and, if it was in an order, a 1. A string is the item of an older
+event that was dropped to save room, and still counts as seen.
 """
 
+import math
+from collections.abc import Sequence
 from operator import itemgetter
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import orjson
 
+from nextpick.data.events import Event, Weights
+
 MAX_EVENTS = 200
 """How many of the latest events shape a list."""
+MAX_UNDOING = 100
+"""How many older refunds, dislikes and the like are kept, to undo what the model was trained on."""
 MAX_SEEN = 5000
 """How many further items stay hidden."""
 SLACK = 4096
-"""A user's recent events is compacted each time that it grows by this many bytes."""
+"""Recent events are compacted each time that they grow by this many bytes."""
 
-RecentEvent: TypeAlias = tuple[float, str, str | None, float | None, int]
-"""An event's time, item, type and value, and a checksum of its id."""
+_Weighed: TypeAlias = tuple[Sequence[Any], float]
 
 
 class Recent(NamedTuple):
-    latest: list[RecentEvent]
-    """Oldest first."""
+    """A user's latest events, oldest first, and the items of their earlier ones."""
+
+    events: list[Event]
     seen: list[str]
 
 
-def pack(*records: RecentEvent | str) -> bytes:
-    return orjson.dumps(records)[1:-1] + b"," if records else b""
+def pack(*values: Sequence[Any] | str) -> bytes:
+    return orjson.dumps(values)[1:-1] + b"," if values else b""
 
 
-def unpack(packed: bytes) -> Recent:
-    """A repeated record counts once, and a late one is placed by its time."""
-    latest: dict[tuple[str, int], RecentEvent] = {}
-    seen = []
-    for record in orjson.loads(b"[%b]" % packed[:-1]):
-        if type(record) is str:
-            seen.append(record)
-        else:
-            latest.setdefault((record[1], record[4]), record)
-    ordered = sorted(latest.values(), key=itemgetter(0))
-    if len(ordered) > MAX_EVENTS:
-        seen += [record[1] for record in ordered[:-MAX_EVENTS]]
-    return Recent(ordered[-MAX_EVENTS:], seen)
+def unpack(packed: bytes, weights: Weights, erased: float = -math.inf) -> Recent:
+    """Leave out impressions, and all that is dated up to `erased`.
+
+    A repeated event counts once, and a late one is placed by its time.
+    """
+    kept, seen = _select(packed, weights, erased)
+    return Recent([Event(event[1], event[0], weight) for event, weight in kept], seen)
 
 
-def compact(packed: bytes) -> bytes:
-    latest, seen = unpack(packed)
+def compact(packed: bytes, weights: Weights, erased: float = -math.inf) -> bytes:
+    """Keep only what `unpack` gives."""
+    kept, seen = _select(packed, weights, erased)
     latest_first = list(dict.fromkeys(reversed(seen)))[:MAX_SEEN]
-    return pack(*reversed(latest_first), *latest)
+    return pack(*reversed(latest_first), *(event for event, _ in kept))
 
 
 def needs_compacting(size: int, added: int) -> bool:
     """Whether an append of `added` bytes, which left `size`, passed a multiple of `SLACK`."""
     return size > 0 and size // SLACK != (size - added) // SLACK
+
+
+def _select(packed: bytes, weights: Weights, erased: float) -> tuple[list[_Weighed], list[str]]:
+    distinct: dict[tuple[str, int], Sequence[Any]] = {}
+    seen = []
+    for value in orjson.loads(b"[%b]" % packed[:-1]):
+        if type(value) is str:
+            seen.append(value)
+        else:
+            distinct.setdefault((value[1], value[4]), value)
+    events = sorted(distinct.values(), key=itemgetter(0))
+    if events and events[0][0] <= erased:  # The seen items have no time, but are older still.
+        events, seen = [event for event in events if event[0] > erased], []
+    weigh = weights.of
+    kept = [(e, w) for e in events if not math.isnan(w := weigh(e[2], e[3], len(e) > 5))]
+    if older := kept[:-MAX_EVENTS]:
+        seen += [event[1] for event, _ in older]
+        kept = [pair for pair in older if pair[1] < 0][-MAX_UNDOING:] + kept[-MAX_EVENTS:]
+    return kept, seen

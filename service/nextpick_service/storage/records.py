@@ -1,5 +1,6 @@
-"""What the store's log holds: every accepted event, and every merge of a visitor into a user."""
+"""Event records: what the store's log holds of each accepted event."""
 
+import math
 import time
 from datetime import UTC, datetime
 from hashlib import blake2b
@@ -9,12 +10,15 @@ from zlib import crc32
 
 import orjson
 
-from nextpick.data.events import NewEvent
+from nextpick.data.events import NewEvent, Weights, is_user
+from nextpick.data.owners import Merge
 from nextpick_service.storage import recent
-from nextpick_service.storage.base import Append, Entry
+from nextpick_service.storage.base import Append
 
 
 class EventRecord(NamedTuple):
+    """An event as it was sent. A guest's order line has an empty user."""
+
     user: str
     item: str
     time: float
@@ -22,14 +26,6 @@ class EventRecord(NamedTuple):
     order: str | None
     value: float | None
     id: str
-
-
-class Merge(NamedTuple):
-    """Whatever `visitor` did up to `time`, `user` did."""
-
-    user: str
-    visitor: str
-    time: float
 
 
 def now() -> float:
@@ -41,26 +37,27 @@ def iso(when: float) -> str:
     return datetime.fromtimestamp(when, UTC).isoformat("T", "milliseconds").replace("+00:00", "Z")
 
 
-def event_append(event: NewEvent, arrival: float) -> Append:
-    """A repeat is known by its id or, lacking one, by its time and all else that it says."""
-    user, item, kind, order, value = event.user, event.item, event.type, event.order, event.value
+def event_append(event: NewEvent, arrival: float, weights: Weights) -> Append:
+    """What to store of an event. A guest's line or an impression goes only to the log."""
+    user = event.user if is_user(event.user) else ""
+    item, kind, order, value = event.item, event.type, event.order, event.value
     key = ""
     if identity := event.identity:
         key = blake2b(orjson.dumps((user, item, identity)), digest_size=12).hexdigest()
     name = event.id or key or urandom(12).hex()
     when = min(round(event.time.timestamp(), 3), arrival) if event.time else arrival
-    record = recent.pack((when, item, kind, value, crc32(name.encode())))
-    return Append(user, record, orjson.dumps((item, when, kind, order, value, name)), key)
+    packed = b""
+    if user and not math.isnan(weights.of(kind, value, order is not None)):
+        fields = when, item, kind, value, crc32(name.encode())
+        packed = recent.pack(fields if order is None else (*fields, 1))
+    return Append(user, packed, orjson.dumps((item, when, kind, order, value, name)), key)
 
 
-def merge_append(merge: Merge, packed: bytes) -> Append:
-    return Append(merge.user, packed, orjson.dumps({"visitor": merge.visitor, "time": merge.time}))
+def decode_event(user: str, record: bytes) -> EventRecord:
+    return EventRecord(user, *orjson.loads(record))
 
 
-def decode(entry: Entry) -> EventRecord | Merge:
-    fields = orjson.loads(entry.entry)
-    return (
-        Merge(entry.user, **fields)
-        if isinstance(fields, dict)
-        else EventRecord(entry.user, *fields)
-    )
+def decode_old_merges(logged: list[tuple[str, bytes]]) -> list[Merge]:
+    """Format 1 kept merges in the log, each as a user and a JSON object. It allowed guests too."""
+    merges = [Merge(user, **orjson.loads(record)) for user, record in logged]
+    return [merge for merge in merges if is_user(merge.user) and is_user(merge.visitor)]

@@ -43,6 +43,7 @@ EVENTS = _counter("events", "Events accepted.")
 MODEL_AGE = _gauge("model_age_seconds", "Time since the served model was trained.")
 MODEL_REFUSED = _gauge("model_refused", "1 if the current version could not be loaded.")
 STORE_UP = _gauge("store_up", "1 if the store answers.")
+STORE_WRITABLE = _gauge("store_writable", "1 if the store takes events.")
 LOG_EVENTS = _gauge("log_events", "Entries in the store's log.")
 
 

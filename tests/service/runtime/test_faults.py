@@ -48,6 +48,7 @@ def test_lists_go_on_while_redis_is_down(serve, models, redis_server, fault, cur
     assert shop.items("/recommend/u1", n=2) == ["i1", "i2"]
     assert shop.get("/items/i5/similar")["degraded"]
     assert shop.get("/ready")["degraded"]
+    assert not shop.get("/ready")["writable"]
     assert metric(shop, "nextpick_degraded_answers_total") == 3
     writes = [("POST", "/events", EVENT), ("PUT", "/items/x", {}), ("DELETE", "/users/x", None)]
     with ThreadPoolExecutor() as pool:

@@ -2,66 +2,65 @@
 
 import asyncio
 import sqlite3
-from contextlib import ExitStack, closing
+from contextlib import closing
 from functools import partial
 
 import pytest
 
+from nextpick.data.owners import Merge
 from nextpick.errors import NextpickError
 from nextpick_service.storage import open_store
-from nextpick_service.storage.base import FORMAT, LOG_FULL, PAGE, Append, Change, Limits
-from tests.support.processes import RedisServer, start_cluster
+from nextpick_service.storage.base import (
+    FORMAT,
+    LOG_FULL,
+    PAGE,
+    REPEAT,
+    STALE,
+    Append,
+    Change,
+    Record,
+)
+from tests.support.stores import ROOMY, all_merges, whole_log
+
+USERS = ["a", "A", "{b}", "x:trail:y", "é/ *", 'a",', "a\0b", *map(str, range(40))]
 
 
-@pytest.fixture(scope="module")
-def servers(tmp_path_factory):
-    with ExitStack() as stack:
-        folder = tmp_path_factory.mktemp("servers")
-        cluster = [primary for primary, _ in start_cluster(folder, stack)]
-        yield {"cluster": cluster, "redis": [stack.enter_context(RedisServer(folder / "one"))]}
-
-
-@pytest.fixture(params=["sqlite", "redis", "cluster"])
-def on_store(request, tmp_path):
+@pytest.fixture
+def on_store(address):
     """Runs the coroutine function that it decorates, on an empty store."""
-    address = str(tmp_path / "store.db")
-    if request.param != "sqlite":
-        for server in request.getfixturevalue("servers")[request.param]:
-            server.client.flushall()
-            address = server.url
 
     async def run(check, limits):
-        async with open_store(
-            address, Limits(10**6, 3600)._replace(**limits), create=True
-        ) as store:
+        async with open_store(address, ROOMY._replace(**limits), create=True) as store:
             await check(store)
 
     return lambda check, **limits: asyncio.run(run(check, limits))
 
 
-async def whole_log(store, user=None):
-    return [entry async for page in store.log(user) for entry in page]
+async def log_size(store):
+    return (await store.status()).log_size
+
+
+def places(records):
+    return [record.place for record in records]
 
 
 def test_a_batch_reads_what_it_wrote(on_store):
-    users = ["a", "A", "{b}", "x:trail:y", "é/ *", *map(str, range(40))]
-
     @on_store
     async def _(store):
-        appends = [Append(user, b"\xff" + user.encode(), b"e") for user in users]
-        reply = await store.exchange([*users, "nobody"], [*appends, Append("a", b"+", b"e")])
+        appends = [Append(user, b"\xff" + user.encode(), b"e") for user in USERS]
+        reply = await store.exchange([*USERS, "nobody"], [*appends, Append("a", b"+", b"e")])
         assert reply.recent == [b"\xffa+", *(append.recent for append in appends[1:]), b""]
         assert reply.sizes == [*(len(append.recent) for append in appends), 3]
-        assert await store.users() == set(users)
+        assert await store.users() == set(USERS)
 
 
 def test_an_append_with_a_key_is_stored_once(on_store):
     @on_store
     async def _(store):
         append = Append("a", b"x", b"e", "key")
-        assert (await store.exchange([], [append, append])).sizes == [1, 0]
-        assert (await store.exchange(["a"], [append]))[1:3] == ([b"x"], [0])
-        assert await store.log_size() == 1
+        assert (await store.exchange([], [append, append])).sizes == [1, REPEAT]
+        assert (await store.exchange(["a"], [append]))[1:3] == ([b"x"], [REPEAT])
+        assert await log_size(store) == 1
 
 
 def test_a_rewrite_keeps_later_appends_and_yields_to_another(on_store):
@@ -75,7 +74,7 @@ def test_a_rewrite_keeps_later_appends_and_yields_to_another(on_store):
         assert await store.users() == set()
 
 
-def test_idle_trails_expire_even_after_a_rewrite(on_store):
+def test_idle_users_recent_events_expire_even_after_a_rewrite(on_store):
     async def briefly(store):
         await store.exchange([], [Append("idle", b"x", b"e")])
         await store.rewrite("idle", b"x", b"y")
@@ -87,7 +86,7 @@ def test_idle_trails_expire_even_after_a_rewrite(on_store):
         await store.exchange([], [Append("busy", b"x", b"e")])
         await asyncio.sleep(0.3)
         assert (await store.exchange(["idle", "busy"])).recent == [b"", b"x"]
-        assert await store.log_size() == 2
+        assert await log_size(store) == 2
 
 
 def test_the_log_is_paged_in_order_and_loses_only_what_is_dropped(on_store):
@@ -95,12 +94,12 @@ def test_the_log_is_paged_in_order_and_loses_only_what_is_dropped(on_store):
     async def _(store):
         numbers = range(2 * PAGE + 10)
         await store.exchange([], [Append("ab"[k % 2], b".", b"%d" % k) for k in numbers])
-        mine = await whole_log(store, "a")
-        assert [int(entry.entry) for entry in mine] == list(numbers[::2])
+        mine = await whole_log(store, users=["a"])
+        assert [int(record.value) for record in mine] == list(numbers[::2])
         for _ in range(2):
-            await store.drop(mine[:PAGE])
-        assert await whole_log(store, "a") == mine[PAGE:]
-        assert len(await whole_log(store)) == await store.log_size() == PAGE + 10
+            await store.drop(places(mine[:PAGE]))
+        assert await whole_log(store, users=["a"]) == mine[PAGE:]
+        assert len(await whole_log(store)) == await log_size(store) == PAGE + 10
 
 
 def test_a_full_log_refuses_appends_but_not_reads(on_store):
@@ -110,7 +109,9 @@ def test_a_full_log_refuses_appends_but_not_reads(on_store):
         retried = [Append("a", b"y", b"e", "key")]
         refused = await store.exchange(["a"], retried)
         assert (refused.refusal, refused.recent) == (LOG_FULL, [b"x"])
-        await store.drop(await whole_log(store))
+        assert await store.status() == (1, LOG_FULL)
+        await store.drop(places(await whole_log(store)))
+        assert await store.status() == (0, None)
         assert (await store.exchange(["a"], retried)).recent == [b"xy"]
 
 
@@ -118,13 +119,80 @@ def test_changes_supersede_and_never_overtake(on_store):
     @on_store
     async def _(store):
         base = 1_800_000_000_000_000
-        first, second = Change(base + 1, "k", b"1"), Change(base + 2, "é", b"2")
+        first, second = (
+            Change(base + 1, "item", "k:1", b"1"),
+            Change(base + 2, "other", "k:1", b"2"),
+        )
         assert await store.change(0, [first, second])
-        assert not await store.change(base + 1, [Change(base + 3, "k", b"stale")])
-        assert await store.change(base + 2, [third := Change(base + 3, "k", b"3")])
+        assert not await store.change(base + 1, [Change(base + 3, "item", "k:1", b"stale")])
+        assert not await store.change(base + 3, [Change(base + 4, "item", "k:1", b"ahead")])
+        assert await store.change(base + 2, [third := Change(base + 3, "item", "k:1", b"3")])
         assert await store.changes(0) == [second, third]
         assert await store.changes(base + 2) == [third]
         assert (await store.exchange([])).revision == base + 3
+
+
+def test_an_append_may_be_for_the_log_or_the_recent_events_alone(on_store):
+    @on_store
+    async def _(store):
+        reply = await store.exchange(["a", "b"], [Append("a", b"", b"e"), Append("b", b"x", b"")])
+        assert (reply.recent, reply.sizes) == ([b"", b"x"], [0, 1])
+        assert [record[:3] for record in await whole_log(store)] == [("event", "a", b"e")]
+        assert await store.users() == {"b"}
+
+
+def test_the_log_is_followed_from_a_position(on_store):
+    @on_store
+    async def _(store):
+        await store.exchange([], [Append(user, b"", b"old") for user in USERS[:5]])
+        old = places(await whole_log(store))
+        await store.drop(old)
+        await store.exchange([], [Append(user, b"", b"new") for user in USERS])
+        new = await whole_log(store, after=dict(old))
+        assert sorted(record.user for record in new) == sorted(USERS)
+        assert await whole_log(store, after=dict(places(new))) == []
+        assert {r.user for r in await whole_log(store, users=USERS[1:])} == set(USERS[1:])
+
+
+def test_another_stream_has_its_own_cap(on_store):
+    @partial(on_store, max_log_entries=1)
+    async def _(store):
+        assert await whole_log(store, "lists") == []
+        await store.push("lists", [Record("list", "a", b"%d" % k) for k in range(100)], cap=32)
+        kept = await whole_log(store, "lists")
+        assert 0 < len(kept) <= 32
+        assert kept[-1][:3] == ("list", "a", b"99")
+        await store.drop(places(kept), "lists")
+        assert await whole_log(store, "lists") == []
+        assert await store.status() == (0, None)
+
+
+def test_the_fence_turns_away_those_who_have_not_seen_it(on_store):
+    @on_store
+    async def _(store):
+        for revision in (7, 5):
+            await store.fence(revision)
+        appends = [Append(user, b"x", b"e", "key" + user) for user in USERS]
+        reply = await store.exchange([], appends, 6)
+        assert (set(reply.sizes), reply.fence, await log_size(store)) == ({STALE}, 7, 0)
+        assert set((await store.exchange([], appends, 7)).sizes) == {1}
+        assert not await store.add_merge(Merge("a", "b", 1.0), 6)
+        assert await all_merges(store) == []
+
+
+def test_merges_are_found_by_either_party(on_store):
+    @on_store
+    async def _(store):
+        merges = sorted(Merge(a, b, 1_700_000_000.123) for a in USERS for b in USERS[:25])
+        for merge in [*merges, merges[0]]:
+            assert await store.add_merge(merge, 0)
+        assert await all_merges(store) == merges
+        assert await all_merges(store, "user", ["a"]) == [m for m in merges if m.user == "a"]
+        some = await all_merges(store, "visitor", ["1", "a\0b"])
+        assert some == [m for m in merges if m.visitor in ("1", "a\0b")]
+        await store.drop_merges(some)
+        left = [merge for merge in merges if merge not in some]
+        assert await all_merges(store) == await all_merges(store, "visitor") == left
 
 
 def refusal_of(address):
@@ -164,6 +232,6 @@ def test_a_connection_that_redis_closed_while_idle_is_replaced(redis_server):
             await store.exchange(["a"])
             assert redis_server.client.client_kill_filter(_type="normal", skipme=True)
             await asyncio.sleep(1)
-            assert await store.log_size() == 0
+            assert await log_size(store) == 0
 
     asyncio.run(check())

@@ -1,0 +1,58 @@
+"""Erasing a user, with the visitors whose events had reached them.
+
+One write records every erasure, and from then on all readers leave those events out. The rest only
+frees their bytes. The merges go last, so that a retry after a kill finds the same visitors.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from nextpick.data.events import Weights
+from nextpick.data.owners import Merge, Owners
+from nextpick_service.runtime.mirror import Mirror
+from nextpick_service.storage import recent, records
+from nextpick_service.storage.base import EVENT, PAGE, Store
+
+
+async def erase(store: Store, mirror: Mirror, weights: Weights, user: str, time: float) -> None:
+    await mirror.refresh()
+    recorded = None
+    while True:  # Look again behind the fence, for a merge that came in before it was up.
+        ids, merges = await _merges_around(store, user)
+        erasures = mirror.erasure_times(ids)
+        owners = Owners(erasures | {user: [*erasures.get(user, ()), time]}, merges)
+        spent = owners.erased_merges()
+        times = defaultdict(set, {user: {time}})
+        for merge in spent:
+            times[merge.visitor].add(merge.time)
+        if times == recorded:
+            break
+        await mirror.erase(recorded := times)
+        await store.fence(mirror.revision)
+    await compact_recent(store, mirror, weights, times)
+    async for page in store.log(users=times):
+        events = {r.place: records.decode_event(r.user, r.value) for r in page if r.kind == EVENT}
+        await store.drop([at for at, e in events.items() if not owners.of(e.user, e.time)])
+    await store.drop_merges(spent)
+
+
+async def compact_recent(
+    store: Store, mirror: Mirror, weights: Weights, users: Collection[str]
+) -> None:
+    """Drop from users' recent events all that is erased or too old."""
+    left = list(users)
+    while left:
+        batch, left = left[:PAGE], left[PAGE:]
+        for user, old in zip(batch, (await store.exchange(batch)).recent, strict=True):
+            new = recent.compact(old, weights, mirror.erased_until(user))
+            if new != old and not await store.rewrite(user, old, new):
+                left.append(user)
+
+
+async def _merges_around(store: Store, user: str) -> tuple[set[str], list[Merge]]:
+    """The ids from which merges lead to `user`, and every merge of those ids into anyone."""
+    ids, found = {user}, {user}
+    while found:
+        found = {merge.visitor async for merge in store.merges("user", found)} - ids
+        ids |= found
+    return ids, [merge async for merge in store.merges("visitor", ids)]

@@ -1,0 +1,111 @@
+"""The Redis store's Lua scripts. Each is one atomic step, on the keys of one shard."""
+
+EVEN_IF_FULL = "#!lua flags=allow-oom\n"
+"""Redis runs a script that starts so at its memory limit too. Erasing and trimming free memory."""
+
+# KEYS: the revision, each read's recent events, the fence, the log, then each append's recent
+# events and key. ARGV: the number of reads, the log's limit, two lifetimes, the known revision,
+# then the four fields of each append.
+EXCHANGE = """
+local reads, sizes, recent = tonumber(ARGV[1]), {}, {}
+local fence, log = redis.call('GET', KEYS[reads + 2]) or '0', KEYS[reads + 3]
+local stored, refusal = pcall(function()
+  if tonumber(fence) > tonumber(ARGV[5]) then return end
+  if redis.call('XLEN', log) >= tonumber(ARGV[2]) then error('full', 0) end
+  for i = 1, (#ARGV - 5) / 4 do
+    local events, key, at = KEYS[reads + 2 * i + 2], KEYS[reads + 2 * i + 3], 4 * i + 1
+    sizes[i] = -1
+    if ARGV[at + 4] == '' or redis.call('SET', key, '', 'NX', 'EX', ARGV[4]) then
+      sizes[i] = 0
+      if ARGV[at + 3] ~= '' then
+        redis.call('XADD', log, '*', 'user', ARGV[at + 1], 'event', ARGV[at + 3])
+      end
+      if ARGV[at + 2] ~= '' then
+        sizes[i] = redis.call('APPEND', events, ARGV[at + 2])
+        redis.call('PEXPIRE', events, ARGV[3])
+      end
+    end
+  end
+end)
+for i = 1, reads do recent[i] = redis.call('GET', KEYS[i + 1]) or '' end
+refusal = stored and '' or refusal.err or refusal
+return {redis.call('GET', KEYS[1]) or '0', recent, sizes, refusal, fence}
+"""
+# KEYS: the log, and a key that never exists, so that the write to it is checked but not made.
+STATUS = """
+local reply = redis.pcall('SET', KEYS[2], '', 'XX')
+return {redis.call('XLEN', KEYS[1]), reply and reply.err or ''}
+"""
+REWRITE = f"""{EVEN_IF_FULL}
+local all = redis.call('GET', KEYS[1]) or ''
+if all:sub(1, #ARGV[1]) ~= ARGV[1] then return 0 end
+all = ARGV[2] .. all:sub(#ARGV[1] + 1)
+if all == '' then redis.call('DEL', KEYS[1]) else redis.call('SET', KEYS[1], all, 'KEEPTTL') end
+return 1
+"""
+RAISE_TO = f"""{EVEN_IF_FULL}
+if tonumber(redis.call('GET', KEYS[1]) or 0) < tonumber(ARGV[1]) then
+  redis.call('SET', KEYS[1], ARGV[1])
+end
+"""
+
+# KEYS of these two: the revision, each change's revision, and each change's value.
+# A server that evicts keys can drop the values and keep their revisions.
+CHANGES = """
+if redis.call('EXISTS', KEYS[3]) == 0 then return {} end
+local found = redis.call('ZRANGEBYSCORE', KEYS[2], '(' .. ARGV[1], 'inf', 'LIMIT', 0, ARGV[2])
+for i, key in ipairs(found) do
+  found[i] = {redis.call('ZSCORE', KEYS[2], key), key, redis.call('HGET', KEYS[3], key)}
+end
+return found
+"""
+CHANGE = f"""{EVEN_IF_FULL}
+if redis.call('EXISTS', KEYS[3]) == 0 then redis.call('DEL', KEYS[2]) end
+local latest = redis.call('ZRANGE', KEYS[2], -1, -1, 'WITHSCORES')[2] or 0
+if tonumber(latest) ~= tonumber(ARGV[1]) then return 0 end
+for i = 2, #ARGV, 3 do
+  redis.call('SET', KEYS[1], ARGV[i])
+  redis.call('ZADD', KEYS[2], ARGV[i], ARGV[i + 1])
+  redis.call('HSET', KEYS[3], ARGV[i + 1], ARGV[i + 2])
+end
+return 1
+"""
+
+# KEYS: the merges by user and by visitor, and the fence. ARGV: the known revision, then each
+# merge's member of the two.
+ADD_MERGES = """
+if tonumber(redis.call('GET', KEYS[3]) or 0) > tonumber(ARGV[1]) then return 0 end
+for i = 2, #ARGV do redis.call('ZADD', KEYS[i % 2 + 1], 0, ARGV[i]) end
+return 1
+"""
+DROP_MERGES = "for i = 1, #ARGV do redis.call('ZREM', KEYS[2 - i % 2], ARGV[i]) end"
+# The members that start with one of ARGV. No byte of UTF-8 is 255.
+FIND_MERGES = r"""
+local found = {}
+for i, start in ipairs(ARGV) do
+  found[i] = redis.call('ZRANGEBYLEX', KEYS[1], '[' .. start, '(' .. start .. '\255')
+end
+return found
+"""
+
+# A stream's entry is `user USER KIND VALUE`. Format 1 has `entry` for the kind, and a JSON object
+# for a merge. ARGV: the id to start after, the page's size, then the kind and the users wanted, if
+# not all are. It returns the id to go on from, if any, and the records.
+PAGE = """
+local page = redis.call('XRANGE', KEYS[1], '(' .. ARGV[1], '+', 'COUNT', ARGV[2])
+local users, found = {}, {}
+for i = 4, #ARGV do users[ARGV[i]] = true end
+for _, entry in ipairs(page) do
+  local user, kind, value = entry[2][2], entry[2][3], entry[2][4]
+  if kind == 'entry' then kind = value:sub(1, 1) == '{' and 'merge' or 'event' end
+  if (ARGV[3] == '' or ARGV[3] == kind) and (#ARGV == 3 or users[user]) then
+    found[#found + 1] = {kind, user, value, entry[1]}
+  end
+end
+return {#page == tonumber(ARGV[2]) and page[#page][1] or '', found}
+"""
+PUSH = """
+for i = 2, #ARGV, 3 do
+  redis.call('XADD', KEYS[1], 'MAXLEN', ARGV[1], '*', 'user', ARGV[i + 1], ARGV[i], ARGV[i + 2])
+end
+"""

@@ -1,0 +1,181 @@
+"""The store's queries in SQLite."""
+
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+from nextpick.data.owners import Merge
+from nextpick_service.storage import base
+from nextpick_service.storage.base import LOG, PAGE, Append, Change, Place, Record, Reply
+from nextpick_service.storage.sqlite.database import Database
+from nextpick_service.storage.sqlite.schema import STREAM
+
+RECENT = "SELECT events FROM recent WHERE user = ? AND expires > ?"
+REVISION = "SELECT coalesce(max(revision), 0) FROM changes"
+
+
+class SqliteStore(base.Store):
+    def __init__(self, path: Path, limits: base.Limits) -> None:
+        self._database = Database(path)
+        self._read, self._write = self._database.read, self._database.write
+        self._limits = limits
+
+    async def exchange(
+        self, users: Sequence[str], appends: Sequence[Append] = (), known: int = 0
+    ) -> Reply:
+        sizes: list[int] = []
+        refusal, fence = None, 0
+        if appends:
+            try:
+                sizes, fence = await self._write(lambda db: self._append(db, appends, known))
+            except base.StoreError as error:
+                refusal = str(error)
+        now = time.time()
+        with self._database.reading() as db:
+            recent = [_value(db, RECENT, user, now) or b"" for user in users]
+            return Reply(_value(db, REVISION), recent, sizes, refusal, fence)
+
+    async def rewrite(self, user: str, old: bytes, new: bytes) -> bool:
+        def rewrite(db: sqlite3.Connection) -> bool:
+            packed = _value(db, RECENT, user, time.time()) or b""
+            if not packed.startswith(old):
+                return False
+            if packed := new + packed[len(old) :]:
+                db.execute("UPDATE recent SET events = ? WHERE user = ?", (packed, user))
+            else:
+                db.execute("DELETE FROM recent WHERE user = ?", (user,))
+            return True
+
+        return await self._write(rewrite)
+
+    async def users(self) -> set[str]:
+        return {u for (u,) in self._read("SELECT user FROM recent WHERE expires > ?", time.time())}
+
+    async def changes(self, since: int) -> list[Change]:
+        query = "SELECT * FROM changes WHERE revision > ? ORDER BY revision LIMIT ?"
+        return [Change(*row) for row in self._read(query, since, PAGE)]
+
+    async def change(self, since: int, changes: Sequence[Change]) -> bool:
+        def change(db: sqlite3.Connection) -> bool:
+            if _value(db, REVISION) != since:
+                return False
+            db.executemany("REPLACE INTO changes VALUES (?, ?, ?, ?)", changes)
+            return True
+
+        return await self._write(change)
+
+    async def fence(self, revision: int) -> None:
+        query = "UPDATE state SET fence = max(fence, ?)"
+        await self._write(lambda db: db.execute(query, (revision,)))
+
+    async def merges(
+        self, party: base.Party = "user", ids: Collection[str] | None = None
+    ) -> AsyncIterator[Merge]:
+        query = "SELECT * FROM merges" + ("" if ids is None else f" WHERE {party} = ?")
+        with self._database.reading() as db:
+            for values in [()] if ids is None else zip(ids):
+                for row in db.execute(query, values):
+                    yield Merge(*row)
+
+    async def add_merge(self, merge: Merge, known: int) -> bool:
+        query = "REPLACE INTO merges SELECT ?, ?, ? FROM state WHERE fence <= ?"
+        return bool(await self._write(lambda db: db.execute(query, (*merge, known)).rowcount))
+
+    async def drop_merges(self, merges: Sequence[Merge]) -> None:
+        query = "DELETE FROM merges WHERE (user, visitor, time) = (?, ?, ?)"
+        await self._write(lambda db: db.executemany(query, merges))
+
+    async def log(
+        self,
+        stream: str = LOG,
+        after: base.Position | None = None,
+        users: Collection[str] | None = None,
+    ) -> AsyncIterator[list[Record]]:
+        if not self._read("SELECT 1 FROM sqlite_master WHERE name = ?", _table(stream)):
+            return
+        whose = "? IS NULL" if users is None else "user = ?"
+        query = f"""SELECT kind, user, record, place FROM "{_table(stream)}"
+            WHERE {whose} AND place > ? ORDER BY place LIMIT ?"""
+        for wanted in [None] if users is None else users:
+            start = (after or {}).get(0, 0)
+            while rows := self._read(query, wanted, start, PAGE):
+                start = rows[-1][3]
+                yield [Record(kind, user, value, (0, place)) for kind, user, value, place in rows]
+
+    async def push(self, stream: str, records: Sequence[Record], cap: int) -> None:
+        def push(db: sqlite3.Connection) -> None:
+            table = f'"{_table(stream)}"'
+            db.execute(f"CREATE TABLE IF NOT EXISTS {table} {STREAM}")
+            rows = [record[:3] for record in records]
+            db.executemany(f"INSERT INTO {table} (kind, user, record) VALUES (?, ?, ?)", rows)
+            latest = f"SELECT max(place) FROM {table}"
+            db.execute(f"DELETE FROM {table} WHERE place <= ({latest}) - ?", (cap,))
+
+        await self._write(push)
+
+    async def drop(self, places: Sequence[Place], stream: str = LOG) -> None:
+        def drop(db: sqlite3.Connection) -> None:
+            query = f'DELETE FROM "{_table(stream)}" WHERE place = ?'
+            dropped = db.executemany(query, [place[1:] for place in places]).rowcount
+            if stream == LOG:
+                db.execute("UPDATE state SET log_size = log_size - ?", (dropped,))
+
+        await self._write(drop)
+
+    async def status(self) -> base.Status:
+        ((size,),) = self._read("SELECT log_size FROM state")
+        full = size >= self._limits.max_log_entries
+        return base.Status(size, base.LOG_FULL if full else await self._database.problem())
+
+    async def close(self) -> None:
+        self._database.close()
+
+    def _append(
+        self, db: sqlite3.Connection, appends: Sequence[Append], known: int
+    ) -> tuple[list[int], int]:
+        log_size, fence = db.execute("SELECT log_size, fence FROM state").fetchone()
+        if fence > known:
+            return [base.STALE] * len(appends), fence
+        if log_size >= self._limits.max_log_entries:
+            raise base.StoreError(base.LOG_FULL)
+        now = time.time()
+        for table in ("recent", "keys"):
+            expired = f"SELECT rowid FROM {table} WHERE expires <= ? LIMIT ?"
+            db.execute(f"DELETE FROM {table} WHERE rowid IN ({expired})", (now, 10 * len(appends)))
+        recent: dict[str, bytearray] = {}
+        sizes, records = [], []
+        for user, packed, record, key in appends:
+            if key and not _claim(db, key, now):
+                sizes.append(base.REPEAT)
+                continue
+            if packed:
+                if user not in recent:
+                    recent[user] = bytearray(_value(db, RECENT, user, now) or b"")
+                recent[user] += packed
+            sizes.append(len(recent[user]) if packed else 0)
+            if record:
+                records.append((user, record))
+        expires = now + self._limits.idle_seconds
+        rows = [(user, events, expires) for user, events in recent.items()]
+        db.executemany("REPLACE INTO recent VALUES (?, ?, ?)", rows)
+        insert = f"INSERT INTO log (kind, user, record) VALUES ('{base.EVENT}', ?, ?)"
+        db.executemany(insert, records)
+        db.execute("UPDATE state SET log_size = log_size + ?", (len(records),))
+        return sizes, fence
+
+
+def _table(stream: str) -> str:
+    return LOG if stream == LOG else f"stream_{stream}"
+
+
+def _value(db: sqlite3.Connection, query: str, *values: Any) -> Any:
+    row = db.execute(query, values).fetchone()
+    return row[0] if row else None
+
+
+def _claim(db: sqlite3.Connection, key: str, now: float) -> bool:
+    query = """INSERT INTO keys VALUES (?, ?)
+        ON CONFLICT (key) DO UPDATE SET expires = excluded.expires WHERE expires <= ?"""
+    return db.execute(query, (key, now + base.KEY_SECONDS, now)).rowcount == 1
