@@ -7,6 +7,7 @@ from pydantic import Field
 
 from nextpick.errors import NextpickError
 from nextpick_cli.flags import POSITIONAL
+from nextpick_cli.sources import ShopMemory
 from nextpick_service.settings import StoreSettings
 
 
@@ -16,12 +17,16 @@ class Options(StoreSettings):
     file: Annotated[Path, POSITIONAL] = Field(
         default=Path("nextpick-backup.db"), description="The new file."
     )
+    models: Path = Field(
+        default=Path("models"), description="The models folder, which remembers the store."
+    )
 
 
 def run(options: Options) -> None:
     from nextpick_service.storage.sqlite.database import back_up
 
-    if "://" in options.store:
+    store = ShopMemory(options.models).find_store(options.given_store) or options.store
+    if "://" in store:
         raise NextpickError("This is for an SQLite store. Back Redis up with `redis-cli --rdb`.")
-    back_up(Path(options.store), options.file)
-    print(f"Copied {options.store} to {options.file}.")
+    back_up(Path(store), options.file)
+    print(f"Copied {store} to {options.file}.")
