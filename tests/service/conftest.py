@@ -20,8 +20,8 @@ def planted(tmp_path_factory):
 
 @pytest.fixture
 def models(planted, tmp_path):
-    """A copy of it, where `serve` looks by default."""
-    return shutil.copytree(planted, tmp_path / "models")
+    """A copy of it, where `serve` looks by default. It remembers no other test's store."""
+    return shutil.copytree(planted, tmp_path / "models", ignore=lambda *_: ["sources.json"])
 
 
 @pytest.fixture(scope="module", params=["sqlite", "redis"])
