@@ -4,12 +4,12 @@ It is the file `sources.json`, beside the versions, so a rollback leaves it alon
 models folder's parent are kept relative to that, so that a shop's folder can move as a whole.
 """
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import parse_qsl, urlencode
 
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
@@ -134,17 +134,10 @@ class ShopMemory:
 
 
 def without_password(store: str) -> str:
-    """A store's address as it may be shown or written down."""
-    scheme, is_url, rest = store.partition("://")
-    if not is_url:
-        return store
-    # Whatever is before the last @ goes, even in a URL too badly escaped to parse.
-    address, _, query = rest.rpartition("@")[2].partition("?")
-    options = parse_qsl(query)
-    public = [(name, value) for name, value in options if "password" not in name.lower()]
-    if public == options and not ("@" in rest and ":" in rest.rpartition("@")[0]):
-        return store
-    return f"{scheme}://{address}" + (f"?{urlencode(public)}" if public else "")
+    """A store's address as it may be shown or written down, however badly it is escaped."""
+    public = re.sub(r"(?<=[?&])\w*password=[^&]*&?", "", store)
+    public = re.sub(r"(?<=://)[^/?]*:.*@", "", public)
+    return public if public == store else public.rstrip("?&")
 
 
 def _within(path: Path, folder: Path) -> Path:

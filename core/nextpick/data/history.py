@@ -39,12 +39,12 @@ class History(NamedTuple):
         if not len(self.items):
             return later._replace(user=self.user)
         if later.times[0] - 1e-3 > self.times[-1]:
-            return self._followed_by(later)
+            return self.followed_by(later)
         known = set(self._keys(self.times.searchsorted(later.times[0] - 1e-3).item()))
-        both = self._followed_by(later.at(np.array([key not in known for key in later._keys(0)])))
+        both = self.followed_by(later.at(np.array([key not in known for key in later._keys(0)])))
         return both.at(both.times.argsort(kind="stable"))
 
-    def _followed_by(self, later: "History") -> "History":
+    def followed_by(self, later: "History") -> "History":
         return History(
             np.concatenate((self.items, later.items)),
             np.concatenate((self.times, later.times)),

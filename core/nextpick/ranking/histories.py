@@ -64,13 +64,15 @@ class UserHistories:
         """The same with `live` events, as they now weigh, and whether each is only live."""
         trained = self.trained_events(user)
         known = {(event.item, round(event.time, 3)) for event in trained}
-        events = [*trained, *(event for event in live if event[:2] not in known)]
-        numbers: dict[str, int] = {}
+        events, numbers = [*trained, *live], dict[str, int]()
         items = np.array([numbers.setdefault(event.item, len(numbers)) for event in events], int)
         times = np.nan_to_num([event.time for event in events], nan=-math.inf)
         weights = undo(items, times, np.array([event.weight for event in events])).tolist()
-        order = times.argsort(kind="stable").tolist()
-        return [(events[i]._replace(weight=weights[i]), i >= len(trained)) for i in order]
+        return [
+            (events[i]._replace(weight=weights[i]), i >= len(trained))
+            for i in times.argsort(kind="stable").tolist()
+            if i < len(trained) or events[i][:2] not in known
+        ]
 
     def _trained_history(self, user: str | None) -> History:
         row = -1 if user is None else self.users.find(user)
@@ -86,10 +88,13 @@ class UserHistories:
             )
             events += [Event(item, max(times) + 0.01) for item in query.session]
         known = [(row, time, weight) for item, time, weight in events if (row := find(item)) >= 0]
-        history = history.joined(History.from_events(known))
+        live = History.from_events(known)
         if any(weight < 0 for _, _, weight in known):
-            return history._replace(weights=undo(history.items, history.times, history.weights))
-        return history
+            # Before repeats are dropped: the bundle's copy of a rejection no longer undoes.
+            both = history.followed_by(live)
+            old, new = np.split(undo(both.items, both.times, both.weights), [len(history.items)])
+            history, live = history._replace(weights=old), live._replace(weights=new)
+        return history.joined(live)
 
     def _with_proxies(self, history: History) -> History:
         """An item added since training stands in as its proxy, or is left out if it has none."""
