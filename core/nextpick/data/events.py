@@ -199,7 +199,8 @@ def pair_copies(
             a, b = rows[:-1], rows[1:]
             logged, sent = np.where(live[a], b, a), np.where(live[a], a, b)
             ordered = (orders[a] >= 0) & (orders[b] >= 0)
-            same = np.where(ordered, orders[a] == orders[b], times[b] - times[a] <= NEARLY_AT_ONCE)
+            near = np.abs(times[b] - times[a]) <= NEARLY_AT_ONCE
+            same = np.where(ordered, orders[a] == orders[b], near)
             same &= (kinds[a] == kinds[b]) | (untyped[logged] & (kinds[sent] > 0))
             same &= (keys[a] == keys[b]) & (live[a] != live[b])
             if not len(places := np.flatnonzero(same)):

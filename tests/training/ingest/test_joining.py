@@ -73,6 +73,7 @@ def test_a_stored_event_counts_once(tmp_path):
         ([(0, "", "o1")], [(1, "purchase", "o2")], [3, 3]),
         ([(0, "view", "")], [(1, "purchase", None)], [1, 3]),
         ([(0, "purchase", "")], [(HOUR, "purchase", None)], [3, 3]),
+        ([(0, "", "o1")], [(HOUR, "purchase", None)], [3, 3]),
         ([(0, "", "o1")], [(HOUR, "refund", "o1")], [0, 0]),
     ],
 )
