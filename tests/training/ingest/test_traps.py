@@ -61,8 +61,8 @@ def test_the_time_is_the_events_own(tmp_path, header, cells):
 
 
 def test_a_likely_user_column_is_a_question(tmp_path):
-    content = "Order ID,CustomerKey,sku\n1,7,a\n"
-    with pytest.raises(NextpickError, match="is 'CustomerKey' the user"):
+    content = "Order ID,CustomerName,sku\n1,7,a\n"
+    with pytest.raises(NextpickError, match="is 'CustomerName' the user"):
         read(tmp_path, content)
     assert pairs(read(tmp_path, content, user_col="none")[0]) == [(None, "a")]
     with pytest.raises(NextpickError, match="could each be the user"):

@@ -20,7 +20,6 @@ from nextpick_training.ingest.files.table import (
     pick,
 )
 from nextpick_training.ingest.names import plain
-from nextpick_training.ingest.options import ReadOptions
 
 SEPARATORS = ("::", "\t", ";", ",", "|", " ")
 MAX_LINE_BYTES = 2_000_000
@@ -59,13 +58,19 @@ class DelimitedTable(Table):
         self.malformed = [record for record, _, filled, _ in errors if filled]
         return count
 
-    def _load(self, cells: Mapping[str, str], quick: Mapping[str, Quick]) -> int:
+    def _read_csv(self, on_errors: str) -> str:
         quote = sql_text('"' if self.quoted and self.separator != "::" else "")
         columns = ", ".join(f"c{place}: 'TEXT'" for place in range(len(self.header)))
-        self.source = f"""read_csv({self.file.pattern}, auto_detect = false, header = false,
+        return f"""read_csv({self.file.pattern}, auto_detect = false, header = false,
             columns = {{{columns}}}, sep = {sql_text(self.separator)}, skip = {self.skip},
             quote = {quote}, escape = {quote}, max_line_size = {MAX_LINE_BYTES},
-            compression = 'none', hive_partitioning = false, store_rejects = true)"""
+            compression = 'none', hive_partitioning = false, {on_errors})"""
+
+    def _readable_rows(self) -> str:
+        return self._read_csv("ignore_errors = true, strict_mode = false")
+
+    def _load(self, cells: Mapping[str, str], quick: Mapping[str, Quick]) -> int:
+        self.source = self._read_csv("store_rejects = true")
         self.file.db.execute(
             "DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans"
         )
@@ -80,7 +85,7 @@ class DelimitedTable(Table):
         return pick(loaded, rows)
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
-        return _records(self.file, self.separator, quoted=self.quoted)
+        return records(self.file, self.separator, quoted=self.quoted)
 
     def record_lines(self, records: Sequence[int]) -> list[int]:
         starts = (line for line, _ in self._records())
@@ -91,7 +96,7 @@ def open_delimited(file: File, has_header: bool | None) -> Table:
     separator = max(SEPARATORS, key=lambda s: _fit(file, s))
     if separator == " " and re.search(rb"(?m)^ |  ", file.start()):
         file = file.rewritten(squeeze=True)
-    grid = _head(file, separator)
+    grid = head(file, separator)
     start, named = _find_start(grid, file, has_header)
     sample = [row for row in grid[start + named :] if _filled(row)]
     width = _usual_width(sample)
@@ -104,30 +109,7 @@ def open_delimited(file: File, has_header: bool | None) -> Table:
     return DelimitedTable(file, header, sample, "", named, titles, separator, skip=start + named)
 
 
-class ListTable(DelimitedTable):
-    """A row for each item of a file with many on a line. The third cell is that line's number."""
-
-    def lines(self, rows: Sequence[int]) -> list[int]:
-        return pick((int(cells[2]) for _, cells in self._records()), rows)
-
-
-def open_lists(file: File, options: ReadOptions) -> Table:
-    """Open a file with a basket on each line, or a user and their items."""
-    separator = next((s for s in SEPARATORS if any(row[1:] for row in _head(file, s))), ",")
-    by_user, copy = options.layout == "users", file.blank_copy()
-    with copy.path.open("w", encoding="utf-8", newline="") as out:
-        writer = csv.writer(out)
-        for line, cells in _records(file, separator):
-            is_header = file.count_known(cells[:1]) if options.header is None else options.header
-            if not _filled(cells) or (line == 1 and is_header):
-                continue
-            owner = cells.pop(0) if by_user else f"{copy.path.name} {line}"
-            items = [cell for cell in cells if cell.strip()] or [""]
-            writer.writerows((owner, item, line) for item in items)
-    return ListTable(copy, ["user" if by_user else "order", "item", ""], [], separator=",")
-
-
-def _records(file: File, separator: str, *, quoted: bool = True) -> Iterator[tuple[int, list[str]]]:
+def records(file: File, separator: str, *, quoted: bool = True) -> Iterator[tuple[int, list[str]]]:
     """Each record's first line number and its cells."""
     csv.field_size_limit(MAX_LINE_BYTES)
     with file.path.open(encoding="utf-8-sig", errors="replace", newline="") as text:
@@ -141,16 +123,17 @@ def _records(file: File, separator: str, *, quoted: bool = True) -> Iterator[tup
             line = reader.line_num + 1
 
 
-def _head(file: File, separator: str) -> Grid:
+def head(file: File, separator: str) -> Grid:
+    """The first records."""
     try:
-        return [cells for _, cells in islice(_records(file, separator), SAMPLE_ROWS)]
+        return [cells for _, cells in islice(records(file, separator), SAMPLE_ROWS)]
     except csv.Error:  # With the wrong separator, one stray quote can swallow the file.
         return []
 
 
 def _fit(file: File, separator: str) -> tuple[int, bool, int, int]:
     """How well a separator splits the first lines: known names, even rows, then their width."""
-    grid = _head(file, separator)
+    grid = head(file, separator)
     width = _usual_width(grid)
     even = sum(len(row) == width for row in grid) if width > 1 else 0
     if separator == " ":  # Titles and dates hold spaces, so it is the last resort.

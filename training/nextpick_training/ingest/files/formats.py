@@ -15,8 +15,9 @@ import duckdb
 
 from nextpick.data.tables import parquet_source, sql_text
 from nextpick.errors import NextpickError
-from nextpick_training.ingest.files.delimited import open_delimited, open_lists
+from nextpick_training.ingest.files.delimited import open_delimited
 from nextpick_training.ingest.files.encoding import detect_encoding
+from nextpick_training.ingest.files.lists import open_lists
 from nextpick_training.ingest.files.table import SAMPLE_ROWS, File, Grid, Table, pick
 from nextpick_training.ingest.options import ReadOptions
 

@@ -12,8 +12,9 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from numpy.typing import ArrayLike, NDArray
 
 from nextpick.arrays import Ints, Mask, distinct
-from nextpick.data.tables import sql_path
-from nextpick_training.ingest.names import plain
+from nextpick.data.events import MISSING
+from nextpick.data.tables import sql_path, sql_text
+from nextpick_training.ingest.names import endings, spellings
 
 SAMPLE_ROWS = 200
 
@@ -65,7 +66,9 @@ class File:
         return self.start().lstrip().startswith(starts)
 
     def count_known(self, row: Sequence[str]) -> int:
-        return len(self.known.intersection(map(plain, row)))
+        """How many known names a row has. With a space, a qualified name may well be a title."""
+        found = (spellings(c) | (set() if " " in c else endings(c)) for c in row if len(c) < 80)
+        return len({min(known) for forms in found if (known := forms & self.known)})
 
     def blank_copy(self) -> Self:
         return replace(self, path=self.scratch / uuid4().hex)
@@ -99,6 +102,7 @@ class Table:
     """The DuckDB table that `load` makes."""
 
     quick: Collection[str] = ()
+    _searched: dict[tuple[int, frozenset[str]], list[tuple[str]]] = field(default_factory=dict)
 
     def load(self, cells: Mapping[str, str], quick: Mapping[str, Quick]) -> int:
         """Load named SQL expressions over c0, c1 and so on. Returns the number of rows.
@@ -159,8 +163,25 @@ class Table:
         return list(records)
 
     def column_sample(self, place: int) -> list[str]:
+        """The filled cells of a column in `sample`."""
         cells = (row[place].strip() for row in self.sample if place < len(row))
-        return [cell for cell in cells if cell]
+        return [cell for cell in cells if cell not in MISSING]
+
+    def first_cells(self, place: int, other_than: frozenset[str] = frozenset()) -> list[str]:
+        """A column's first filled cells but for some values, however far down they start."""
+        if cells := [cell for cell in self.column_sample(place) if cell not in other_than]:
+            return cells
+        if (place, other_than) not in self._searched:
+            unwanted = ", ".join(map(sql_text, MISSING | other_than))
+            self._searched[place, other_than] = self.file.db.sql(
+                f"""SELECT trim(c{place}) AS cell FROM {self._readable_rows()}
+                WHERE cell NOT IN ({unwanted}) LIMIT {SAMPLE_ROWS}"""
+            ).fetchall()
+        return [cell for (cell,) in self._searched[place, other_than]]
+
+    def _readable_rows(self) -> str:
+        """Like `source`, for a look at the table before it is loaded."""
+        return self.source
 
 
 def rows_with(codes: Ints, chosen: ArrayLike) -> Mask:
