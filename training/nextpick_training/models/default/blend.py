@@ -24,6 +24,7 @@ PRIOR_WEIGHT = 1.0
 
 
 def usual_blend(trends: int, scales: int, repeats: bool) -> Blend:
+    """The prior: a blend that does well enough on most logs."""
     trend = np.zeros(trends, np.float32)
     trend[min(1, trends - 1)] = 0.5 if trends > 1 else 0.0
     gains, mixes = np.array([1, repeats], np.float32), np.full((2, scales), 6 / scales, np.float32)
@@ -73,14 +74,18 @@ def _signals(scorer: DefaultScorer, queries: EvaluationSet) -> list[Tensor]:
     network = np.zeros((len(useful), CANDIDATES), np.float32)
     item_item, own = np.zeros((2, *network.shape, scales), np.float32)
     for i, place in enumerate(useful.tolist()):
-        network[i], item_item[i], own[i] = _read(scorer, queries.histories[place], lists[place])
+        network[i], item_item[i], own[i] = _candidate_signals(
+            scorer, queries.histories[place], lists[place]
+        )
     lists = lists[useful]
     targets = per_query.hits[useful] / per_query.ideal(TOP)[useful, None]
     columns = network, scorer.items[lists, -trends:], item_item, own, -1e4 * (lists < 0), targets
     return [torch.as_tensor(column, dtype=torch.float32) for column in columns]
 
 
-def _read(scorer: DefaultScorer, history: History, rows: Ints) -> tuple[Floats, Floats, Floats]:
+def _candidate_signals(
+    scorer: DefaultScorer, history: History, rows: Ints
+) -> tuple[Floats, Floats, Floats]:
     """The network's score of each row, and its item-item and repeat sums at each scale."""
     events = scorer.decay([history])
     query = np.append(scorer.queries(events), np.float32(1))

@@ -26,7 +26,7 @@ SCORED_CELLS = 200_000_000
 class DefaultModel(Model):
     def fit(self, split: Split) -> Scorer:
         self._split, self._trend = split, _is_recent(split)
-        hparams = self._chosen(personal_hparams(split.past, self._trend))
+        hparams = self._overridden(personal_hparams(split.past, self._trend))
         self._personal = Ensemble("NPE", split.past.by_visitor(), hparams, self.trainer)
         self._personal.fit(_personal_validation(split))
         return self._personal.scorer()
@@ -45,14 +45,13 @@ class DefaultModel(Model):
         orders = self._split.past.by_order()
         if np.count_nonzero(np.diff(orders.histories.starts) > 1) < FEWEST_CARTS:
             return {}
-        carts = Ensemble(
-            "Carts", orders, self._chosen(cart_hparams(orders, self._trend)), self.trainer
-        )
+        hparams = self._overridden(cart_hparams(orders, self._trend))
+        carts = Ensemble("Carts", orders, hparams, self.trainer)
         carts.fit(_cart_validation(self._split))
         carts.refit(log.by_order())
         return {"together": carts.scorer()}
 
-    def _chosen(self, hparams: Hyperparameters) -> Hyperparameters:
+    def _overridden(self, hparams: Hyperparameters) -> Hyperparameters:
         chosen = self.settings.model_dump(
             include={"dim", "epochs", "batch_size"}, exclude_none=True
         )

@@ -66,14 +66,12 @@ class Windows(nn.Module):
         super().__init__()
         self.hparams = hparams
         starts = log.histories.starts
-        order_start = (
-            (np.diff(log.order, prepend=-1) != 0) & (log.order >= 0) & (hparams.order_age > 0)
-        )
+        order_start = np.diff(log.order, prepend=-1) != 0
+        order_start &= (log.order >= 0) & (hparams.order_age > 0)
         pauses = np.diff(log.time, prepend=log.time[0])
         period, trend = past_trends(log, hparams)
-        inclusion = _inclusion_probabilities(
-            np.bincount(log.item, minlength=log.n_items), hparams.negatives
-        )
+        counts = np.bincount(log.item, minlength=log.n_items)
+        inclusion = _inclusion_probabilities(counts, hparams.negatives)
         spans = _spans(starts, hparams)
         columns = {
             "item": log.item.astype(np.int64),
@@ -113,53 +111,42 @@ class Windows(nn.Module):
         inside = place < length
         events = start + place * inside
         events = events if shuffled is None else shuffled[events]
-        items, weights, new = (
-            self.item[events],
-            self.weight[events] * inside,
-            self.new[events] & inside,
-        )
+        items, weights = self.item[events], self.weight[events] * inside
         sample_weights = self.sample_weight[events] * (inside & (place >= earliest))
         positions = self._positions(sample_weights, length, random)
         before = place < positions[:, :, None]
-        unseen = new[:, None] & ~before
+        unseen = (self.new[events] & inside)[:, None] & ~before
         context, targets = (before * weights[:, None])[:, :, None], unseen * weights[:, None]
         if self.hparams.ordered:
-            fading, nearness = self._timing(events, positions)
-            context, targets = context * fading, targets * nearness
+            decay, nearness = self._timing(events, positions)
+            context, targets = context * decay, targets * nearness
         share = sample_weights.sum(1)[:, None, None] / (positions.shape[1] * self.cells)
         targets = targets * (share / (targets.sum(2, keepdim=True) + 0.01))
         periods = self.period[events.gather(1, positions)]
         return Batch(items, context, targets, unseen, periods, *self._negatives(items, random))
 
-    def _positions(self, sample_weights: Tensor, length: Tensor, random: torch.Generator) -> Tensor:
-        """[windows, positions]: the place of the first event to predict."""
-        count = max(round(sample_weights.shape[1] * self.hparams.positions), 1)
-        spread = (
-            torch.arange(count, device=sample_weights.device)
-            + self._uniform(random, len(sample_weights), 1)
-        ) / count
+    def _positions(self, weights: Tensor, length: Tensor, random: torch.Generator) -> Tensor:
+        """[windows, positions]: the places of the first events to predict, by sample weight."""
+        count = max(round(weights.shape[1] * self.hparams.positions), 1)
+        offsets = self._uniform(random, len(weights), 1)
+        spread = (torch.arange(count, device=weights.device) + offsets) / count
         if self.hparams.ordered:
-            positions = torch.searchsorted(
-                sample_weights.cumsum(1), spread * sample_weights.sum(1, keepdim=True)
-            )
+            positions = torch.searchsorted(weights.cumsum(1), spread * weights.sum(1, keepdim=True))
+        elif self.hparams.short_contexts:
+            positions = (length**spread).long()
         else:
-            positions = (
-                length**spread if self.hparams.short_contexts else length * (1 + spread) / 2
-            ).long()
+            positions = (length * (1 + spread) / 2).long()
         return positions.clamp(min=1).minimum(length - 1)
 
     def _timing(self, events: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
         """Each event's decay at each position: in the context at each scale, and as a target."""
         clock = (self.clock[events] - self.clock[events[:, :1]]).float()
         closed = self.order_start[events.gather(1, positions)][:, :, None]
-        ages = (
-            clock.gather(1, positions - 1)[:, :, None]
-            - clock[:, None]
-            + closed * self.hparams.order_age
-        )
-        fading = (-ages[:, :, None] / self.half_lives[:, None]).clamp(-40, 0).exp2()
+        ages = clock.gather(1, positions - 1)[:, :, None] - clock[:, None]
+        ages = ages + closed * self.hparams.order_age
+        decay = (-ages[:, :, None] / self.half_lives[:, None]).clamp(-40, 0).exp2()
         ahead = clock[:, None] - clock.gather(1, positions)[:, :, None]
-        return fading, (-ahead / torch.where(closed, ORDER_HORIZON, HORIZON)).clamp(-40, 0).exp2()
+        return decay, (-ahead / torch.where(closed, ORDER_HORIZON, HORIZON)).clamp(-40, 0).exp2()
 
     def _negatives(self, items: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
         """Negatives and their corrections, by systematic sampling, so that none comes twice."""
