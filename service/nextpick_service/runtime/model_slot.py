@@ -119,8 +119,7 @@ class ModelSlot:
             await asyncio.sleep(WATCH)
             looks += 1
             try:
-                for model in (self._current, *self._pinned.values()):
-                    model.catch_up()
+                self._catch_up()
                 version = self._repository.current_folder().name
                 if version == self._served:
                     self._note(None)
@@ -130,6 +129,11 @@ class ModelSlot:
                     refused = None
             except Exception as error:
                 self._note(error)
+
+    def _catch_up(self) -> None:
+        """Not a loop in `follow`, whose variable would keep a dropped model from the collector."""
+        for model in (self._current, *self._pinned.values()):
+            model.catch_up()
 
     def _first(self) -> LiveModel:
         """The current version or, if that is refused, the newest one before it that is not."""

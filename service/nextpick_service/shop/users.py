@@ -61,10 +61,8 @@ class Users:
 
     async def record(self, events: Sequence[NewEvent]) -> Receipt:
         weights, arrival = self._weights(), records.now()
-        for index, event in enumerate(events):
-            if event.value is not None and (why := weights.off_scale(event.type, event.value)):
-                raise invalid(["body", index, "value"], why)
-        appends = [records.event_append(e, arrival, weights) for e in events if e.counts]
+        _check_ratings(events, weights)
+        appends = records.event_appends(events, arrival, weights)
         accepted, erasures = 0, self._mirror.erasures
         # An append is stale if there is an erasure that this worker had not yet seen.
         while appends := [a for a in appends if a.user not in erasures or self._is_new(a)]:
@@ -146,6 +144,13 @@ class Users:
             with suppress(StoreError):  # The events are safe, and a later write compacts.
                 await compact_recent(self._store, self._mirror, self._weights(), grown)
         return sizes
+
+
+def _check_ratings(events: Sequence[NewEvent], weights: Weights) -> None:
+    valued = [(event.type, event.value) for event in events]
+    for pair in dict.fromkeys(valued):
+        if why := weights.off_scale(*pair):
+            raise invalid(["body", valued.index(pair), "value"], why)
 
 
 async def _outlast(time: float) -> None:

@@ -55,7 +55,7 @@ def compact(packed: bytes, weights: Weights, erased: float = -math.inf) -> bytes
 
 def needs_compacting(size: int, added: int) -> bool:
     """Whether an append of `added` bytes, which left `size`, passed a multiple of `SLACK`."""
-    return size > 0 and size // SLACK != (size - added) // SLACK
+    return size >= SLACK and size // SLACK != (size - added) // SLACK
 
 
 def _select(packed: bytes, weights: Weights, erased: float) -> tuple[list[_Weighed], list[str]]:

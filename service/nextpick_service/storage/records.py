@@ -2,9 +2,10 @@
 
 import math
 import time
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from hashlib import blake2b
-from os import urandom
+from random import Random
 from typing import NamedTuple
 from zlib import crc32
 
@@ -12,8 +13,9 @@ import orjson
 
 from nextpick.data.events import NewEvent, Weights, is_user
 from nextpick.data.owners import Merge
-from nextpick_service.storage import recent
 from nextpick_service.storage.base import Append
+
+_random_bits = Random().getrandbits  # An id need only be unique, and this costs no system call.
 
 
 class EventRecord(NamedTuple):
@@ -37,20 +39,33 @@ def iso(when: float) -> str:
     return datetime.fromtimestamp(when, UTC).isoformat("T", "milliseconds").replace("+00:00", "Z")
 
 
-def event_append(event: NewEvent, arrival: float, weights: Weights) -> Append:
-    """What to store of an event. A guest's line or an impression goes only to the log."""
-    user = event.user if is_user(event.user) else ""
-    item, kind, order, value = event.item, event.type, event.order, event.value
-    key = ""
-    if identity := event.identity:
-        key = blake2b(orjson.dumps((user, item, identity)), digest_size=12).hexdigest()
-    name = event.id or key or urandom(12).hex()
-    when = min(round(event.time.timestamp(), 3), arrival) if event.time else arrival
-    packed = b""
-    if user and not math.isnan(weights.of(kind, value, order is not None)):
-        fields = when, item, kind, value, crc32(name.encode())
-        packed = recent.pack(fields if order is None else (*fields, 1))
-    return Append(user, packed, orjson.dumps((item, when, kind, order, value, name)), key)
+def event_appends(events: Iterable[NewEvent], arrival: float, weights: Weights) -> list[Append]:
+    """What to store of the events that count. A guest's line or an impression is only logged."""
+    appends = []
+    for event in events:
+        if not event.counts:
+            continue
+        user, item, kind, order, value = (
+            event.user,
+            event.item,
+            event.type,
+            event.order,
+            event.value,
+        )
+        if order is not None and not is_user(user):
+            user = ""
+        key = ""
+        if identity := event.identity:
+            key = blake2b(orjson.dumps((user, item, identity)), digest_size=12).hexdigest()
+        name = event.id or key or f"{_random_bits(96):024x}"
+        when = min(round(event.time.timestamp() * 1000) / 1000, arrival) if event.time else arrival
+        packed = b""
+        if user and not math.isnan(weights.of(kind, value, order is not None)):
+            fields = when, item, kind, value, crc32(name.encode())
+            packed = orjson.dumps(fields if order is None else (*fields, 1)) + b","
+        record = orjson.dumps((item, when, kind, order, value, name))
+        appends.append(Append(user, packed, record, key))
+    return appends
 
 
 def decode_event(user: str, record: bytes) -> EventRecord:

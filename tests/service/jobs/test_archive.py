@@ -13,7 +13,7 @@ from nextpick.data.tables import parquet_source
 from nextpick.errors import NextpickError
 from nextpick_service.jobs.archive import archive_events, snapshot
 from nextpick_service.storage.base import PAGE
-from nextpick_service.storage.records import event_append
+from nextpick_service.storage.records import event_appends
 from tests.support.bundles import LOG_END
 from tests.support.processes import nextpick
 from tests.support.stores import killed_at, opened
@@ -121,7 +121,7 @@ def test_a_trim_that_is_killed_loses_and_doubles_nothing(store, tmp_path):
     count, path = 3 * PAGE, tmp_path / "archive" / "events.csv"
     events = [NewEvent(user=f"u{k % 7}", item="i", id=f"e{k}") for k in range(count)]
     with opened(store) as (run, it):
-        run(it.exchange([], [event_append(event, 1.0, Weights()) for event in events]))
+        run(it.exchange([], event_appends(events, 1.0, Weights())))
     for point in ("_digests:5", "note_archive:1", "drop:3"):
         killed_at(point, "events", path, "--trim", "--store", store)
         assert list(path.parent.glob(".nextpick-*"))

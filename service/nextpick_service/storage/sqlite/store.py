@@ -13,6 +13,8 @@ from nextpick_service.storage.sqlite.database import Database
 from nextpick_service.storage.sqlite.schema import STREAM
 
 RECENT = "SELECT events FROM recent WHERE user = ? AND expires > ?"
+SET_RECENT = """INSERT INTO recent VALUES (?, ?, ?)
+    ON CONFLICT (user) DO UPDATE SET events = excluded.events, expires = excluded.expires"""
 REVISION = "SELECT coalesce(max(revision), 0) FROM changes"
 
 
@@ -159,7 +161,7 @@ class SqliteStore(base.Store):
                 records.append((user, record))
         expires = now + self._limits.idle_seconds
         rows = [(user, events, expires) for user, events in recent.items()]
-        db.executemany("REPLACE INTO recent VALUES (?, ?, ?)", rows)
+        db.executemany(SET_RECENT, rows)
         insert = f"INSERT INTO log (kind, user, record) VALUES ('{base.EVENT}', ?, ?)"
         db.executemany(insert, records)
         db.execute("UPDATE state SET log_size = log_size + ?", (len(records),))
