@@ -8,7 +8,7 @@ BIN := .venv/bin
 # Test files run side by side. A file stays in one process, so that its tests share their servers.
 PARALLEL := --numprocesses $(JOBS) --dist loadfile
 
-.PHONY: demo test check coverage lint lint-js test-wheel
+.PHONY: demo test check coverage lint lint-js test-wheel test-floors
 
 # Train on the sample shop and serve it. To use another port: make demo PORT=8080
 demo: .venv/has-train
@@ -49,6 +49,14 @@ node_modules/.package-lock.json: package.json package-lock.json
 # Build the wheel, install it in a new environment outside the checkout, and train and serve there.
 test-wheel: .venv/has-dev
 	$(BIN)/pytest tests/packaging/check_wheel.py
+
+# The tests in an environment of their own, with every dependency at its lower bound.
+FLOORS := .venv/floors
+test-floors: | $(BIN)/pip
+	$(BIN)/python -m venv --clear $(FLOORS)
+	sed -nE 's/^ +"([a-z-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > $(FLOORS)/floors.txt
+	$(FLOORS)/bin/pip install --constraint $(FLOORS)/floors.txt --editable '.[dev]'
+	$(FLOORS)/bin/pytest $(PARALLEL) $(TESTS)
 
 # The stem names an extra. Each extra includes `train`.
 .venv/has-%: pyproject.toml constraints.txt | $(BIN)/pip

@@ -15,6 +15,7 @@ from tests.packaging.shop import ROOT
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 GROUPS = {"base": PROJECT["dependencies"], **PROJECT["optional-dependencies"]}
 LOADED_BY_UVICORN = {"httptools", "uvloop"}
+TESTED_ON_ONE_RELEASE = {"torch", "uvicorn"}
 
 
 def declared(*groups):
@@ -44,15 +45,28 @@ def test_what_is_declared_is_what_is_imported():
     assert used == declared("base", "train", "baselines").keys()
 
 
-def test_lower_bounds_are_the_tested_minor_versions():
-    lines = (ROOT / "constraints.txt").read_text().splitlines()
-    pins = (line.split("==") for line in lines if not line.startswith("#"))
-    tested = {canonicalize_name(name): Version(version) for name, version in pins}
-    assert declared("dev").keys() <= tested.keys()
+def pinned():
+    """A package has several pins if they differ between systems."""
+    lines = (line.partition("#")[0] for line in (ROOT / "constraints.txt").read_text().splitlines())
+    for pin in map(Requirement, filter(None, lines)):
+        [exact] = pin.specifier
+        yield canonicalize_name(pin.name), Version(exact.version)
+
+
+def test_every_dependency_is_pinned_within_its_bounds():
+    requirements, pins = declared(*GROUPS), list(pinned())
+    assert requirements.keys() <= dict(pins).keys()
+    for name, version in pins:
+        assert name not in requirements or version in requirements[name].specifier, name
+
+
+def test_dependencies_leave_room_for_other_packages():
+    """Each has a lower bound, which is older than its pin. Only uvicorn has a cap."""
+    versions = dict(pinned())
     for name, requirement in declared("base", "train", "baselines").items():
-        [bound] = requirement.specifier
-        assert tested[name] in requirement.specifier
-        assert Version(bound.version).release[:2] == tested[name].release[:2], name
+        bounds = {bound.operator: Version(bound.version) for bound in requirement.specifier}
+        assert bounds.keys() == ({">=", "<"} if name == "uvicorn" else {">="}), name
+        assert bounds[">="] < versions[name] or name in TESTED_ON_ONE_RELEASE, name
 
 
 def test_the_javascript_tools_are_pinned_without_naming_a_registry():

@@ -22,6 +22,7 @@ const VIEWS = new Map([
   ["traffic", trafficView],
 ]);
 const noView = () => empty("No such view", "Choose one from the bar above.");
+const READY_EVERY = 10; // Seconds between looks at whether events are taken.
 
 const main = find("main");
 let visit = new AbortController();
@@ -33,6 +34,7 @@ async function show() {
   if (!currentRoute().view) history.replaceState(null, "", link("try"));
   markTab();
   forgetItems();
+  warnIfUnwritable();
   const nodes = await draw(signal).catch((error) => problem(error, reload));
   if (signal.aborted) return;
   fill(main, nodes);
@@ -51,9 +53,19 @@ async function draw(signal) {
   return (VIEWS.get(view) ?? noView)({ params, model, signal });
 }
 
+/** The banner above every view. If the service does not answer, the view itself says so. */
+async function warnIfUnwritable() {
+  const ready = await send(get(["ready"])).catch(() => null);
+  const [banner, why] = [find("#unwritable"), find("#unwritable span")];
+  banner.hidden = ready?.writable !== false;
+  // A screen reader reads an alert again whenever its text is set.
+  if (!banner.hidden && why.textContent !== ready.problem) fill(why, ready.problem);
+}
+
 find("#forget").addEventListener("click", () => {
   key.forget();
   reload();
 });
 addEventListener("hashchange", show);
+setInterval(warnIfUnwritable, 1000 * READY_EVERY);
 show();

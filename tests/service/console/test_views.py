@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.bundles import publish_planted
-from tests.support.processes import Service, eventually, require
+from tests.support.processes import Service, eventually, nextpick, require
 
 ODD_ID = 'it\'s a/b?c#d&e=%41 $(echo x) `echo y` \\ "é" [1-2]'
 MARKUP = "<img src=nowhere> <b>bold</b> &amp;"
@@ -236,12 +236,34 @@ def test_keys_are_asked_for_and_never_shown(page, serve, models):
     expect(page.get_by_role("alert")).to_contain_text("needs a key")
 
 
+def test_a_full_log_shows_above_every_view_until_there_is_room(page, serve, models, tmp_path):
+    service = serve("--models", models, "--max-log-events", 2)
+    banner = page.get_by_role("alert").filter(has_text="Events are being refused")
+    page.clock.install()
+    visit(page, service, "try")
+    expect(panel(page, "Next picks")).to_contain_text("Trending:")
+    expect(banner).to_be_hidden()
+
+    service.click("u1", "i1", "i2")
+    eventually(lambda: not service.get("/ready")["writable"])
+    page.clock.run_for(10_000)
+    expect(banner).to_contain_text("The event log is full.")
+    page.goto("about:blank")
+    visit(page, service, "model")
+    expect(banner).to_contain_text("The event log is full.")
+
+    assert not nextpick("events", "old.csv", "--trim", "--models", models, cwd=tmp_path).returncode
+    eventually(lambda: service.get("/ready")["writable"])
+    page.clock.run_for(10_000)
+    expect(banner).to_be_hidden()
+
+
 def test_a_lost_store_and_a_lost_service_are_explained(page, serve, models, redis_server):
     service = serve("--models", models, "--store", redis_server.url)
     redis_server.kill()
     eventually(lambda: service.get("/ready")["degraded"])
     visit(page, service, "try")
-    expect(page.get_by_role("alert")).to_contain_text("The store is down")
+    expect(panel(page, "Next picks").get_by_role("alert")).to_contain_text("The store is down")
     service.process.terminate()
     service.process.wait()
     page.get_by_label("Allow repeats").check()
