@@ -77,6 +77,14 @@ class Owners:
                 return None
         return user or None
 
+    def recorded_as(self, user: str, time: float) -> str | None:
+        """The id to write an event down under, so that `of` still finds its holder afterwards.
+
+        That is the holder, unless the holder was itself merged away after the event's time.
+        """
+        holder = self.of(user, time)
+        return holder if holder is None or self.of(holder, time) == holder else user
+
     def erased_merges(self) -> list[Merge]:
         """The merges whose events went on to be erased, through chains of any length."""
         passed_on = defaultdict(list)

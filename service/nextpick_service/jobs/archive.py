@@ -117,7 +117,7 @@ def _rows(events: Iterable[EventRecord], owners: Owners) -> Iterator[Sequence[An
     for user, item, time, *rest in events:
         if user not in owners:
             yield user or None, item, records.iso(time), *rest
-        elif owner := owners.of(user, time):
+        elif owner := owners.recorded_as(user, time):
             yield owner, item, records.iso(time), *rest
 
 

@@ -11,12 +11,13 @@ def test_owners_agree_with_handing_events_over_one_step_at_a_time(seed):
     random = Random(seed)
     holders, wiped, erasures, merges = {}, {}, {}, []
     reached = {}  # Where each merge's events have got to.
+    archive = {}  # The id that each event is written under. It is rewritten now and then.
     for time in range(40):
         one, other = random.sample("abcde", 2)
         held = [event for event, holder in holders.items() if holder == one]
         passed = [merge for merge, holder in reached.items() if holder == one]
         if (action := random.random()) < 0.5:
-            holders[one, time] = one
+            holders[one, time] = archive[one, time] = one
         elif action < 0.85:
             merge = Merge(other, one, time)
             outdated = Owners(erasures, merges).outdated_by(merge)
@@ -30,6 +31,9 @@ def test_owners_agree_with_handing_events_over_one_step_at_a_time(seed):
             erasures.setdefault(one, []).append(time)
         owners = Owners(erasures, merges)
         assert {event: owners.of(*event) for event in holders} == holders
+        if random.random() < 0.3:
+            archive = {e: user and owners.recorded_as(user, e[1]) for e, user in archive.items()}
+        assert {e: user and owners.of(user, e[1]) for e, user in archive.items()} == holders
     assert sorted(owners.erased_merges()) == sorted(m for m in merges if not reached[m])
 
 
