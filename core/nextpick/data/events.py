@@ -60,7 +60,8 @@ _TYPES = [
         "|^view(item|product)?list|listview(ed)?$|^view(promo|search)|promotionviewed": IMPRESSION,
         "^view|viewed$": CLICK,
         "dislike|not(interested|relevant|forme|liked)|uninterested|thumbs?down|downvote|votedown"
-        "|^(hide|hate|block|reject)|hidden$|dismiss|swipeleft|(show|see)less|nothanks": REJECTION,
+        "|^(hide|hate|block|reject|down$)|hidden$|dismiss|swipeleft|(show|see)less"
+        "|nothanks": REJECTION,
         "^(?!.*(partial|partly|rejected|denied|declined|failed))"
         ".*(refund|cancel|chargeback|return(ed)?$)": REFUND,
         "remove|^un(like|fav|save|star|follow|bookmark)|(delete|drop).*cart": RETRACTION,
@@ -68,7 +69,7 @@ _TYPES = [
         "purchase|order(completed|placed)|(completed?|placed?)order|ordered"
         "|^(buy|bought|order|transaction|checkout)$": PURCHASE,
         "add(ed)?(to)?(cart|basket|bag)|cartadd|wishlist|productadded|thumbs?up|upvote|voteup"
-        "|^(cart|basket|liked?|fav(ou?rited?)?|saved?|shared?|star|bookmark|love)$": LIKE,
+        "|^(cart|basket|liked?|fav(ou?rited?)?|saved?|shared?|star|bookmark|love|up)$": LIKE,
     }.items()
 ]
 """The weight of each type, by its `plain` form. The first pattern that fits decides."""

@@ -20,7 +20,7 @@ from nextpick_training.ingest.arrange import in_order, number_baskets, renumber
 from nextpick_training.ingest.columns import Columns, choose_columns
 from nextpick_training.ingest.files.formats import explained, list_files, open_tables
 from nextpick_training.ingest.files.table import File
-from nextpick_training.ingest.items.descriptions import Votes, check_match, describe_items
+from nextpick_training.ingest.items.descriptions import LoggedFields, check_match, describe_items
 from nextpick_training.ingest.joining import Joined
 from nextpick_training.ingest.options import ReadOptions
 from nextpick_training.ingest.report import FileReading, Reading, summarise
@@ -84,7 +84,7 @@ def _connect(scratch: str) -> duckdb.DuckDBPyConnection:
 class _LogReader:
     def __init__(self, db: duckdb.DuckDBPyConnection, scratch: Path, options: ReadOptions) -> None:
         self.db, self.scratch, self.options = db, scratch, options
-        self.book, self.signals, self.votes = Codebook(), Signals(options), Votes()
+        self.book, self.signals, self.fields = Codebook(), Signals(options), LoggedFields()
         self.skipped: Counter[str] = Counter()
         self.files: list[FileReading] = []
         self.clocks: dict[Clock, str] = {}
@@ -115,7 +115,7 @@ class _LogReader:
             reader = RowReader(tally, self.book, self.signals)
             part, clock = reader.read(date_orders.get(table.loaded, ""))
             self.files.append(tally.report(self.options.max_rejected))
-            self.votes.add(columns, self.options)
+            self.fields.add(columns, self.options)
         self.db.execute(f"DROP TABLE {table.loaded}")
         self.skipped += tally.skipped
         if len(part.item) and not columns.ours:
@@ -147,7 +147,7 @@ class _LogReader:
         joined.drop_copies(weighed)
         joined.weigh(weighed)
         logged = renumber(joined.events.item, list(self.book.ids["item"]))[1]
-        described = describe_items(logged, self.votes, self.options, self.db, self.scratch, added)
+        described = describe_items(logged, self.fields, self.options, self.db, self.scratch, added)
         if training:
             joined.drop_unknown_items(described.catalogue)
         self._require_events(events := joined.events)

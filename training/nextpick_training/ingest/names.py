@@ -25,13 +25,14 @@ ITEM_NAMES = f"{TITLES} | itemdescription productdescription articlename songnam
 DESCRIPTIONS = {
     "categories": "categories category genres genre productcategory itemcategory categorycode "
     "categoryl1 categoryid maincategory class",
-    "price": "price unitprice itemprice productprice itemcost regularprice variantprice",
+    "price": "price unitprice itemprice productprice regularprice variantprice",
 }
 RATINGS = "rating ratings overall stars starrating bookrating"
 QUANTITIES = "quantityrefund quantity qty itemquantity productqty units"
-VAGUE_VALUES = "value eventvalue playcount listencount plays count vote weight label"
+VAGUE_VALUES = "value eventvalue playcount listencount plays clicks count vote weight label"
 CLICKED = "clicked click isclick isclicked wasclicked hasclicked clk"
 LIKED = "liked like islike isliked label"
+VOTES = f"{LIKED} feedback thumb thumbs score reaction sentiment preference response"
 
 _MORE_ITEMS = """item product article listing content post news story recipe course album show film
     episode program app ad offer deal job hotel restaurant place document goods merchandise anime"""
@@ -41,7 +42,7 @@ LOG: Names = {
         | username email emailaddress customeremail useremail
         | {_ids("subscriber player listener reader viewer student learner person household")}""",
     "visitor": f"""visitor visitorid fullvisitorid anonymousid anonid userpseudoid distinctid
-        cookieid clientid deviceid {_ids("session visit")} session usersession""",
+        cookieid clientid deviceid domainuserid {_ids("session visit")} session usersession""",
     "item": f"""{ITEM_IDS} listingid | product article movie book song track artist
         | {_ids(_MORE_ITEMS)} | variantid skuid barcode ean upc gtin""",
     "time": """timestamp datetime time eventtime eventtimestamp unixreviewtime invoicedate orderdate
@@ -57,7 +58,9 @@ LOG: Names = {
     **DESCRIPTIONS,
 }
 USER_LIKE = re.compile("(customer|user|client|buyer|member|visitor)(name|ref|hash|.*id)")
-TYPE_LIKE = re.compile("(type|kind|event|action|activity|behaviou?r|feedback|verb)(name)?$")
+TYPE_LIKE = re.compile(
+    "(type|kind|event|action|activity|behaviou?r|feedback|verb|vote|thumbs?)(name)?$"
+)
 TIME_LIKE = re.compile("time|date|when|(^ts|ts$|edat$|edon$)")
 OTHER_DATES = re.compile("birth|^dob|signup|signedup|regist|joined|since|release|publish|expir")
 EVENT_WORD = re.compile(
@@ -105,6 +108,7 @@ EXPORTS = (
         {
             "user": "customerid customeruserid customeruser billingemail",
             "item": "itemsku sku itemproductid productid itemname",
+            "price": "itemcost",  # What the customer paid. Anywhere else it is what the shop did.
         },
         shop=True,
     ),

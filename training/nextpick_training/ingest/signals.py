@@ -105,10 +105,11 @@ class Signals:
         }
 
     def _types(self, tally: Tally) -> Coded:
-        """A row whose `clicked` flag is not set is an impression, whatever its type."""
+        """A `clicked` flag says whether a row is an impression, whatever its type."""
         codes, cells = _coded(tally, "type")
         if "clicked" in tally.columns:
             shown = tally.table.coded("clicked").where(lambda cell: plain(cell) in FALSE)
+            cells = ["click" if np.isnan(self._weights.of(cell)) else cell for cell in cells]
             codes, cells = np.where(shown, len(cells), codes), [*cells, "impression"]
         return Coded(codes, list(map(clean_text, cells)))
 

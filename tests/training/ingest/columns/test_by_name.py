@@ -41,7 +41,7 @@ def test_a_name_is_known_by_its_words(tmp_path, role, name, cell):
 MISLEADING = """user_agent customer_name customer_type seller_user_id is_member item_count
     order_item_id parent_product_id previous_article_id sort_order click_order order_total
     order_value device_type page_title avg_rating product_rating stock_quantity review_count
-    supplier_price session_length"""
+    supplier_price cost_price purchase_price item_cost score session_length"""
 
 
 @pytest.mark.parametrize("name", MISLEADING.split())
@@ -100,7 +100,7 @@ def test_zeros_ids_and_words_are_no_value(tmp_path, values):
     assert "value" not in chosen(tmp_path, user="u", item=("a", "b"), value=values)
 
 
-@pytest.mark.parametrize("name", ["sessionId", "anonymous_id", "visitor_id", "ga_client_id"])
+@pytest.mark.parametrize("name", ["sessionId", "anonymous_id", "domain_userid", "ga_client_id"])
 def test_rows_with_no_user_go_by_their_visitor(tmp_path, name):
     log, _ = read(tmp_path, f"{name},user_id,item\nv1,,a\nv2,ann,b\n")
     assert pairs(log) == [("ann", "b"), ("v1", "a")]
@@ -118,6 +118,20 @@ def test_a_browser_outlasts_its_session_but_a_till_is_nobody(tmp_path):
 def test_a_flag_tells_clicks_from_impressions(tmp_path, name, no, yes):
     log, reading = read(tmp_path, f"user,item,{name}\n1,a,{no}\n1,b,{yes}\n")
     assert (pairs(log), reading.files[0].columns["clicked"].column) == ([("1", "b")], name)
+
+
+def test_a_clicked_impression_is_a_click(tmp_path):
+    log, _ = read(tmp_path, "user,item,event,clicked\n1,a,shown,0\n1,b,shown,1\n1,c,cart,1\n")
+    assert events(log) == [("1", "b", 0, -1, 1), ("1", "c", 0, -1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("name", "against", "pro"),
+    [("liked", -1, 1), ("score", -1.0, 1.0), ("vote", "down", "up"), ("clicks", 0, 1)],
+)
+def test_a_vote_against_is_no_liking(tmp_path, name, against, pro):
+    log, _ = read(tmp_path, f"user,item,{name}\n1,a,{against}\n1,b,{pro}\n")
+    assert (log.weight > 0).tolist() == [False, True]
 
 
 def test_what_is_no_click_flag(tmp_path):

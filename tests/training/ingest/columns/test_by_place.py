@@ -47,6 +47,7 @@ def test_a_spare_column_is_no_value(tmp_path, cells):
         ("{item},c{user}@example.com", 2, 1),
         ("{row},{user},90{item}", 2, 3),
         ("171452160{row},{user},{item}", 2, 3),
+        ("{user},51.50{row}3,-0.12{row}7,90{item}", 1, 4),
         ("swipe,{user},90{item}", 2, 3),
     ],
 )

@@ -25,6 +25,7 @@ UNOWNED = {
     "one name": ("items\nrye,salt\nrye,figs,oil\nsalt\n", WORDS),
     "one-hot": ("rye,figs,oil,salt\n1,0,0,1\n1,1,1,0\n0,0,0,1\n", WORDS),
     "true and false": ("rye;figs;oil;salt\nTrue;;False;True\nTrue;True;True;\n;;;True\n", WORDS),
+    "crosses": ("rye,figs,oil,salt\nx,,,x\nx,X,x,\n,,?,x\n", WORDS),
     "one-hot numbers": ("70,92,53,81\n1,0,0,1\n1,1,1,0\n0,0,0,1\n", NUMBERS),
     "counts": ("2 70 81\n3 70 92 53\n1 81\n2 53 92\n", [*NUMBERS, ["53", "92"]]),
 }

@@ -6,7 +6,7 @@ from rich.console import Console
 
 from nextpick.errors import NextpickError
 from nextpick_training.ingest import ReadOptions, print_reading
-from nextpick_training.ingest.items.descriptions import Votes, describe_items
+from nextpick_training.ingest.items.descriptions import LoggedFields, describe_items
 from tests.support.logs import catalogue, read, save
 
 LOG = "user,item\n" + "".join(f"u{k},i{k % 40}\n" for k in range(80))
@@ -49,6 +49,6 @@ def test_items_added_over_http_are_the_catalogues(tmp_path):
     options = ReadOptions(items=item_file(tmp_path, 2))
     added = {"i1": {"price": 2.0, "image": None}, "i2": {"title": "Lamp"}}
     with duckdb.connect() as db:
-        found = describe_items(["i0", "i2", "i3"], Votes(), options, db, tmp_path, added)
+        found = describe_items(["i0", "i2", "i3"], LoggedFields(), options, db, tmp_path, added)
     assert (found.catalogue, found.unlisted) == ({"i0", "i1", "i2"}, {"i3"})
     assert (found.fields["i1"], found.fields["i2"]) == ({"price": 2.0}, {"title": "Lamp"})

@@ -130,6 +130,7 @@ def test_a_sold_out_variant_leaves_the_others_available(tmp_path):
         "item,title,color,supplier,vendor,x1",
         "item,title,color,internalNotes,x1,x2",
         "item,title,color,x1,x2,Item Cost",
+        "item,title,color,x1,x2,Trade price",
         "item,title,color," + "," * 30 + "x1,x2,x3",
     ],
 )

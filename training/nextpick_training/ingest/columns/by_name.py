@@ -23,6 +23,7 @@ QUALIFIED = ("user", "visitor", "item", "order", "value", "title")
 """The roles that a qualified name may have. A `supplier_price` is not the item's price."""
 
 _SMALL = re.compile(r"\d{1,4}([.,]\d+)?")
+_FOR_OR_NEITHER, _AGAINST = ZEROS | {"1", "+1", "1.0"}, re.compile(r"-1(\.0)?")
 
 
 def choose_by_name(columns: Columns, roles: Sequence[str]) -> None:
@@ -44,6 +45,8 @@ def choose_by_name(columns: Columns, roles: Sequence[str]) -> None:
         _find_types(columns)
     if "value" in roles or "value" in columns:
         _find_clicks(columns)
+    if "value" in roles and "value" not in columns:
+        _find_votes(columns)
     if "user" in roles or "user" in columns:
         _find_visitors(columns)
 
@@ -141,6 +144,14 @@ def _find_clicks(columns: Columns) -> None:
     for place in columns.find(names.CLICKED if says_more else f"{names.CLICKED} {names.LIKED}"):
         if are_flags(table.first_cells(place, ZEROS)):
             columns.take("clicked", place, "by its name")
+            return
+
+
+def _find_votes(columns: Columns) -> None:
+    """A name such as `score` is not enough, but one that holds only 1, 0 and -1 is a vote."""
+    for place in columns.find(names.VOTES):
+        if most(columns.table.first_cells(place, _FOR_OR_NEITHER), _AGAINST):
+            columns.take("value", place, "it holds votes")
             return
 
 

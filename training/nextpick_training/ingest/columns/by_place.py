@@ -31,6 +31,8 @@ _LIKE_AN_ITEM = re.compile(
     r"|(?i:(i|item|p|prod|product|sku|movie|book|tt)[-_]?\d+)"
 )
 """An ASIN, an ISBN, an address, a title, or an id that says so."""
+_MEASUREMENT = re.compile(r"-?\d{1,3}\.\d{4,}")
+"""Such as a latitude, which is no id, count or position."""
 _LIKE_A_USER = re.compile(r"\S+@\S+|A[0-9A-Z]{11,}|(?i:(u|user|cust|customer|visitor)[-_]?\d+)")
 
 
@@ -74,6 +76,8 @@ def _possible(columns: Columns, place: int) -> list[str]:
     cells = columns.table.column_sample(place)
     if most(cells, _RECENT) or most(cells, EPOCH) or _numbers_events(columns, place):
         return ["time"]
+    if most(cells, _MEASUREMENT):
+        return []
     if columns.holds_amounts(place):
         describes = _follows(columns, place, "item", repeats=10) and len(set(cells)) > 1
         return [] if describes else ["value", "time"]
@@ -89,6 +93,8 @@ def _check_guess(columns: Columns, spare: list[int]) -> None:
     guessed = {role: p for role, p in guessed.items() if columns.choices[role].why == WHY}
     cells = {role: table.column_sample(place) for role, place in guessed.items()}
     if "time" not in columns and any(most(found, _RECENT) for found in cells.values()):
+        raise _unclear(columns)
+    if most(cells.get("item", []), _MEASUREMENT):
         raise _unclear(columns)
     if len(cells) == 2:
         user, item = cells["user"], cells["item"]

@@ -11,20 +11,14 @@ from nextpick_training.ingest import names
 from nextpick_training.ingest.files.delimited import SEPARATORS, DelimitedTable, head, records
 from nextpick_training.ingest.files.table import SAMPLE_ROWS, File, Grid, Table, pick
 from nextpick_training.ingest.options import ReadOptions
-from nextpick_training.ingest.shapes import (
-    DATE,
-    HOUR,
-    NUMBER,
-    YES,
-    are_flags,
-    count_up,
-    most,
-)
+from nextpick_training.ingest.shapes import DATE, HOUR, NO, NUMBER, YES, count_up, most
 
 _OWNERS = {"user": f"{names.LOG['user']} {names.LOG['visitor']}", "order": names.LOG["order"]}
 _NO_ITEMS = names.vocabulary(_OWNERS, {r: names.LOG[r] for r in ("time", "type", "value")})
 _LINE_IDS = {"", "id", "tid", "index", "unnamed0"}
 _IN_CELL = re.compile(r"[,;|]|(?<=\d) +(?=\d)")
+_TICK = re.compile(f"{YES.pattern}|[x✓]", re.IGNORECASE)
+_MARK = re.compile(f"{_TICK.pattern}|{NO.pattern}|[-?]", re.IGNORECASE)
 
 
 @dataclass
@@ -71,7 +65,7 @@ class _Layout:
     def items(self, row: list[str]) -> list[str]:
         if header := self.one_hot:
             places = self.places(min(len(row), len(header)))
-            return [header[place] for place in places if YES.fullmatch(row[place])]
+            return [header[place] for place in places if _TICK.fullmatch(row[place])]
         cells = [row[place] for place in self.places(len(row)) if row[place]]
         if self.packed:
             parts = (part.strip(" []{}'\"") for cell in cells for part in _IN_CELL.split(cell))
@@ -110,7 +104,7 @@ def _lines(file: File, separator: str) -> Iterator[tuple[int, list[str]]]:
 def _is_header(file: File, rows: Grid) -> bool:
     """Whether the first line names columns. Names do not come again below, as items do."""
     first, below = list(filter(None, rows[0])), [cell for row in rows[1:] for cell in row if cell]
-    if most(below, lambda cell: are_flags([cell])) and not are_flags(first) and _is_even(rows):
+    if most(below, lambda cell: _are_marks([cell])) and not _are_marks(first) and _is_even(rows):
         return True
     if not below or not set(below).isdisjoint(cell for cell in first if not cell.isdecimal()):
         return False
@@ -159,7 +153,7 @@ def _starts_with_items(layout: _Layout, header: list[str]) -> bool:
     """Whether lines name no user: their first cells are slots, marks, or words met again later."""
     cells, later = layout.column(0), {cell for row in layout.rows for cell in row[1:]}
     if header:
-        return count_up(header[:3]) or are_flags([cell for cell in (*cells, *later) if cell])
+        return count_up(header[:3]) or _are_marks([cell for cell in (*cells, *later) if cell])
     return most(cells, lambda cell: cell in later and not re.search(r"\d", cell))
 
 
@@ -193,8 +187,8 @@ def _is_label(layout: _Layout, place: int) -> bool:
     shapes = set(map(_shape, cells))
     if len(cells) < 2 or len(set(cells)) < len(cells) or not later or layout.has_counts(place):
         return False
-    if are_flags(later):
-        return not are_flags(cells)
+    if _are_marks(later):
+        return not _are_marks(cells)
     return len(shapes) == 1 and "0" in min(shapes) and shapes.isdisjoint(map(_shape, later))
 
 
@@ -205,7 +199,7 @@ def _read_item_cells(layout: _Layout, header: list[str]) -> None:
     cells = [cell for items in found for cell in items]
     places = layout.places(len(header))
     slots = all(_stem(header[p]) in file.known for p in places) and len(set(cells)) > 2
-    if are_flags(cells) and not slots and max(map(len, found)) > (0 if header else 2):
+    if _are_marks(cells) and not slots and max(map(len, found)) > (0 if header else 2):
         if not header:
             raise NextpickError(
                 f"{file.name} holds only marks such as 0 and 1. Add a header that names the items."
@@ -238,6 +232,11 @@ def _number(flag: str | None, header: list[str], name: str) -> int | None:
     if not flag.isdecimal():
         raise NextpickError(f"There is no column {flag!r}. With --layout, give {name} a number.")
     return int(flag)
+
+
+def _are_marks(cells: Sequence[str]) -> bool:
+    """Whether there are cells, and each says only if its column's item is on the line."""
+    return bool(cells) and all(map(_MARK.fullmatch, cells))
 
 
 def _is_even(rows: Grid) -> bool:

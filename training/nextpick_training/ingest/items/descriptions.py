@@ -26,7 +26,7 @@ LEAST_LISTED = 0.1
 """A catalogue with a smaller share of the log's items may be the wrong file."""
 
 
-class Votes:
+class LoggedFields:
     """What the rows of the logs call each item. The commonest value wins."""
 
     def __init__(self) -> None:
@@ -45,7 +45,7 @@ class Votes:
                 if values[cell]:
                     self._counts[item, role, values[cell]] += count
 
-    def winners(self) -> Descriptions:
+    def commonest(self) -> Descriptions:
         described: Descriptions = defaultdict(dict)
         for item, role, value in sorted(self._counts, key=lambda key: (self._counts[key], key)):
             described[item][role] = as_json(value)
@@ -65,14 +65,14 @@ class Described(NamedTuple):
 
 def describe_items(
     logged: Collection[str],
-    votes: Votes,
+    in_logs: LoggedFields,
     options: ReadOptions,
     db: DuckDBPyConnection,
     scratch: Path,
     added: Mapping[str, Item] = MappingProxyType({}),
 ) -> Described:
     """The item file wins over the logs, and items `added` over HTTP replace what either says."""
-    fields, catalogue, reading = votes.winners(), frozenset(added), None
+    fields, catalogue, reading = in_logs.commonest(), frozenset(added), None
     if path := options.items:
         file = File(path.name, path, db, scratch, names.vocabulary(ITEM_FILE, EXPORT_NAMES))
         with explained(path.name):

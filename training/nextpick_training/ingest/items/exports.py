@@ -24,7 +24,8 @@ _SHOWN_TO_SHOPPERS = f"""{SKUS} {HANDLES} {PARENTS} id productid itemgroupid par
     (weight|length|width|height|depth|volume)(.?[glm]|lbs|oz|in)?
     farbe grösse marke schlagwörter couleur taille marque étiquettes talla marca etiquetas"""
 _BACK_OFFICE = re.compile(
-    """cost(?!um)|cogs|margin|markup|profit|wholesale|supplier|purchase|buy(ing)?price|download
+    """cost(?!um)|cogs|margin|markup|profit|wholesale|supplier|purchase|download|landed|licen[cs]ekey
+    |(buy(ing)?|vendor|trade|dealer|distributor|factory)price
     |note(?!book)|memo(?!r)|comment|remark|internal|private|secret|^files?(url|path|link)?$|^meta(?!l)
     |additionalattributes|customfields|kosten|einkauf|^ek(preis|netto)?$|lieferant|notiz|bemerk
     |zumkauf|coût|achat|fournisseur|télécharg|custo(?!m)|^notas?|compra|proveedor|fornecedor|descarga

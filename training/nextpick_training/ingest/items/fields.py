@@ -9,9 +9,7 @@ PARENTS = "parent superior übergeordnetesprodukt"
 ITEM_FILE: Names = {
     "item": f"parentasin {ITEM_IDS} id product {HANDLES}",
     "title": f"{TITLES} name product description",
-    "categories": DESCRIPTIONS["categories"],
-    # Not a log's "item cost": here that is what the shop pays.
-    "price": "price unitprice itemprice productprice regularprice variantprice",
+    **DESCRIPTIONS,
     "available": "available availability instock published status",
     "image": """variantimage variantimageurl image imageurl imagesrc productimageurl imagelink
         images""",
