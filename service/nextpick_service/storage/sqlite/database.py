@@ -144,11 +144,13 @@ def _prepare(path: Path) -> None:
 
 def _connect(path: Path, wait: float) -> sqlite3.Connection:
     db = sqlite3.connect(path, timeout=TIMEOUT, isolation_level=None, check_same_thread=False)
-    db.execute("PRAGMA synchronous = NORMAL")
-    db.execute("PRAGMA secure_delete = ON")
-    db.execute("PRAGMA wal_autocheckpoint = 0")
-    db.execute(f"PRAGMA journal_size_limit = {WAL_BYTES}")
-    db.execute(f"PRAGMA busy_timeout = {wait * 1000:.0f}")
+    try:
+        db.executescript(f"""PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
+            PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = {WAL_BYTES};
+            PRAGMA busy_timeout = {wait * 1000:.0f}""")
+    except sqlite3.Error:
+        db.close()
+        raise
     return db
 
 
