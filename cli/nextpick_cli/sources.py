@@ -16,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 
 from nextpick.disk import replace_file
 from nextpick.errors import NextpickError
-from nextpick_service.settings import DEFAULT_STORE
+from nextpick_service.settings import DEFAULT_STORE, StoreSettings
 
 FILE = "sources.json"
 NONE = "none"
@@ -131,6 +131,12 @@ class ShopMemory:
         with FileLock(self.models / ".sources-lock"):
             yield (sources := Sources() if fresh else self.load())
             replace_file(self._file, sources.model_dump_json(indent=1))
+
+
+def shop_store(settings: StoreSettings) -> str | None:
+    """The store that a flag or a variable names, or else the one that belongs to the models."""
+    given = settings.store if "store" in settings.model_fields_set else None
+    return ShopMemory(settings.models).find_store(given)
 
 
 def without_password(store: str) -> str:

@@ -20,10 +20,13 @@ def is_loopback(host: str) -> bool:
 
 
 class StoreSettings(BaseSettings):
+    """Where a shop's models and store are."""
+
     model_config = SettingsConfigDict(
         env_prefix="NEXTPICK_", env_ignore_empty=True, hide_input_in_errors=True
     )
 
+    models: Path = Field(default=Path("models"), description="The folder that `train` wrote to.")
     store: str = Field(
         default=DEFAULT_STORE,
         min_length=1,
@@ -32,14 +35,8 @@ class StoreSettings(BaseSettings):
         "remembers it.",
     )
 
-    @property
-    def given_store(self) -> str | None:
-        """The store, if a flag or a variable names it."""
-        return self.store if "store" in self.model_fields_set else None
-
 
 class Settings(StoreSettings):
-    models: Path = Field(default=Path("models"), description="The folder that `train` wrote to.")
     host: str = Field(
         default="127.0.0.1", description="The address to listen on. Beyond loopback, set a key."
     )

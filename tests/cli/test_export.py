@@ -1,5 +1,6 @@
 """`nextpick export` writes the lists that the service gives."""
 
+import shutil
 from collections import defaultdict
 
 import duckdb
@@ -11,10 +12,16 @@ from tests.support.processes import nextpick
 
 
 @pytest.fixture(scope="module")
-def models(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("models")
+def planted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("planted")
     publish_planted(folder, items=300)
     return folder
+
+
+@pytest.fixture
+def models(planted, tmp_path_factory):
+    """A copy for each test, since a models folder remembers the store that served it."""
+    return shutil.copytree(planted, tmp_path_factory.mktemp("shop") / "models")
 
 
 def export(folder, models, *flags, name="lists.csv"):

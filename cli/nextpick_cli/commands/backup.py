@@ -7,7 +7,7 @@ from pydantic import Field
 
 from nextpick.errors import NextpickError
 from nextpick_cli.flags import POSITIONAL
-from nextpick_cli.sources import ShopMemory
+from nextpick_cli.sources import shop_store
 from nextpick_service.settings import StoreSettings
 
 
@@ -17,15 +17,12 @@ class Options(StoreSettings):
     file: Annotated[Path, POSITIONAL] = Field(
         default=Path("nextpick-backup.db"), description="The new file."
     )
-    models: Path = Field(
-        default=Path("models"), description="The models folder, which remembers the store."
-    )
 
 
 def run(options: Options) -> None:
     from nextpick_service.storage.sqlite.database import back_up
 
-    store = ShopMemory(options.models).find_store(options.given_store) or options.store
+    store = shop_store(options) or options.store
     if "://" in store:
         raise NextpickError("This is for an SQLite store. Back Redis up with `redis-cli --rdb`.")
     back_up(Path(store), options.file)

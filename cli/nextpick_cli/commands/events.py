@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from nextpick_cli.flags import POSITIONAL
-from nextpick_cli.sources import ShopMemory
+from nextpick_cli.sources import shop_store
 from nextpick_service.settings import StoreSettings
 
 
@@ -19,16 +19,13 @@ class Options(StoreSettings):
     file: Annotated[Path, POSITIONAL] = Field(
         default=Path("events.csv"), description="A .csv or .parquet file."
     )
-    models: Path = Field(
-        default=Path("models"), description="The models folder, which remembers the store."
-    )
     trim: bool = Field(default=False, description="Then remove from the log what the file holds.")
 
 
 def run(options: Options) -> None:
     from nextpick_service.jobs.archive import archive_events
 
-    store = ShopMemory(options.models).find_store(options.given_store) or options.store
+    store = shop_store(options) or options.store
     archived = archive_events(store, options.file, trim=options.trim)
     print(f"{options.file} holds {archived.events:,} events.")
     if options.trim:

@@ -15,7 +15,7 @@ from nextpick.options import MAX_LIST_LENGTH, Id, RecommendOptions, Several
 from nextpick.queries import Personal, Query, Similar, Together
 from nextpick.recommender import Recommender
 from nextpick_cli.flags import POSITIONAL
-from nextpick_cli.sources import ShopMemory
+from nextpick_cli.sources import shop_store
 from nextpick_service.jobs.offline import apply_item_changes, personal_queries
 from nextpick_service.settings import StoreSettings
 
@@ -35,7 +35,6 @@ class Options(StoreSettings):
     file: Annotated[Path, POSITIONAL] = Field(
         default=Path("lists.csv"), description="A .csv or .parquet file."
     )
-    models: Path = Field(default=Path("models"), description="The folder that `train` wrote to.")
     lists: Literal["users", "similar", "bought-together"] = Field(
         default="users", description="Each user's recommendations, or one kind of each item's list."
     )
@@ -47,7 +46,7 @@ class Options(StoreSettings):
 def run(options: Options) -> None:
     unused = () if options.lists == "similar" else ("similar",)
     recommender = Recommender(load_bundle(bundle_folder(options.models), unused))
-    store = ShopMemory(options.models).find_store(options.given_store)
+    store = shop_store(options)
     wanted = RecommendOptions(n=options.n, category=options.category, repeats=options.repeats)
     batches: Iterable[Batch]
     if options.lists != "users":

@@ -1,6 +1,6 @@
 """`nextpick serve`."""
 
-from nextpick_cli.sources import ShopMemory
+from nextpick_cli.sources import ShopMemory, shop_store
 from nextpick_service.settings import Settings
 
 
@@ -14,11 +14,10 @@ class Options(Settings):
 def run(options: Options) -> None:
     from nextpick_service.server import announce, serve
 
-    memory = ShopMemory(options.models)
-    options.store = memory.find_store(options.given_store) or options.store
+    options.store = shop_store(options) or options.store
 
     def ready(url: str) -> None:
-        memory.remember_store(options.store)
+        ShopMemory(options.models).remember_store(options.store)
         announce(url)
 
     serve(options, ready)
