@@ -35,7 +35,7 @@ def offsets(lengths: Ints) -> Ints:
 def distinct(rows: Ints) -> Ints:
     """`np.unique`, several times faster on short arrays."""
     rows = np.sort(rows)
-    return rows[_firsts(rows)]
+    return rows[run_starts(rows)]
 
 
 def locate(ascending: Ints, wanted: Ints) -> tuple[Ints, Mask]:
@@ -87,7 +87,7 @@ def earlier_equals(values: Ints) -> Ints:
     """For each entry, how many before it have the same value, as pandas' `cumcount` gives."""
     order, places = stable_order(values), np.arange(len(values))
     counts = np.empty(len(values), np.int64)
-    counts[order] = places - np.maximum.accumulate(places * _firsts(values[order]))
+    counts[order] = places - np.maximum.accumulate(places * run_starts(values[order]))
     return counts
 
 
@@ -95,11 +95,11 @@ def totals(keys: Ints, amounts: Floats) -> tuple[Ints, Floats]:
     """A sum by group: the distinct keys, ascending, and the total of each one's amounts."""
     order = stable_order(keys)
     ordered = keys[order]
-    starts = _firsts(ordered).nonzero()[0]
+    starts = run_starts(ordered).nonzero()[0]
     return ordered[starts], np.add.reduceat(amounts[order], starts)
 
 
-def _firsts(ordered: Ints) -> Mask:
+def run_starts(ordered: Ints) -> Mask:
     """Which entries of a sorted array start a run of equal values."""
     first = np.ones(len(ordered), np.bool_)
     first[1:] = ordered[1:] != ordered[:-1]

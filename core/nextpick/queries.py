@@ -47,9 +47,14 @@ Query: TypeAlias = Personal | Similar | Together
 
 
 class Reason(TypedDict):
-    """A history or cart item, and how far the score would fall without it."""
+    """Something that lifts an item, and how far its score would fall without that.
 
-    item: str
+    "history" names an item of the history or cart. So does "follows", where others have lately
+    picked the two in a row or bought them together. "rising" names none: it is the crowd's picks.
+    """
+
+    kind: Literal["history", "follows", "rising"]
+    item: str | None
     title: str | None
     contribution: float
 

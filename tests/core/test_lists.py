@@ -157,7 +157,9 @@ def test_a_withdrawn_item_leaves_every_list_until_it_is_restored(model):
 
 
 def test_an_added_item_has_neighbours_and_is_recommended(model):
-    model.update_items({"new": ItemChange({"title": "Brass lamp"}), "odd": ItemChange({})})
+    model.update_items(
+        {"new": ItemChange({"title": "Brass lamp"}, True), "odd": ItemChange({}, True)}
+    )
     assert topics(model.similar("new")) == topics(model.recommend(None, ["new"])) == {"lamp"}
     assert "new" in ids(model.recommend(None, ["i2"], n=300))
     assert model.similar("odd").source == "trending"
@@ -165,7 +167,7 @@ def test_an_added_item_has_neighbours_and_is_recommended(model):
 
 
 def test_a_reason_names_the_added_item_and_not_its_twin(model):
-    model.update_items({"new": ItemChange({"title": "Brass lamp"})})
+    model.update_items({"new": ItemChange({"title": "Brass lamp"}, True)})
     [pick] = model.recommend(None, ["new"], n=1, reasons=True).items
     assert [(r["item"], r["title"]) for r in pick["reasons"]] == [("new", "Brass lamp")]
 
@@ -207,7 +209,9 @@ def test_ids_are_opaque_text():
 
 def test_search_takes_word_prefixes_and_live_titles():
     model = Recommender(planted_bundle())
-    model.update_items({"i2": ItemChange({"title": "Lantern"}), "n": ItemChange({"title": "Lamb"})})
+    model.update_items(
+        {"i2": ItemChange({"title": "Lantern"}), "n": ItemChange({"title": "Lamb"}, True)}
+    )
 
     def found(text):
         rows, total = model.catalogue.search(text, limit=2)

@@ -8,6 +8,7 @@ from nextpick.arrays import offsets
 from nextpick.bundle.format import Bundle
 from nextpick.bundle.manifest import ModelCard
 from nextpick.bundle.repository import ModelRepository
+from nextpick.crowd.picks import NO_PICKS
 from nextpick.data.history import Histories
 from nextpick.scorers.simple import Cosine, Fixed
 
@@ -15,7 +16,9 @@ TOPICS = ["clock", "teacup", "lamp", "bag", "candle"]
 LOG_END = 1_323_000_000.0
 
 
-def planted_bundle(items=100, users=20, seed=0, clicks=5, item_ids=None, user_ids=None):
+def planted_bundle(
+    items=100, users=20, seed=0, clicks=5, item_ids=None, user_ids=None, window=NO_PICKS
+):
     """Item `i{k}` is of topic k % 5, costs k, and is the less popular the larger k is.
 
     User `u{k}` clicked `clicks` items of topic k % 5 in 2011. Lists follow the last click.
@@ -56,7 +59,7 @@ def planted_bundle(items=100, users=20, seed=0, clicks=5, item_ids=None, user_id
     item_ids = item_ids or [f"i{k}" for k in range(items)]
     user_ids = user_ids or [f"u{k}" for k in range(users)]
     return Bundle.build(
-        card, scorers, Histories(histories), user_ids, item_ids, catalogue, popularity
+        card, scorers, Histories(histories), user_ids, item_ids, catalogue, popularity, window
     )
 
 

@@ -13,6 +13,7 @@ from rich.console import Console
 from nextpick.bundle.format import Bundle
 from nextpick.bundle.manifest import ModelCard
 from nextpick.bundle.repository import ModelRepository
+from nextpick.crowd.picks import Picks, key
 from nextpick.data.owners import Owners
 from nextpick.errors import NextpickError
 from nextpick.scorers.base import Scorer
@@ -123,6 +124,7 @@ def _card(data: TrainingData, settings: Settings, trained: recipe.Trained) -> Mo
         top_rating=log.top_rating,
         weights=dict(log.custom_weights),
         store_revision=data.store_revision,
+        closed_catalogue=data.reading.closed_catalogue,
         settings=settings.model_dump(mode="json", exclude_none=True),
         reading=data.reading.public(),
         evaluation=trained.evaluation.model_dump(mode="json") if trained.evaluation else None,
@@ -135,7 +137,14 @@ def _bundle(card: ModelCard, scorers: dict[str, Scorer], log: Interactions) -> B
     scorers = scorers | {"trending": Fixed.of(log.popularity.trending())}
     popularity = log.popularity.users()
     ids = log.user_ids, log.item_ids
-    return Bundle.build(card, scorers, log.histories, *ids, log.catalogue, popularity)
+    return Bundle.build(card, scorers, log.histories, *ids, log.catalogue, popularity, _keyed(log))
+
+
+def _keyed(log: Interactions) -> Picks:
+    """The log's window, with users known by their ids, as live picks know them."""
+    visitors, places = np.unique(log.window.user, return_inverse=True)
+    keys = [key(log.user_ids[row]) if row >= 0 else -row for row in visitors.tolist()]
+    return log.window._replace(user=np.array(keys, np.int64)[places])
 
 
 def _fingerprint(log: Interactions, settings: Settings) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 
 from nextpick.arrays import Arrays, Floats, nested, part
 from nextpick.bundle.manifest import FORMAT, Manifest, ModelCard
+from nextpick.crowd.picks import NO_PICKS, Picks
 from nextpick.data.catalogue import pack_catalogue
 from nextpick.data.history import Histories
 from nextpick.data.items import Item
@@ -52,12 +53,14 @@ class Bundle:
         item_ids: Sequence[str],
         catalogue: Sequence[Item],
         popularity: Floats,
+        window: Picks = NO_PICKS,
     ) -> "Bundle":
         """A new bundle. `scorers` has "personal", "similar", "trending" and maybe "together"."""
         arrays = {
             **nested("users", Keys.pack(user_ids)),
             **nested("histories", histories.arrays),
             **nested("catalogue", pack_catalogue(item_ids, catalogue, popularity)),
+            **nested("crowd", window._asdict()),
         }
         for name, scorer in scorers.items():
             arrays.update(nested(name, scorer.arrays))
@@ -153,7 +156,8 @@ def _from_format_1(bundle: Bundle) -> Bundle:
     units = {
         f"{name}.unit": np.ones(1) for name, kind in manifest.scorers.items() if kind == "default"
     }
-    return Bundle(manifest, arrays | units)
+    manifest.card.closed_catalogue = bool(manifest.card.reading.get("item_file"))
+    return Bundle(manifest, {**arrays, **units, **nested("crowd", NO_PICKS._asdict())})
 
 
 def _checksum(path: Path) -> str:

@@ -27,6 +27,9 @@ class ModelCard(BaseModel):
     store_revision: int = Field(
         default=0, description="Erasures up to this revision of the store were left out."
     )
+    closed_catalogue: bool = Field(
+        default=False, description="Whether only the item file's items and added ones are listed."
+    )
     synthetic: bool = Field(default=False, description="Whether the log is the sample shop's.")
     settings: dict[str, Any] = {}
     reading: dict[str, Any] = Field(default={}, description="How the log was read.")

@@ -27,6 +27,7 @@ from nextpick.data.strings import Keys, Strings
 
 LABELS = 1 << 15
 """How many ids and titles are cached."""
+MOST_ADMITTED = 50_000
 
 
 def pack_catalogue(ids: Sequence[str], items: Sequence[Item], popularity: Floats) -> Arrays:
@@ -70,6 +71,8 @@ class Catalogue:
         self._added_ids: list[str] = []
         self._added_rows: dict[str, int] = {}
         self._changed: dict[int, Item] = {}
+        self._waiting: dict[str, Item] = {}
+        self._admitted = 0
         self._changed_facets: dict[str, set[int]] = defaultdict(set)
         self._as_trained: Mask = np.ones(len(self._ids), np.bool_)
         self.trained = len(self._ids)
@@ -98,10 +101,6 @@ class Catalogue:
         """The row of an id, or -1."""
         row = self._find(item)
         return row if row >= 0 else self._added_rows.get(item, -1)
-
-    def source(self, row: int) -> int:
-        """The trained row that stands for a row, or -1."""
-        return row if row < self.trained else int(self.proxies[row - self.trained])
 
     def id(self, row: int) -> str:
         return self._ids[row] if row < self.trained else self._added_ids[row - self.trained]
@@ -138,10 +137,15 @@ class Catalogue:
         return rows[best_first(rank[rows], limit)], len(rows)
 
     def update(self, changes: Mapping[str, ItemChange]) -> None:
-        """Apply changes. Each supersedes any earlier one for its item."""
-        self._add([item for item in changes if self.row(item) < 0])
+        """Apply changes. Each supersedes any earlier one for its item.
+
+        Only a replacement adds an item. A patch of an unknown one waits until it is admitted.
+        """
+        self._add([item for item in changes if changes[item].replace and self.row(item) < 0])
         for item, change in changes.items():
-            row = self.row(item)
+            if (row := self.row(item)) < 0:
+                self._waiting[item] = change.fields
+                continue
             base = {} if change.replace else self._trained_fields(row)
             fields = {k: v for k, v in {**base, **change.fields}.items() if v is not None}
             self._index(row, fields)
@@ -156,6 +160,13 @@ class Catalogue:
                 self.proxies[row - self.trained] = nearest(postings, self._arrays["popularity"])
         self.revision += 1
         self.label = lru_cache(LABELS)(self._label)  # A thread may be about to fill the old one.
+
+    def admit(self, items: Iterable[str]) -> None:
+        """Add the ids that are new, with no description, up to `MOST_ADMITTED` in all."""
+        new = [item for item in items if self.row(item) < 0][: MOST_ADMITTED - self._admitted]
+        if new:
+            self._admitted += len(new)
+            self.update({item: ItemChange(self._waiting.pop(item, {}), True) for item in new})
 
     def _label(self, row: int) -> tuple[str, str | None]:
         return self.id(row), self.title(row)

@@ -1,6 +1,7 @@
 """Users' histories, as rows of the model's item table."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +63,15 @@ class History(NamedTuple):
 
 
 NO_HISTORY = History.of(NO_ROWS)
+
+
+def latest_liked(histories: Sequence[History], count: int) -> Ints:
+    """[histories, count]: distinct liked items among the last few events, newest first, or -1."""
+    lines, last = [], slice(None, -4 * count - 1, -1)
+    for history in histories:
+        liked = compress(history.items[last].tolist(), history.weights[last].tolist())
+        lines.append([*dict.fromkeys(liked), *[-1] * count][:count])
+    return np.array(lines)
 
 
 class Histories:

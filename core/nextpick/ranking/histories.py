@@ -28,11 +28,13 @@ class UserHistories:
         busiest = np.flatnonzero(np.diff(self._trained.starts) > LONG_HISTORY)
         self.busiest = {self.users[row] for row in busiest.tolist()}
         """The users whose histories are slow to work through."""
+        self.now = 0.0
+        """The crowd's time, which dates a session."""
 
     def of_user(self, query: Personal) -> tuple[History, Ints]:
         """All that the user has seen is excluded or, with `repeats`, all that they do not like."""
         history = self._trained_history(query.user)
-        if is_live := bool(query.events or query.session):
+        if query.events or query.session:
             history = self._with_live_events(history, query)
         excluded = history.items
         if query.options.repeats:
@@ -45,12 +47,12 @@ class UserHistories:
             excluded = np.append(excluded, self._rows(query.seen))
         if len(excluded) > LONG_HISTORY:
             excluded = np.flatnonzero(np.bincount(excluded))
-        return self._with_proxies(history) if is_live else history, excluded
+        return history, excluded
 
     def of_items(self, items: Sequence[str]) -> tuple[History, Ints]:
         """A cart's items count once each, and are excluded. Unknown ones are passed over."""
         rows = self._rows(dict.fromkeys(items))
-        return self._with_proxies(History.of(rows)), rows
+        return History.of(rows), rows
 
     def trained_events(self, user: str | None) -> list[Event]:
         """What the bundle holds of a user, oldest first. An event without a date has time NaN."""
@@ -81,11 +83,7 @@ class UserHistories:
     def _with_live_events(self, history: History, query: Personal) -> History:
         events, find = list(query.events), self._catalogue.row
         if query.session:
-            times = (
-                self._card.created.timestamp(),
-                *history.times[-1:],
-                *(e.time for e in events[-1:]),
-            )
+            times = self.now, *history.times[-1:], *(event.time for event in events[-1:])
             events += [Event(item, max(times) + 0.01) for item in query.session]
         known = [(row, time, weight) for item, time, weight in events if (row := find(item)) >= 0]
         live = History.from_events(known)
@@ -95,16 +93,6 @@ class UserHistories:
             old, new = np.split(undo(both.items, both.times, both.weights), [len(history.items)])
             history, live = history._replace(weights=old), live._replace(weights=new)
         return history.joined(live)
-
-    def _with_proxies(self, history: History) -> History:
-        """An item added since training stands in as its proxy, or is left out if it has none."""
-        catalogue = self._catalogue
-        if len(catalogue) == catalogue.trained or history.items.max(initial=0) < catalogue.trained:
-            return history
-        rows = np.array(list(map(catalogue.source, history.items.tolist())), np.int32)
-        placed = rows >= 0
-        fresh = history.fresh - int(np.count_nonzero(~placed))
-        return history._replace(items=rows, fresh=max(fresh, 0)).at(placed)
 
     def _rows(self, items: Iterable[str]) -> Ints:
         return np.array([row for row in map(self._catalogue.row, items) if row >= 0], np.int32)

@@ -1,23 +1,30 @@
-"""From queries to lists: build each history, retrieve, apply the rules, then page and explain."""
+"""From queries to lists: build each history, rank, apply the rules, then page and explain."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from threading import Lock
+from typing import NamedTuple
 
 import numpy as np
 
 from nextpick.arrays import part
 from nextpick.bundle.format import Bundle
+from nextpick.crowd.counts import Counts
+from nextpick.crowd.picks import Picks
+from nextpick.crowd.window import CrowdEvent, Window
 from nextpick.data.catalogue import Catalogue
 from nextpick.data.events import Weights
-from nextpick.data.history import History
+from nextpick.data.history import History, latest_liked
 from nextpick.data.items import ItemChange
+from nextpick.data.owners import Merge
 from nextpick.errors import UnknownItemError
 from nextpick.queries import Personal, Pick, Query, Ranking, Similar, Source, Together
-from nextpick.ranking.explain import explain, reasons
+from nextpick.ranking.explain import reasons
 from nextpick.ranking.histories import UserHistories
-from nextpick.ranking.kinds import KINDS, SCORER_NAMES
+from nextpick.ranking.kinds import KINDS, Kind, Stage
+from nextpick.ranking.mixture import NEARNESS
+from nextpick.ranking.ranker import RETRIEVED, Ranker
 from nextpick.ranking.rules import Filters, within_cap
 from nextpick.retrieval.index import FixedIndex
 from nextpick.retrieval.retriever import STAGES, Retriever
@@ -26,6 +33,14 @@ from nextpick.scorers.default import WINDOW
 
 LONG = 500
 """A query that names this many items or values is heavy."""
+
+
+class Plan(NamedTuple):
+    """How a query is answered."""
+
+    source: Source
+    ranker: Ranker
+    request: Request
 
 
 class Pipeline:
@@ -38,27 +53,51 @@ class Pipeline:
         self.histories = UserHistories(bundle, self.catalogue)
         self.users = self.histories.users
         self._filters = Filters(self.catalogue)
-        self._catalogue_lock = Lock()
+        self._catalogue_lock, self._window_lock = Lock(), Lock()
+        self._window = Window(Picks(**part("crowd", bundle.arrays)), self.catalogue)
+        self._counts = self._trained_counts = self._window.count()
+        self.histories.now = self._counts.now or self.card.created.timestamp()
         scorers = {name: bundle.scorer(name) for name in bundle.manifest.scorers}
         indexes = {**bundle.indexes, "trending": FixedIndex(scorers["trending"])}
         retrievers = {name: Retriever(scorers[name], indexes.get(name)) for name in scorers}
-        self._retrievers = {
-            source: next(retrievers[name] for name in names if name in retrievers)
-            for source, names in SCORER_NAMES.items()
+        self._rankers = {
+            stage: Ranker(retriever, None if retriever.scorer.published else stage.mixture)
+            for kind in KINDS.values()
+            for stage in (*kind.stages, kind.fallback)
+            if (retriever := retrievers.get(stage.scorer))
         }
 
     def answer(self, queries: Sequence[Query]) -> list[Ranking]:
         """Answer many queries at once, which is faster than one by one."""
         with self._catalogue_lock:
-            requests = [self._request(query) for query in queries]
-        by_source = defaultdict(list)
-        for place, (source, _) in enumerate(requests):
-            by_source[source].append(place)
+            counts = self._counts
+            plans = [self._plan(query, counts) for query in queries]
+        by_ranker = defaultdict(list)
+        for place, plan in enumerate(plans):
+            by_ranker[plan.ranker].append(place)
         ranked: dict[int, Ranked] = {}
-        for source, places in by_source.items():
-            lists = self._retrievers[source].rank([requests[place][1] for place in places])
+        for ranker, places in by_ranker.items():
+            lists = ranker.rank([plans[place].request for place in places], counts)
             ranked.update(zip(places, lists, strict=True))
-        return [self._page(query, *requests[i], ranked[i]) for i, query in enumerate(queries)]
+        return [self._page(query, plans[i], ranked[i], counts) for i, query in enumerate(queries)]
+
+    def observe(self, events: Iterable[CrowdEvent] = (), handovers: Sequence[Merge] = ()) -> None:
+        """Count the crowd again, for all later queries, with more events and then with merges.
+
+        A merge into the empty id is an erasure. This takes tens of milliseconds, however few the
+        events, and does not hold up queries.
+        """
+        with self._window_lock:
+            self._window.add(events)
+            if handovers:
+                self._window.hand_over(handovers)
+            if not self.card.closed_catalogue:
+                wanted = self._window.wanted()
+                with self._catalogue_lock:
+                    self.catalogue.admit(wanted)
+            counts = self._window.count()
+            counts.follows, counts.together  # noqa: B018  So that no query has to wait for them.
+            self._counts, self.histories.now = counts, counts.now or self.histories.now
 
     def check(self, query: Query) -> None:
         """Raise what `answer` would for this query, so that it need not fail a whole batch."""
@@ -91,7 +130,7 @@ class Pipeline:
         with self._catalogue_lock:
             self.catalogue.update(changes)
 
-    def _request(self, query: Query) -> tuple[Source, Request]:
+    def _plan(self, query: Query, counts: Counts) -> Plan:
         options, kind = query.options, KINDS[type(query)]
         if isinstance(query, Similar):
             self.require(query.item)
@@ -100,38 +139,55 @@ class Pipeline:
             excluded = np.concatenate([excluded, self._filters.excluded(options)])
         repeats = isinstance(query, Personal) and query.options.repeats
         eligible, k = self._filters.eligible(options), options.offset + options.n
-        return self._source(kind.sources, history), Request(history, eligible, k, excluded, repeats)
+        request = Request(history, eligible, k, excluded, repeats)
+        if stage := self._stage(kind, eligible.as_trained(history)):
+            return Plan(stage.source, self._rankers[stage], request)
+        source = (
+            kind.fallback.source if _crowd_knows(history, kind.fallback, counts) else "trending"
+        )
+        return Plan(source, self._rankers[kind.fallback], request)
 
-    def _source(self, sources: Sequence[Source], history: History) -> Source:
+    def _stage(self, kind: Kind, history: History) -> Stage | None:
         if len(history.weights) and (history.weights[-1] or history.weights[-WINDOW:].any()):
-            for source in sources:
-                if self._retrievers[source].scorer.knows(history.items):
-                    return source
-        return "trending"
+            for stage in kind.stages:
+                ranker = self._rankers.get(stage)
+                if ranker and ranker.retriever.scorer.knows(history.items):
+                    return stage
+        return None
 
-    def _page(self, query: Query, source: Source, request: Request, ranked: Ranked) -> Ranking:
-        options, retriever, catalogue = query.options, self._retrievers[source], self.catalogue
+    def _page(self, query: Query, plan: Plan, ranked: Ranked, counts: Counts) -> Ranking:
+        options, catalogue = query.options, self.catalogue
         if options.max_per_category:
-            ranked = self._capped(retriever, request, ranked, options.max_per_category)
+            ranked = self._capped(plan, ranked, options.max_per_category, counts)
         rows, scores = ranked[0][options.offset :], ranked[1][options.offset :]
         labels = map(catalogue.label, rows.tolist())
         picks: list[Pick] = [
             {"item": item, "score": score, "title": title}
             for (item, title), score in zip(labels, scores.tolist(), strict=True)
         ]
-        if options.reasons:
-            named = KINDS[type(query)].named(query)
-            explain(picks, reasons(retriever, request, rows), named, catalogue)
-        return Ranking(picks, source)
+        if options.reasons and picks:
+            found = reasons(
+                plan.ranker, plan.request, rows, counts, self._trained_counts, catalogue
+            )
+            for pick, own in zip(picks, found, strict=True):
+                pick["reasons"] = own
+        return Ranking(picks, plan.source)
 
-    def _capped(self, retriever: Retriever, request: Request, ranked: Ranked, cap: int) -> Ranked:
-        """Retrieve ever more, until enough items are within their category's cap."""
-        deeper = request
+    def _capped(self, plan: Plan, ranked: Ranked, cap: int, counts: Counts) -> Ranked:
+        """Rank ever more, until enough items are within their category's cap."""
+        deeper = request = plan.request
         while True:
             rows, scores = ranked
             allowed = within_cap(self.catalogue.primary_categories[rows], cap)
             keep = allowed.nonzero()[0][: request.k]
             if len(keep) == request.k or len(rows) < deeper.k:
                 return rows[keep], scores[keep]
-            deeper = replace(deeper, k=deeper.k * 10)
-            (ranked,) = retriever.rank([deeper])
+            deeper = replace(deeper, k=RETRIEVED if deeper.k < RETRIEVED else deeper.k * 10)
+            (ranked,) = plan.ranker.rank([deeper], counts)
+
+
+def _crowd_knows(history: History, stage: Stage, counts: Counts) -> bool:
+    if not (len(history.items) and counts.is_live):
+        return False
+    latest = latest_liked([history], len(NEARNESS))
+    return any((table.lines(latest) >= 0).any() for table in stage.mixture.tables(counts))

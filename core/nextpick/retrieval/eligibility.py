@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextpick.arrays import NO_ROWS, Floats, Ints, Mask, earlier_equals
+from nextpick.data.history import History
 
 NARROW = 2048
 """Up to this many items are scanned. An index is neither faster nor reliable there."""
@@ -47,12 +48,26 @@ class EligibleSet:
         proxies = self.proxies.take(rows - self.trained, mode="clip").clip(0)
         return np.where(rows < self.trained, rows, proxies)
 
+    def as_trained(self, history: History) -> History:
+        """An item added since training stands in as its proxy, or is left out if it has none."""
+        if not len(self.proxies) or history.items.max(initial=0) < self.trained:
+            return history
+        proxies = self.proxies.take(history.items - self.trained, mode="clip")
+        rows = np.where(history.items < self.trained, history.items, proxies)
+        fresh = max(history.fresh - int(np.count_nonzero(rows < 0)), 0)
+        return history._replace(items=rows, fresh=fresh).at(rows >= 0)
+
+    def handicaps(self, rows: Ints) -> Floats:
+        """What puts an added item below its proxy, or below all others if it has none."""
+        offsets = self.offsets.take(rows)
+        return offsets if self.boosts is None else offsets - self.boosts.take(rows)
+
     @cached_property
     def offsets(self) -> Floats:
-        """What each row adds to that score: minus infinity if it is not eligible."""
+        """What each row adds to its source's score: minus infinity if it is not eligible."""
         offsets = np.where(self.mask, np.float32(0), np.float32(-np.inf))
-        offsets[self.trained :] -= PROXY_STEP * (earlier_equals(self.proxies) + 1)
-        offsets[self.trained :][self.proxies < 0] += NO_PROXY
+        steps = PROXY_STEP * (earlier_equals(self.proxies) + 1)
+        offsets[self.trained :] += np.where(self.proxies < 0, NO_PROXY, -steps)
         return offsets if self.boosts is None else offsets + self.boosts
 
     @cached_property

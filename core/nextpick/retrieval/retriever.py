@@ -5,7 +5,7 @@ Each candidate is then scored on its own, so no list depends on its batch.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,9 +15,11 @@ from nextpick.retrieval.index import Index
 from nextpick.retrieval.scan import Ranked, Request, ScoreMatrix
 from nextpick.scorers.base import Scorer
 
-STAGES = (20, 180, 1800)
+STAGES = (40, 160, 1800)
 """An index fills a list in stages of these lengths, and a full scan does the rest. The stages do
 not depend on the page asked for, so pages never overlap or leave a gap."""
+FETCHED = (20, 200, 2000)
+"""Each stage fetches this many candidates, times the index's `fetch`."""
 BATCH = 128
 SCAN_CELLS = 1 << 23
 """A batch is split so that a scan's score matrix has about this many entries at most."""
@@ -36,55 +38,61 @@ class Retriever:
 
     def rank(self, requests: Sequence[Request], stage: int = 0) -> list[Ranked]:
         """For each request, min(k, eligible) distinct rows, best first, and their scores."""
-        index = self.index if stage < len(STAGES) else None
+        ranked: dict[int, Ranked] = {}
+        for places, matrix in self.batches(requests, stage):
+            ranked.update(zip(places, self.top(matrix, matrix.ks, stage), strict=True))
+        return [ranked[place] for place in range(len(requests))]
+
+    def batches(
+        self, requests: Sequence[Request], stage: int = 0
+    ) -> Iterator[tuple[list[int], ScoreMatrix]]:
+        """The places of requests that can be scored together, and their scores."""
         by_eligible = defaultdict(list)
         for place, request in enumerate(requests):
             by_eligible[request.eligible].append(place)
-        ranked: dict[int, Ranked] = {}
         for eligible, places in by_eligible.items():
-            scanned = len(eligible.outside_regions if index else eligible.mask)
+            searched = self.index and stage < len(STAGES)
+            scanned = len(eligible.outside_regions if searched else eligible.mask)
             step = min(SCAN_CELLS // (scanned + 1) + 1, BATCH)
             for start in range(0, len(places), step):
                 batch = places[start : start + step]
-                lists = self._rank([requests[place] for place in batch], index, stage)
-                ranked.update(zip(batch, lists, strict=True))
-        return [ranked[place] for place in range(len(requests))]
+                yield batch, ScoreMatrix(self.scorer, [requests[place] for place in batch])
+
+    def top(self, matrix: ScoreMatrix, ks: Sequence[int], stage: int = 0) -> list[Ranked]:
+        """Each request's best rows, as many as its entry of `ks`."""
+        if not self.index or stage == len(STAGES):
+            return matrix.best(matrix.scan(max(ks)), ks)
+        if not matrix.eligible.regions:
+            return matrix.best(matrix.scan_among(matrix.eligible.outside_regions, max(ks)), ks)
+        lists = _search(matrix, ks, self.index, stage)
+        short = [i for i, k in enumerate(ks) if len(lists[i][0]) < k]
+        rests = self.rank([_rest(matrix.requests[i], ks[i], lists[i][0]) for i in short], stage + 1)
+        for i, rest in zip(short, rests, strict=True):
+            lists[i] = _joined(lists[i], rest)
+        return lists
 
     def score(self, requests: Sequence[Request], rows: Ints) -> Floats:
         """[requests, rows] exact scores, for requests that share an eligible set."""
         owners, rows = np.arange(len(requests)).repeat(len(rows)), np.tile(rows, len(requests))
         return ScoreMatrix(self.scorer, requests).exact(owners, rows).reshape(len(requests), -1)
 
-    def _rank(self, requests: Sequence[Request], index: Index | None, stage: int) -> list[Ranked]:
-        matrix = ScoreMatrix(self.scorer, requests)
-        if not index:
-            return matrix.best(matrix.scan(), matrix.ks)
-        if not matrix.eligible.regions:
-            cells = matrix.scan_among(matrix.eligible.outside_regions, max(matrix.ks))
-            return matrix.best(cells, matrix.ks)
-        lists = _search(matrix, index, stage)
-        short = [i for i, request in enumerate(requests) if len(lists[i][0]) < request.k]
-        rests = self.rank([_rest(requests[i], lists[i][0]) for i in short], stage + 1)
-        for i, rest in zip(short, rests, strict=True):
-            lists[i] = _joined(lists[i], rest)
-        return lists
 
-
-def _search(matrix: ScoreMatrix, index: Index, stage: int) -> list[Ranked]:
+def _search(matrix: ScoreMatrix, ks: Sequence[int], index: Index, stage: int) -> list[Ranked]:
     """One stage of each list from the index, or nothing if too many candidates are excluded."""
     eligible, length = matrix.eligible, STAGES[stage]
-    count = sum(STAGES[: stage + 1]) * index.fetch
+    count = max(FETCHED[stage] * index.fetch, 3 * length // 2)
     rows = np.hstack([index.search(matrix.queries, count, r, 3**stage) for r in eligible.regions])
     found = without(np.sort((matrix.firsts[:, None] + rows)[rows >= 0]), matrix.excluded)
-    enough = np.bincount(found // matrix.size, minlength=len(rows)) >= max(length, count // 3)
     others = matrix.top_sparse(count // 2), matrix.scan_among(eligible.outside_regions, length)
     cells = distinct(np.concatenate([found, *others]))
-    return matrix.best(cells, (np.minimum(matrix.ks, length) * enough).tolist())
+    searched, held = (np.bincount(c // matrix.size, minlength=len(rows)) for c in (found, cells))
+    enough = (searched >= count // 3) & (held >= length)
+    return matrix.best(cells, (np.minimum(ks, length) * enough).tolist())
 
 
-def _rest(request: Request, listed: Ints) -> Request:
+def _rest(request: Request, k: int, listed: Ints) -> Request:
     """The request for what follows the `listed` rows."""
-    return replace(request, k=request.k - len(listed), excluded=np.append(request.excluded, listed))
+    return replace(request, k=k - len(listed), excluded=np.append(request.excluded, listed))
 
 
 def _joined(first: Ranked, rest: Ranked) -> Ranked:

@@ -14,12 +14,10 @@ import numpy as np
 from nextpick.arrays import NO_ROWS, Floats, Ints, descending_within, locate
 from nextpick.data.history import History
 from nextpick.retrieval.eligibility import EligibleSet
-from nextpick.scorers.base import Scorer
+from nextpick.scorers.base import BLOCK, Scorer
 
 MARGIN = 4
 """Extra candidates from a scan, against rounding in the batch's matrix product."""
-BLOCK = 512
-"""How many cells' vectors are gathered at once, so that they stay in the processor's cache."""
 LOWEST = np.finfo(np.float32).min
 
 Ranked = tuple[Ints, Floats]
@@ -42,7 +40,11 @@ class ScoreMatrix:
     def __init__(self, scorer: Scorer, requests: Sequence[Request]) -> None:
         self.scorer, self.eligible = scorer, requests[0].eligible
         self.size = len(self.eligible.mask)
-        self.queries, self._sparse = scorer.encode([(r.history, r.repeats) for r in requests])
+        self.requests, self.histories = requests, [request.history for request in requests]
+        as_trained = self.eligible.as_trained
+        self.queries, self._sparse = scorer.encode(
+            [(as_trained(request.history), request.repeats) for request in requests]
+        )
         self.ks = [request.k for request in requests]
         self.firsts = np.arange(0, len(requests) * self.size, self.size)
         """Each request's first cell."""
@@ -59,6 +61,14 @@ class ScoreMatrix:
         )
         return self._adjusted(scores, owners, rows)
 
+    def unadjusted(self, sources: Ints) -> Floats:
+        """The same for a [requests, width] table of trained rows, and without offsets."""
+        scores = self.scorer.match_table(self.queries, sources)
+        if self._sparse:
+            firsts = np.arange(len(sources))[:, None] * self.eligible.trained
+            scores += self._sparse.at(firsts + sources)
+        return scores
+
     def best(self, cells: Ints, counts: Sequence[int]) -> list[Ranked]:
         """Each request's best rows among `cells`, and their scores to five decimals."""
         owners, rows = np.divmod(cells, self.size)
@@ -69,8 +79,8 @@ class ScoreMatrix:
         tops = [slice(start, min(start + count, end)) for (start, end), count in spans]
         return [(rows[top], scores[top]) for top in tops]
 
-    def scan(self) -> Ints:
-        """Score every item, and return cells that include each request's best `k`."""
+    def scan(self, count: int) -> Ints:
+        """Score every item, and return cells that include each request's best `count`."""
         eligible, scores = self.eligible, self.scorer.match(self.queries, slice(None))
         if self._sparse:
             scores.ravel()[self._sparse.cells] += self._sparse.amounts
@@ -79,7 +89,7 @@ class ScoreMatrix:
         if not eligible.plain:
             scores += eligible.offsets
         scores.put(self.excluded, -np.inf)
-        return _top_cells(scores, max(self.ks) + MARGIN)
+        return _top_cells(scores, count + MARGIN)
 
     def scan_among(self, rows: Ints, count: int) -> Ints:
         """Score some ascending rows, and return cells that include each request's best `count`."""

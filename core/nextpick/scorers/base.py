@@ -13,6 +13,8 @@ from nextpick.data.history import History
 SMALL = 8 << 20
 """The bytes below which each process keeps its own copy of an item table, cut into tiles."""
 TILE = 96
+BLOCK = 512
+"""How many items' vectors are gathered at once, so that they stay in the processor's cache."""
 
 
 class SparseTerm(NamedTuple):
@@ -58,6 +60,9 @@ class Scorer(ABC):
     searchable: bool = True
     """Whether that inner product is close enough to `match` to find candidates with."""
 
+    published: ClassVar[bool] = False
+    """Whether it is a paper's model, whose lists are served as the paper defines them."""
+
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
         self.items: Floats = arrays["items"]
@@ -79,6 +84,12 @@ class Scorer(ABC):
         """The score of each query for its own row. No pair's may depend on the others."""
         scores: Floats = np.vecdot(self.items.take(rows, axis=0), queries)
         return scores
+
+    def match_table(self, queries: Floats, rows: Ints) -> Floats:
+        """The same for each query's own line of a [queries, width] table."""
+        step = max(BLOCK // max(rows.shape[1], 1), 1)
+        blocks = [slice(start, start + step) for start in range(0, len(rows), step)]
+        return np.concatenate([self.match_pairs(queries[b, None], rows[b]) for b in blocks])
 
     def encode(self, requests: Sequence[tuple[History, bool]]) -> tuple[Floats, SparseTerm | None]:
         """The queries, and what the model adds to `match`, if it has such a term."""

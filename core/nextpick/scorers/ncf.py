@@ -43,6 +43,7 @@ class NcfScorer(Scorer):
     """
 
     kind = "ncf"
+    published = True
 
     def __init__(self, arrays: Arrays) -> None:
         super().__init__(arrays)
@@ -89,6 +90,10 @@ class NcfScorer(Scorer):
             return super().match_pairs(queries, rows)
         products: Floats = np.vecdot(self.items[rows, :-1], queries[:, : self._dim])
         return products + self._rest(queries[:, self._dim + 1 :], self._halves[rows], np.matvec)
+
+    def match_table(self, queries: Floats, rows: Ints) -> Floats:
+        pairs = self.match_pairs(queries.repeat(rows.shape[1], axis=0), rows.ravel())
+        return pairs.reshape(rows.shape)
 
     def _rest(
         self, user_half: Floats, halves: Floats, multiply: Callable[[Floats, Floats], Floats]

@@ -19,6 +19,7 @@ class NpeScorer(Scorer):
     """The formula above. `items` is [w_i, b_i], `contexts` v_j, and `users` h_u, then the mean."""
 
     kind = "npe"
+    published = True
 
     def __init__(self, arrays: Arrays) -> None:
         super().__init__(arrays)

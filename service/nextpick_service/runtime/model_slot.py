@@ -77,9 +77,7 @@ class LiveModel:
         return self._mirror.items_since(since)
 
     def _update(self, edits: Iterable[tuple[str, ItemChange]]) -> None:
-        """A patch does not bring back an item that a later bundle has dropped."""
-        row = self.recommender.catalogue.row
-        if items := {item: edit for item, edit in edits if edit.replace or row(item) >= 0}:
+        if items := dict(edits):
             self.recommender.update_items(items)
 
 

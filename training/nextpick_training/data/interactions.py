@@ -8,7 +8,8 @@ from typing import Literal, Self
 import numpy as np
 from scipy import sparse
 
-from nextpick.arrays import Floats, Ints, Mask, offsets
+from nextpick.arrays import Floats, Ints, Mask, best_first, offsets
+from nextpick.crowd.picks import WINDOW, Picks
 from nextpick.data.history import Histories
 from nextpick.data.items import Item
 from nextpick_training.data.popularity import Popularity
@@ -100,6 +101,19 @@ class Interactions:
         users = self._visitor if self.buyer is None else self.buyer
         times = self.time if self.clock == "dates" else None
         return Popularity(users, self.item, times, self.weight > 0, self.n_items)
+
+    def picks(self, rows: Ints) -> Picks:
+        """Some events as the crowd's counts take them. Users and orders keep their numbers."""
+        visitors = self._visitor[rows].astype(np.int64)
+        columns = self.item[rows].astype(np.int64), self.time[rows], self.order[rows] + np.int64(1)
+        return Picks(visitors, *columns, self.weight[rows] > 0, np.zeros(len(rows), np.bool_))
+
+    @cached_property
+    def window(self) -> Picks:
+        """The latest picks. A log without dates has none."""
+        rows = np.flatnonzero((self.weight > 0) & (self.clock == "dates"))
+        latest = best_first(self.time[rows], 5 * WINDOW)
+        return self.picks(rows[np.sort(latest)]).latest()
 
     @cached_property
     def liked(self) -> sparse.csr_array:

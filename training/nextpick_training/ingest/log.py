@@ -173,6 +173,7 @@ class _LogReader:
             log, skipped, self.files, described.item_file, len(unlogged), described.unlisted
         )
         reading.types = self.signals.types(events.signal, weighed)
+        reading.closed_catalogue = bool(described.item_file) and self.options.other_items != "list"
         reading.local_time = self.local_time
         check_match(reading, self.options)
         return log, reading

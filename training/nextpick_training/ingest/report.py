@@ -64,6 +64,8 @@ class Reading(BaseModel):
     item_file: FileReading | None = None
     titled_items: int = 0
     items_without_events: int = 0
+    closed_catalogue: bool = False
+    """Whether only the catalogue's items can be listed."""
     unlisted_items: int = 0
     """Those that the catalogue lacks: they are learned from, but never listed."""
     unlisted_events: int = 0

@@ -1,0 +1,108 @@
+"""A model's view of the crowd: the bundle's picks, and the live ones that it is told of by id."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nextpick.arrays import Ints, locate
+from nextpick.crowd.counts import Counts
+from nextpick.crowd.picks import NO_PICKS, Picks, key
+from nextpick.data.catalogue import Catalogue
+from nextpick.data.events import FEWEST_USERS
+from nextpick.data.owners import Merge
+
+
+class CrowdEvent(NamedTuple):
+    """An event with its weight. A guest's order line has an empty user."""
+
+    user: str
+    item: str
+    time: float
+    weight: float
+    order: str | None = None
+
+
+class Window:
+    """Holds at most `WINDOW` live picks. Telling it the same thing twice changes nothing.
+
+    A live pick's item is a trained row, or else is numbered on from there, in `_newcomers`.
+    """
+
+    def __init__(self, trained: Picks, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+        self._trained, self._live = trained, NO_PICKS
+        self._newcomers: dict[str, int] = {}
+        order = _pairs(trained).argsort()
+        self._trained_pairs, self._trained_times = _pairs(trained)[order], trained.time[order]
+
+    def add(self, events: Iterable[CrowdEvent]) -> None:
+        """Take in events, in any order. Those that the bundle holds are passed over."""
+        number = self._number
+        picks = Picks.of(
+            [
+                (key(user or order), number(item), time, key(order), weight > 0)
+                for user, item, time, weight, order in events
+                if weight > 0 or weight < 0
+            ]
+        )
+        places, held = locate(self._trained_pairs, _pairs(picks))
+        held[held] = picks.time[held] <= self._trained_times[places] + 5e-4
+        self._live = self._live.joined(picks.at(~held)).latest()
+        self._renumber()
+
+    def hand_over(self, handovers: Sequence[Merge]) -> None:
+        """Carry out merges, in order. A merge into the empty id is an erasure."""
+        self._trained = _handed_over(self._trained, handovers)
+        self._live = _handed_over(self._live, handovers).latest()
+        self._renumber()
+
+    def wanted(self) -> list[str]:
+        """The ids outside the bundle that enough users like for them to be listed."""
+        names, trained = list(self._newcomers), self._catalogue.trained
+        numbers = np.unique(self._live.item[self._live.shared_by(FEWEST_USERS)])
+        return [names[number - trained] for number in numbers[numbers >= trained].tolist()]
+
+    def count(self) -> Counts:
+        """The counts of the items that the catalogue has."""
+        rows = np.fromiter(map(self._catalogue.row, self._newcomers), np.int64)
+        live = self._with_newcomers(rows)
+        return Counts(self._trained, live.at(live.item >= 0))
+
+    def _number(self, item: str) -> int:
+        catalogue = self._catalogue
+        if 0 <= (row := catalogue.row(item)) < catalogue.trained:
+            return row
+        return self._newcomers.setdefault(item, catalogue.trained + len(self._newcomers))
+
+    def _renumber(self) -> None:
+        """Forget the ids that have left the window."""
+        names, trained, items = list(self._newcomers), self._catalogue.trained, self._live.item
+        used = np.bincount(items[items >= trained] - trained, minlength=len(names)) > 0
+        if not used.all():
+            self._live = self._with_newcomers(trained + used.cumsum() - 1)
+            kept = np.flatnonzero(used).tolist()
+            self._newcomers = {names[old]: trained + new for new, old in enumerate(kept)}
+
+    def _with_newcomers(self, numbers: Ints) -> Picks:
+        items, trained = self._live.item.copy(), self._catalogue.trained
+        items[items >= trained] = numbers[items[items >= trained] - trained]
+        return self._live._replace(item=items)
+
+
+def _pairs(picks: Picks) -> Ints:
+    return picks.user << 30 | picks.item
+
+
+def _handed_over(picks: Picks, handovers: Sequence[Merge]) -> Picks:
+    users = picks.user.copy()
+    ends = [(key(user), key(visitor), time) for user, visitor, time in handovers]
+    concerned = np.flatnonzero(np.isin(users, [visitor for _, visitor, _ in ends]))
+    held: dict[int, list[int]] = {}
+    for place, user in zip(concerned.tolist(), users[concerned].tolist(), strict=True):
+        held.setdefault(user, []).append(place)
+    for user, visitor, time in ends:
+        for place in held.pop(visitor, ()):
+            users[place] = owner = user if picks.time[place] <= time else visitor
+            held.setdefault(owner, []).append(place)
+    return picks._replace(user=users).at(users > 0)

@@ -1,0 +1,123 @@
+"""Ranking in stages: gather candidates, score them, and order the rest of the list behind them.
+
+The candidates are the list's *head*. It does not depend on the page asked for, so pages never
+overlap or leave a gap.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints, best_first
+from nextpick.crowd.counts import Counts
+from nextpick.data.history import latest_liked
+from nextpick.ranking.candidates import Candidates
+from nextpick.ranking.mixture import NEARNESS, Mixture
+from nextpick.ranking.reranker import Reranker
+from nextpick.retrieval.retriever import STAGES, Retriever
+from nextpick.retrieval.scan import Ranked, Request, ScoreMatrix
+
+RETRIEVED = STAGES[0]
+"""How many of the model's best items are candidates."""
+POPULAR, POPULAR_WITHOUT_HISTORY = 24, 100
+"""How many of the crowd's."""
+PARTNERS = (16, 6, 2)
+"""How many neighbours of each of the latest items, newest first."""
+
+
+class Ranker:
+    """One kind of list: a retriever, and what reorders the head of its lists."""
+
+    def __init__(
+        self, retriever: Retriever, mixture: Mixture | None = None, reranker: Reranker | None = None
+    ) -> None:
+        self.retriever, self.mixture, self.reranker = retriever, mixture, reranker
+
+    def rank(self, requests: Sequence[Request], counts: Counts) -> list[Ranked]:
+        """For each request, min(k, eligible) distinct rows, best first, and their scores."""
+        if not self._reorders(counts):
+            return self.retriever.rank(requests)
+        ranked: dict[int, Ranked] = {}
+        for places, matrix in self.retriever.batches(requests):
+            ranked.update(zip(places, self._rank(matrix, counts), strict=True))
+        return [ranked[place] for place in range(len(requests))]
+
+    def score(self, requests: Sequence[Request], rows: Ints, counts: Sequence[Counts]) -> Floats:
+        """[counts, requests, rows] scores, for requests that are variations of the first.
+
+        They are all on the scale of the first request's list, with the first counts.
+        """
+        if not self._reorders(counts[0]):
+            return self.retriever.score(requests, rows)[None].repeat(len(counts), axis=0)
+        scorer, first = self.retriever.scorer, counts[0]
+        head = self.head(ScoreMatrix(scorer, requests[:1]), first)[0]
+        normaliser = self._scores(head, first)[1]
+        given = Candidates(ScoreMatrix(scorer, requests), np.tile(rows, (len(requests), 1)))
+        scores = np.array([self._scores(given, each, normaliser)[0].ravel() for each in counts])
+        return scores[:, given.places(np.arange(len(requests))[:, None], rows)]
+
+    def head(self, matrix: ScoreMatrix, counts: Counts) -> tuple[Candidates, list[Ranked]]:
+        """A batch's candidates, and those of them that the retriever found."""
+        retrieved = self.retriever.top(matrix, [RETRIEVED] * len(matrix.requests))
+        rows = np.full((len(retrieved), RETRIEVED), -1, np.int32)
+        for line, (found, _) in zip(rows, retrieved, strict=True):
+            line[: len(found)] = found
+        parts, latest = [rows], latest_liked(matrix.histories, len(NEARNESS))
+        mixture = self.mixture or Mixture()
+        tables = mixture.tables(counts) + (self.reranker.tables if self.reranker else [])
+        for table in tables:
+            partners = table.targets.take(table.lines(latest), axis=0)
+            parts += [partners[:, place, :count] for place, count in enumerate(PARTNERS)]
+        if mixture.popular:
+            count = POPULAR_WITHOUT_HISTORY if mixture.replaces else POPULAR
+            popular = counts.popular(matrix.eligible, count)
+            parts.append(np.broadcast_to(popular, (len(rows), len(popular))))
+        rows = np.concatenate(parts, axis=1, dtype=np.int32)
+        return Candidates(matrix, np.where(rows < matrix.size, rows, -1)), retrieved
+
+    def _reorders(self, counts: Counts) -> bool:
+        return bool(self.reranker or (self.mixture and counts.is_live))
+
+    def _rank(self, matrix: ScoreMatrix, counts: Counts) -> list[Ranked]:
+        head, retrieved = self.head(matrix, counts)
+        scores = np.where(head.valid, self._scores(head, counts)[0], -np.inf)
+        order = (-scores).argsort(axis=1, kind="stable")[:, : max(matrix.ks)]
+        owners = np.arange(len(order))[:, None]
+        rows, best = head.rows[owners, order], scores[owners, order].astype(float).round(5)
+        sizes = np.minimum(head.valid.sum(axis=1), matrix.ks).tolist()
+        lists: list[Ranked] = [(rows[i, :size], best[i, :size]) for i, size in enumerate(sizes)]
+        for i, (request, (found, _)) in enumerate(zip(matrix.requests, retrieved, strict=True)):
+            if request.k > RETRIEVED == len(found):
+                floor = scores.ravel()[head.places(np.array(i), found)].min().item()
+                lists[i] = self._with_tail(request, lists[i], head.rows[i, head.valid[i]], floor)
+        return lists
+
+    def _with_tail(self, request: Request, listed: Ranked, head: Ints, floor: float) -> Ranked:
+        """The other items follow in the retriever's order, below the `floor` of its own best."""
+        [(rows, scores)] = self.retriever.rank([replace(request, k=request.k + len(head))])
+        rest = ~np.isin(rows, head)
+        lowered = (round(floor, 5) + scores[rest] - scores[RETRIEVED - 1]).round(5)
+        rows, scores = np.append(listed[0], rows[rest]), np.append(listed[1], lowered)
+        order = best_first(scores, request.k)
+        return rows[order], scores[order]
+
+    def _scores(
+        self, candidates: Candidates, counts: Counts, normaliser: Floats | None = None
+    ) -> tuple[Floats, Floats | None]:
+        """Every candidate's final score, and the normaliser with which the crowd was mixed in."""
+        eligible, rows, scores = candidates.eligible, candidates.rows, candidates.scores
+        latest = latest_liked(candidates.matrix.histories, len(NEARNESS))
+        if self.reranker:
+            scores = self.reranker.score(candidates, latest, counts)
+        if len(eligible.proxies):
+            picked = bool(self.reranker) & (counts.lines(rows) > 0)
+            scores = scores + np.where(picked, 0, eligible.handicaps(rows))
+        if self.mixture and counts.is_live:
+            if normaliser is None:
+                normaliser = self.mixture.normaliser(np.where(candidates.valid, scores, -np.inf))
+            shares = self.mixture.shares(candidates, latest, counts)
+            scores = self.mixture.mixed(scores, shares, normaliser)
+        return scores if eligible.boosts is None else scores + eligible.boosts.take(
+            rows
+        ), normaliser
