@@ -17,7 +17,6 @@ from nextpick.crowd.picks import Picks, key
 from nextpick.data.owners import Owners
 from nextpick.errors import NextpickError
 from nextpick.scorers.base import Scorer
-from nextpick.scorers.simple import Fixed
 from nextpick_training import guards, memory, recipe
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import hold_out
@@ -134,7 +133,6 @@ def _card(data: TrainingData, settings: Settings, trained: recipe.Trained) -> Mo
 
 def _bundle(card: ModelCard, scorers: dict[str, Scorer], log: Interactions) -> Bundle:
     guards.check_finite(scorers)
-    scorers = scorers | {"trending": Fixed.of(log.popularity.trending())}
     popularity = log.popularity.users()
     ids = log.user_ids, log.item_ids
     return Bundle.build(card, scorers, log.histories, *ids, log.catalogue, popularity, _keyed(log))

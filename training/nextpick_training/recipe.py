@@ -6,7 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from nextpick.ranking.reranker import Reranker
+from nextpick.ranking.stages import Stages
 from nextpick.scorers.base import Scorer
+from nextpick.scorers.simple import Fixed
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import hold_out
 from nextpick_training.engine.distributed import ProcessGroup
@@ -21,11 +24,16 @@ from nextpick_training.settings import Settings
 class Trained(NamedTuple):
     model: Model
     scorers: dict[str, Scorer]
-    """By kind of list: "personal", "similar" and, if the model has one, "together"."""
+    """By kind of list: "personal", "similar", "trending" and, if the model has one, "together"."""
     evaluation: Evaluation | None
     """Of the model before it saw the held-out events, if they hold any targets."""
     seconds: dict[str, float]
     """By stage."""
+    reranker: Reranker | None = None
+
+    def stages(self) -> Stages:
+        """The model as it is served, without indexes."""
+        return Stages(self.scorers, self.reranker)
 
 
 def fit(
@@ -51,7 +59,11 @@ def fit(
         with timed(seconds, "refit"):
             del scorer
             model.retune(split)
-            return Trained(model, model.refit(log), evaluation, seconds)
+            return Trained(model, model.refit(log) | _trending(log), evaluation, seconds)
+
+
+def _trending(log: Interactions) -> dict[str, Scorer]:
+    return {"trending": Fixed.of(log.popularity.trending())}
 
 
 @contextmanager

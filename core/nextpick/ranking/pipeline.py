@@ -1,10 +1,8 @@
 """From queries to lists: build each history, rank, apply the rules, then page and explain."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from threading import Lock
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,32 +13,21 @@ from nextpick.crowd.picks import Picks
 from nextpick.crowd.window import CrowdEvent, Window
 from nextpick.data.catalogue import Catalogue
 from nextpick.data.events import Weights
-from nextpick.data.history import History, latest_liked
 from nextpick.data.items import ItemChange
 from nextpick.data.owners import Merge
 from nextpick.errors import UnknownItemError
-from nextpick.queries import Personal, Pick, Query, Ranking, Similar, Source, Together
+from nextpick.queries import Personal, Pick, Query, Ranking, Similar, Together
 from nextpick.ranking.explain import reasons
 from nextpick.ranking.histories import UserHistories
-from nextpick.ranking.kinds import KINDS, Kind, Stage
-from nextpick.ranking.mixture import NEARNESS
-from nextpick.ranking.ranker import RETRIEVED, Ranker
+from nextpick.ranking.kinds import KINDS
+from nextpick.ranking.ranker import RETRIEVED
 from nextpick.ranking.rules import Filters, within_cap
-from nextpick.retrieval.index import FixedIndex
-from nextpick.retrieval.retriever import STAGES, Retriever
+from nextpick.ranking.stages import Plan, Stages
+from nextpick.retrieval.retriever import STAGES
 from nextpick.retrieval.scan import Ranked, Request
-from nextpick.scorers.default import WINDOW
 
 LONG = 500
 """A query that names this many items or values is heavy."""
-
-
-class Plan(NamedTuple):
-    """How a query is answered."""
-
-    source: Source
-    ranker: Ranker
-    request: Request
 
 
 class Pipeline:
@@ -58,27 +45,14 @@ class Pipeline:
         self._counts = self._trained_counts = self._window.count()
         self.histories.now = self._counts.now or self.card.created.timestamp()
         scorers = {name: bundle.scorer(name) for name in bundle.manifest.scorers}
-        indexes = {**bundle.indexes, "trending": FixedIndex(scorers["trending"])}
-        retrievers = {name: Retriever(scorers[name], indexes.get(name)) for name in scorers}
-        self._rankers = {
-            stage: Ranker(retriever, None if retriever.scorer.published else stage.mixture)
-            for kind in KINDS.values()
-            for stage in (*kind.stages, kind.fallback)
-            if (retriever := retrievers.get(stage.scorer))
-        }
+        self._stages = Stages(scorers, None, bundle.indexes)
 
     def answer(self, queries: Sequence[Query]) -> list[Ranking]:
         """Answer many queries at once, which is faster than one by one."""
         with self._catalogue_lock:
             counts = self._counts
             plans = [self._plan(query, counts) for query in queries]
-        by_ranker = defaultdict(list)
-        for place, plan in enumerate(plans):
-            by_ranker[plan.ranker].append(place)
-        ranked: dict[int, Ranked] = {}
-        for ranker, places in by_ranker.items():
-            lists = ranker.rank([plans[place].request for place in places], counts)
-            ranked.update(zip(places, lists, strict=True))
+        ranked = self._stages.rank(plans, counts)
         return [self._page(query, plans[i], ranked[i], counts) for i, query in enumerate(queries)]
 
     def observe(self, events: Iterable[CrowdEvent] = (), handovers: Sequence[Merge] = ()) -> None:
@@ -139,21 +113,7 @@ class Pipeline:
             excluded = np.concatenate([excluded, self._filters.excluded(options)])
         repeats = isinstance(query, Personal) and query.options.repeats
         eligible, k = self._filters.eligible(options), options.offset + options.n
-        request = Request(history, eligible, k, excluded, repeats)
-        if stage := self._stage(kind, eligible.as_trained(history)):
-            return Plan(stage.source, self._rankers[stage], request)
-        source = (
-            kind.fallback.source if _crowd_knows(history, kind.fallback, counts) else "trending"
-        )
-        return Plan(source, self._rankers[kind.fallback], request)
-
-    def _stage(self, kind: Kind, history: History) -> Stage | None:
-        if len(history.weights) and (history.weights[-1] or history.weights[-WINDOW:].any()):
-            for stage in kind.stages:
-                ranker = self._rankers.get(stage)
-                if ranker and ranker.retriever.scorer.knows(history.items):
-                    return stage
-        return None
+        return self._stages.plan(kind, Request(history, eligible, k, excluded, repeats), counts)
 
     def _page(self, query: Query, plan: Plan, ranked: Ranked, counts: Counts) -> Ranking:
         options, catalogue = query.options, self.catalogue
@@ -184,10 +144,3 @@ class Pipeline:
                 return rows[keep], scores[keep]
             deeper = replace(deeper, k=RETRIEVED if deeper.k < RETRIEVED else deeper.k * 10)
             (ranked,) = plan.ranker.rank([deeper], counts)
-
-
-def _crowd_knows(history: History, stage: Stage, counts: Counts) -> bool:
-    if not (len(history.items) and counts.is_live):
-        return False
-    latest = latest_liked([history], len(NEARNESS))
-    return any((table.lines(latest) >= 0).any() for table in stage.mixture.tables(counts))

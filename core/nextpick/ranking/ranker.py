@@ -70,7 +70,7 @@ class Ranker:
             partners = table.targets.take(table.lines(latest), axis=0)
             parts += [partners[:, place, :count] for place, count in enumerate(PARTNERS)]
         if mixture.popular:
-            count = POPULAR_WITHOUT_HISTORY if mixture.replaces else POPULAR
+            count = POPULAR_WITHOUT_HISTORY if matrix.scorer.kind == "fixed" else POPULAR
             popular = counts.popular(matrix.eligible, count)
             parts.append(np.broadcast_to(popular, (len(rows), len(popular))))
         rows = np.concatenate(parts, axis=1, dtype=np.int32)

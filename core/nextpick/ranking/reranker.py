@@ -9,6 +9,7 @@ from nextpick.ranking.candidates import Candidates
 
 
 class Reranker(Protocol):
+    replayed: bool
     tables: list[Neighbours]
 
     def score(self, candidates: Candidates, latest: Ints, counts: Counts) -> Floats: ...

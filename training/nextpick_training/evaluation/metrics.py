@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from nextpick.arrays import Floats, Ints, Mask
+from nextpick.ranking.stages import Stages
 from nextpick.scorers.base import Scorer
 from nextpick_training.data.split import Split
 from nextpick_training.evaluation.sets import EvaluationSet, held_out_users
@@ -58,8 +59,8 @@ def _gains(k: int) -> Floats:
     return gains
 
 
-def measure(scorer: Scorer, queries: EvaluationSet, k: int = 20) -> QueryMetrics:
-    return QueryMetrics.of(queries.lists(scorer, k), queries.targets)
+def measure(model: Scorer | Stages, queries: EvaluationSet, k: int = 20) -> QueryMetrics:
+    return QueryMetrics.of(queries.lists(model, k), queries.targets)
 
 
 def mean_ndcg(scorer: Scorer, queries: EvaluationSet, k: int = 20) -> float:

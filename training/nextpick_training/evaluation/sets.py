@@ -7,7 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from nextpick.arrays import NO_ROWS, Ints
+from nextpick.crowd.counts import Counts
+from nextpick.crowd.picks import NO_PICKS
 from nextpick.data.history import History
+from nextpick.queries import Personal, Together
+from nextpick.ranking.kinds import KINDS, Kind
+from nextpick.ranking.stages import Stages
 from nextpick.retrieval.eligibility import EligibleSet
 from nextpick.retrieval.retriever import Retriever
 from nextpick.retrieval.scan import Request
@@ -26,19 +31,28 @@ class EvaluationSet:
     """[queries, items] bool, with no empty row. A target outside `eligible` is always missed."""
     eligible: EligibleSet
     repeats: bool = False
+    counts: Counts | None = None
+    """The crowd at the moment of asking, if it has one."""
+    kind: Kind = KINDS[Personal]
 
     def __len__(self) -> int:
         return len(self.histories)
 
-    def lists(self, scorer: Scorer, k: int) -> Ints:
-        """[queries, k] items from the serving ranker, padded with -1."""
+    def requests(self, k: int) -> list[Request]:
         pairs = zip(self.histories, self.excluded, strict=True)
-        requests = [
-            Request(history, self.eligible, k, excluded, self.repeats)
-            for history, excluded in pairs
-        ]
-        lists = np.full((len(requests), k), -1, np.int32)
-        for row, (items, _) in zip(lists, Retriever(scorer).rank(requests), strict=True):
+        return [Request(history, self.eligible, k, rows, self.repeats) for history, rows in pairs]
+
+    def lists(self, model: Scorer | Stages, k: int) -> Ints:
+        """[queries, k] items as they would be served, or by a scorer alone, padded with -1."""
+        if isinstance(model, Scorer):
+            ranked = Retriever(model).rank(self.requests(k))
+        else:
+            counts = self.counts or Counts(NO_PICKS, NO_PICKS)
+            ranked = model.rank(
+                [model.plan(self.kind, r, counts) for r in self.requests(k)], counts
+            )
+        lists = np.full((len(self), k), -1, np.int32)
+        for row, (items, _) in zip(lists, ranked, strict=True):
             row[: len(items)] = items
         return lists
 
@@ -51,7 +65,9 @@ def held_out_users(
     users = _sample(np.flatnonzero(np.diff(targets.indptr)), max_users)
     histories = [split.past.histories[user] for user in users.tolist()]
     excluded = [NO_ROWS if repeats else history.items for history in histories]
-    return EvaluationSet(histories, excluded, targets[users], known_items(split.past), repeats)
+    counts = Counts(split.past.window, NO_PICKS) if split.method == "future" else None
+    eligible = known_items(split.past)
+    return EvaluationSet(histories, excluded, targets[users], eligible, repeats, counts)
 
 
 def held_out_carts(
@@ -72,7 +88,9 @@ def held_out_carts(
         carts.append(rest.indices[given].astype(np.int32))
         rest.data[given] = False
     rest.eliminate_zeros()
-    return EvaluationSet([History.of(cart) for cart in carts], carts, rest, eligible)
+    return EvaluationSet(
+        [History.of(cart) for cart in carts], carts, rest, eligible, kind=KINDS[Together]
+    )
 
 
 def known_items(past: Interactions) -> EligibleSet:

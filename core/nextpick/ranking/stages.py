@@ -1,0 +1,82 @@
+"""A model's rankers, and the choice among them. Requests, training and evaluation all use it."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from nextpick.crowd.counts import Counts
+from nextpick.data.history import History, latest_liked
+from nextpick.queries import Source
+from nextpick.ranking.kinds import KINDS, Kind, Stage
+from nextpick.ranking.mixture import NEARNESS
+from nextpick.ranking.ranker import Ranker
+from nextpick.ranking.reranker import Reranker
+from nextpick.retrieval.index import FixedIndex, Index
+from nextpick.retrieval.retriever import Retriever
+from nextpick.retrieval.scan import Ranked, Request
+from nextpick.scorers.base import Scorer
+from nextpick.scorers.default import WINDOW
+
+
+class Plan(NamedTuple):
+    """How a request is answered."""
+
+    source: Source
+    ranker: Ranker
+    request: Request
+
+
+class Stages:
+    """`scorers` has "trending", and any others by the names that the kinds of list give."""
+
+    def __init__(
+        self,
+        scorers: Mapping[str, Scorer],
+        reranker: Reranker | None = None,
+        indexes: Mapping[str, Index] | None = None,
+    ) -> None:
+        indexes = {**(indexes or {}), "trending": FixedIndex(scorers["trending"])}
+        self._rankers = {
+            stage: _ranker(stage, Retriever(scorer, indexes.get(stage.scorer)), reranker)
+            for kind in KINDS.values()
+            for stage in (*kind.stages, kind.fallback)
+            if (scorer := scorers.get(stage.scorer))
+        }
+
+    def plan(self, kind: Kind, request: Request, counts: Counts) -> Plan:
+        history = request.eligible.as_trained(request.history)
+        if len(history.weights) and (history.weights[-1] or history.weights[-WINDOW:].any()):
+            for stage in kind.stages:
+                ranker = self._rankers.get(stage)
+                if ranker and ranker.retriever.scorer.knows(history.items):
+                    return Plan(stage.source, ranker, request)
+        stage = kind.fallback
+        source = stage.source if _crowd_knows(request.history, stage, counts) else "trending"
+        return Plan(source, self._rankers[stage], request)
+
+    def rank(self, plans: Sequence[Plan], counts: Counts) -> list[Ranked]:
+        by_ranker = defaultdict(list)
+        for place, plan in enumerate(plans):
+            by_ranker[plan.ranker].append(place)
+        ranked: dict[int, Ranked] = {}
+        for ranker, places in by_ranker.items():
+            lists = ranker.rank([plans[place].request for place in places], counts)
+            ranked.update(zip(places, lists, strict=True))
+        return [ranked[place] for place in range(len(plans))]
+
+
+def _ranker(stage: Stage, retriever: Retriever, reranker: Reranker | None) -> Ranker:
+    """A reranker that has learned from a replay needs the mixture only against surprises."""
+    if retriever.scorer.published:
+        return Ranker(retriever)
+    if reranker and stage.reranked and reranker.replayed:
+        return Ranker(retriever, stage.mixture.slight(), reranker)
+    is_warm = stage.reranked and stage.scorer != "trending"
+    return Ranker(retriever, stage.mixture, reranker if is_warm else None)
+
+
+def _crowd_knows(history: History, stage: Stage, counts: Counts) -> bool:
+    if not (len(history.items) and counts.is_live):
+        return False
+    latest = latest_liked([history], len(NEARNESS))
+    return any((table.lines(latest) >= 0).any() for table in stage.mixture.tables(counts))
