@@ -9,6 +9,7 @@ from nextpick.bundle.repository import ModelRepository
 from nextpick.errors import NextpickError
 from nextpick_cli.inputs import InputOptions, Inputs
 from nextpick_cli.sources import ShopMemory, without_password
+from nextpick_service.jobs.archive import COLUMNS
 from tests.support.bundles import planted_bundle, publish_planted
 from tests.support.processes import RedisServer, Service, nextpick
 
@@ -120,12 +121,14 @@ def test_passwords_in_urls(url, public):
     assert without_password(url) == public
 
 
-def test_a_folder_from_before_sources_keeps_its_item_file(shop):
-    inputs = Inputs(InputOptions(logs=["orders.csv"], **FIRST), Path("models"))
+def test_a_folder_from_before_sources_keeps_its_item_file_and_archive(shop):
+    Path("old.csv").write_text(f"{','.join(COLUMNS)}\ncy,i1,2024-05-01T00:00:00.000Z,,,,e1\n")
+    inputs = Inputs(InputOptions(logs=["orders.csv", "old.csv"], **FIRST), Path("models"))
     bundle = planted_bundle()
     bundle.manifest.card.reading = inputs.read()[1].public()
     ModelRepository(Path("models")).publish(bundle)
-    assert read("orders.csv").catalogue[0]["title"] == "Mug"
+    log = read("orders.csv")
+    assert (log.catalogue[0]["title"], log.user_ids) == ("Mug", ["ann", "bob", "cy"])
 
 
 @pytest.mark.parametrize("words", [["train", "a.csv", "--out"], ["inspect"], ["events"]])

@@ -46,6 +46,7 @@ def shop(planted, tmp_path_factory):
         ("POST /events", '[{"user": "a", "item": "b", "value": NaN}]', "value"),
         ("POST /events", '[{"user": "a", "item": "b", "time": "soon"}]', "time"),
         ("POST /events", '[{"user": "a", "item": "b", "time": "0001-01-01"}]', "time"),
+        ("PUT /items/a", '{"size:eu": "38"}', "body"),
         ("GET /items?n=1&n=2", None, "n"),
         ("GET /items?categroy=a", None, "categroy"),
         ("GET /items?q=%ff", None, "query"),

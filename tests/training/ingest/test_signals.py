@@ -62,6 +62,12 @@ def test_a_vote_against_is_kept_as_no_liking(tmp_path):
     assert (weights(log), reading.unliked_events) == ({"a": 1, "b": 0, "c": 0}, 2)
 
 
+@pytest.mark.parametrize(("kind", "low"), [("rating", 0), ("amount", 1)])
+def test_the_kind_of_value_can_be_named(tmp_path, kind, low):
+    log, _ = read(tmp_path, "user,item,x\n1,a,1\n1,b,5\n", value_col="x", value_kind=kind)
+    assert weights(log)["a"] == low
+
+
 def test_the_scale_can_be_named(tmp_path):
     text = "user,item,rating\n1,a,4\n"
     assert [weights(read(tmp_path, text, top_rating=top)[0])["a"] for top in (None, 10)] == [1, 0]

@@ -64,6 +64,13 @@ def test_the_user_may_follow_a_row_number(tmp_path):
     assert lists(log, "user") == {"u4": ["oil"], "u7": ["rye", "salt"]}
 
 
+@pytest.mark.parametrize("flags", [{"user_col": "who"}, {"user_col": "1"}, {"item_col": "first"}])
+def test_flags_say_where_the_user_and_the_items_are(tmp_path, flags):
+    content = "who,first,second\nrye,salt,oil\noil,rye,\n"
+    log, _ = read(tmp_path, content, layout="users", header=True, **flags)
+    assert lists(log, "user") == {"oil": ["rye"], "rye": ["salt", "oil"]}
+
+
 def test_named_columns_are_no_items(tmp_path):
     content = "date,order_id,customer,item 1,item 2\n2024-05-01,7,ann,rye,\n2024-05-01,7,ann,oil,\n"
     assert lists(read(tmp_path, content, layout="baskets")[0]) == {0: ["rye", "oil"]}
