@@ -11,8 +11,13 @@ from tests.support.processes import RedisServer, Service
 SLOW = [
     "benchmarks",
     "cli",
+    "formats",
     "packaging/test_compose.py",
     "service/console",
+    "service/jobs",
+    "service/runtime/test_faults.py",
+    "service/runtime/test_swaps.py",
+    "service/test_manual.py",
     "training/engine",
     "training/evaluation",
     "training/models",

@@ -32,6 +32,8 @@ class Deed:
     item: str
     kind: str
     live: bool
+    too_old: bool = False
+    """Whether it reached an account only after that account's erasure, and so is not its own."""
 
 
 class Shop:
@@ -40,7 +42,7 @@ class Shop:
         self.deeds, self.withdrawn, self.visitors, self.accounts = [], set(), [], []
         self.versions, self.served = {}, None
         """For each version, whose each deed was when it was trained."""
-        self.signed_in = {}
+        self.signed_in, self.deeds_at_erasure = {}, {}
         (folder / "items.csv").write_text(
             "item,title\n" + "".join(f"{i},A {i}\n" for i in CATALOGUE)
         )
@@ -71,11 +73,14 @@ class Shop:
             self.service.json("POST", f"/users/{account}/merge", {"visitor": visitor})
             self.signed_in[visitor] = account
             self.accounts.append(account)
+            for deed in self.deeds[: self.deeds_at_erasure.get(account, 0)]:
+                deed.too_old |= deed.owner == visitor
             self._hand_over(visitor, account)
 
     def erase(self):
         user = self.accounts.pop() if self.accounts else self.random.choice(CUSTOMERS[:4])
         self.service.json("DELETE", f"/users/{user}")
+        self.deeds_at_erasure[user] = len(self.deeds)
         self._hand_over(user, None)
 
     def withdraw(self):
@@ -116,7 +121,8 @@ class Shop:
         """A visitor keeps what the served model has of them, until it is retrained or erased."""
         trained = self.versions[self.served]
         alive = (deed for deed in self.deeds if deed.owner)
-        return [d for d in alive if trained.get(d) == user or (d.live and d.owner == user)]
+        live = {deed: deed.owner for deed in self.deeds if deed.live and not deed.too_old}
+        return [deed for deed in alive if user in (trained.get(deed), live.get(deed))]
 
     def _send(self, user, item, kind, **fields):
         time.sleep(0.002)  # Times are in milliseconds, and the model needs them in order.
@@ -137,7 +143,7 @@ class Shop:
 
     def _note_version(self):
         version = ModelRepository(self.folder / "models").current()
-        self.versions[version] = {deed: deed.owner for deed in self.deeds if deed.owner}
+        self.versions[version] = {d: d.owner for d in self.deeds if d.owner and not d.too_old}
         self._await(version)
 
     def _await(self, version):
