@@ -72,15 +72,16 @@ class Interactions:
 
     def by_visitor(self) -> Self:
         """The same events, with each guest order as a user of its own. Users lose their ids."""
-        return self._owned_by(self._visitor)
+        return self._owned_by(self.visitor)
 
     def by_order(self) -> Self:
         """The liked events of the orders, with each order as a user."""
         lines = self.where((self.order >= 0) & (self.weight > 0))
-        return replace(lines, buyer=lines._visitor)._owned_by(lines.order)
+        return replace(lines, buyer=lines.visitor)._owned_by(lines.order)
 
     @property
-    def _visitor(self) -> Ints:
+    def visitor(self) -> Ints:
+        """Each event's user, or a negative number for each guest order."""
         return np.where(self.user >= 0, self.user, -1 - self.order)
 
     def _owned_by(self, owner: Ints) -> Self:
@@ -98,13 +99,13 @@ class Interactions:
     @cached_property
     def popularity(self) -> Popularity:
         """Counts of users by item. A guest order is a user."""
-        users = self._visitor if self.buyer is None else self.buyer
+        users = self.visitor if self.buyer is None else self.buyer
         times = self.time if self.clock == "dates" else None
         return Popularity(users, self.item, times, self.weight > 0, self.n_items)
 
     def picks(self, rows: Ints) -> Picks:
         """Some events as the crowd's counts take them. Users and orders keep their numbers."""
-        visitors = self._visitor[rows].astype(np.int64)
+        visitors = self.visitor[rows].astype(np.int64)
         columns = self.item[rows].astype(np.int64), self.time[rows], self.order[rows] + np.int64(1)
         return Picks(visitors, *columns, self.weight[rows] > 0, np.zeros(len(rows), np.bool_))
 

@@ -13,7 +13,9 @@ from nextpick_training.data.interactions import Interactions
 DAY = 86400.0
 HELD_OUT_DAYS = 14
 ENOUGH_USERS = 200
-"""The returning users that a split by date needs. With fewer it measures mostly noise."""
+"""The returning users that a split by date needs, so as not to measure mostly noise."""
+ENOUGH_VISITORS = 100
+"""Or else the users and guests with two held-out likings or more, which a replay can ask about."""
 LATEST_VISITS = 4000
 
 Method = Literal["future", "last", "random"]
@@ -43,9 +45,14 @@ class Split:
 
     def halves(self) -> tuple["Split", "Split"]:
         """The same past with two disjoint futures: one to tune on, and one to report on."""
-        owner = np.where(self.future.user >= 0, self.future.user, self.future.order)
-        first, second = (replace(self, future=self.future.where(owner % 2 == k)) for k in (0, 1))
+        masks = ~self.reported, self.reported
+        first, second = (replace(self, future=self.future.where(mask)) for mask in masks)
         return first, second
+
+    @cached_property
+    def reported(self) -> Mask:
+        """[future events]: those of the second half."""
+        return np.where(self.future.user >= 0, self.future.user, self.future.order) % 2 == 1
 
     def sealed(self) -> "Split":
         """Without the descriptions of items with no past event: later lines may have given them."""
@@ -67,13 +74,15 @@ class Split:
 
 
 def hold_out(log: Interactions, seed: int = 0) -> Split:
-    """The best split for a log: by date if enough users return, else last visit, else random."""
+    """The best split for a log: by date if its end has enough, else last visit, else random."""
     if log.clock == "none":
         return at_random(log, 0.1, seed)
     if log.clock == "dates":
         split = by_date(log, _cut(log))
         returning = len(split.users(repeats=False))
-        if returning >= ENOUGH_USERS or returning >= log.n_users / 5:
+        likings = np.unique(split.future.visitor[split.future.weight > 0], return_counts=True)[1]
+        visitors = np.count_nonzero(likings > 1)
+        if returning >= min(ENOUGH_USERS, log.n_users / 5) or visitors >= ENOUGH_VISITORS:
             return split
     return last_visit(log)
 

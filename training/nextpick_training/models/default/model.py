@@ -8,6 +8,7 @@ from nextpick.scorers.base import Scorer
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import Split
 from nextpick_training.evaluation.sets import held_out_carts, held_out_users
+from nextpick_training.evaluation.visits import held_out_visits
 from nextpick_training.models.base import Model
 from nextpick_training.models.default.ensemble import Ensemble, ValidationSets
 from nextpick_training.models.default.hyperparameters import (
@@ -16,7 +17,6 @@ from nextpick_training.models.default.hyperparameters import (
     personal_hparams,
 )
 from nextpick_training.models.default.similarity import similarity
-from nextpick_training.models.default.visits import held_out_visits
 
 FEWEST_CARTS = 20
 SCORED_CELLS = 200_000_000

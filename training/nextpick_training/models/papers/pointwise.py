@@ -20,6 +20,7 @@ from nextpick_training.engine.optimiser import Table
 from nextpick_training.engine.trainer import Schedule, Trainable
 from nextpick_training.evaluation.metrics import mean_ndcg
 from nextpick_training.evaluation.sets import held_out_users
+from nextpick_training.evaluation.visits import held_out_visits
 from nextpick_training.models.base import Model
 from nextpick_training.models.papers.losses import Loss, cross_entropy, weighted_squared
 from nextpick_training.models.papers.sampling import Batch, Pairs
@@ -98,6 +99,8 @@ class PointwiseModel(Model):
         self.pairs = self._pairs_of(split.past)
         users = np.clip(VALIDATION_CELLS // split.past.n_items, 200, 2000)
         self._queries = held_out_users(split, False, int(users))
+        if split.method == "future" and len(self._queries) < FEWEST_VALIDATION_USERS:
+            self._queries = held_out_visits(split, False, int(users))
         self._best_epochs: dict[str, int] = {}
         self._learn_afresh()
         return self.network.scorer(self.pairs)

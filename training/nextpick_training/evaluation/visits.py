@@ -1,4 +1,4 @@
-"""The validation set of the in-session blend: held-out visits, stopped midway."""
+"""Held-out visits, stopped midway: a validation set that needs nobody to come back."""
 
 import numpy as np
 from scipy import sparse
@@ -24,7 +24,8 @@ def held_out_visits(split: Split, repeats: bool, most: int) -> EvaluationSet:
         begun = History(
             later.items[:given], later.times[:given], later.weights[:given], fresh=given
         )
-        history, ahead = past[user].joined(begun), slice(given, given + AHEAD)
+        history = past[user].joined(begun) if len(past[user].items) else begun
+        ahead = slice(given, given + AHEAD)
         items, times, weights = later.items[ahead], later.times[ahead], later.weights[ahead]
         wanted = np.unique(items[(weights > 0) & (times <= history.times[-1] + HOUR)])
         wanted = wanted if repeats else np.setdiff1d(wanted, history.items)
