@@ -1,12 +1,20 @@
 """What can be known of the GPU path on any machine, and then the tests that need a GPU."""
 
+import os
+import subprocess
+import sys
+from contextlib import suppress
+
 import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
+import nextpick
+from benchmarks.synthetic import write_log
 from nextpick.errors import NextpickError
+from nextpick_training.engine import checkpoints, optimiser
 from nextpick_training.engine.trainer import Trainer
 from nextpick_training.settings import Settings
 from tests.support.planted import (
@@ -139,3 +147,39 @@ def test_a_model_trained_on_a_gpu_serves_without_one(name):
     _, scorers = train(changed(EVERY_MODEL[name], device="cuda"), LOG)
     assert all(type(a) is np.ndarray for scorer in scorers.values() for a in scorer.arrays.values())
     assert on_topic(scorers["personal"], map(clicks, range(ITEMS))) > 0.9
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", ["default", "neumf"])
+def test_a_run_resumes_on_either_device(name, tmp_path, monkeypatch):
+    offer, epochs, trained = checkpoints.Checkpoints.offer, [], None
+
+    def save_and_stop(*arguments):
+        epochs.append(offer(*arguments))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(checkpoints, "INTERVAL", 0)
+    monkeypatch.setattr(checkpoints.Checkpoints, "offer", save_and_stop)
+    while trained is None and len(epochs) < 100:
+        device = "cuda" if len(epochs) % 3 else "cpu"
+        with suppress(KeyboardInterrupt):
+            trained = train(changed(EVERY_MODEL[name], device=device, epochs=6), LOG, tmp_path)
+    model, scorers = trained
+    assert len(model.trainer.curve) == len(epochs)
+    assert on_topic(scorers["personal"], map(clicks, range(ITEMS))) > 0.9
+
+
+@needs_gpu
+@pytest.mark.parametrize("model", ["npe", "neumf"])
+def test_torchrun_trains_large_tables_on_every_gpu(model, tmp_path):
+    log = write_log(tmp_path / "log.parquet", 100_000, 2000, optimiser.LARGE + 1000)
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "gpu"]
+    command += ["--standalone", "--local-addr", "127.0.0.1", "-m", "nextpick_cli", "train", log]
+    command += ["--model", model, "--dim", "16", "--epochs", "1", "--out", tmp_path / "models"]
+    env = os.environ | {"NCCL_SOCKET_IFNAME": "lo", "NCCL_DEBUG": "VERSION"}
+    job = subprocess.run(command, env=env, capture_output=True, text=True, timeout=600)
+    assert job.returncode == 0, job.stderr
+    assert "NCCL version" in job.stdout + job.stderr
+    recommender = nextpick.load(tmp_path / "models")
+    assert recommender.card.items > optimiser.LARGE
+    assert len(recommender.recommend("0", n=10).items) == 10

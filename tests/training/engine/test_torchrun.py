@@ -113,7 +113,7 @@ sys.exit(main())"""
 def test_a_failing_process_does_not_wait_for_the_others(monkeypatch):
     ends, group = [], ProcessGroup(CPU)
     monkeypatch.setattr(distributed, "destroy_process_group", lambda: ends.append(True))
-    group.size = 2
+    group.joined = True
     with pytest.raises(NextpickError, match="its own message"), group:
         raise NextpickError("its own message")
     assert not ends

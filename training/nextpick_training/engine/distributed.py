@@ -25,19 +25,20 @@ class ProcessGroup:
     """
 
     def __init__(self, device: torch.device) -> None:
-        self.device, self.rank, self.size = device, 0, 1
+        self.device, self.rank, self.size, self.joined = device, 0, 1, False
         if device.type == "cuda":
             torch.cuda.set_device(device)
 
     def __enter__(self) -> Self:
-        if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        self.joined = "TORCHELASTIC_RUN_ID" in os.environ or int(os.getenv("WORLD_SIZE", 1)) > 1
+        if self.joined:
             distributed.init_process_group("nccl" if self.device.type == "cuda" else "gloo")
             self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         """A failing process just leaves: under NCCL, a tidy end would wait for all the others."""
-        if self.size == 1:
+        if not self.joined:
             return
         if error is None:
             distributed.destroy_process_group()
@@ -53,7 +54,7 @@ class ProcessGroup:
 
     def wrap(self, network: nn.Module) -> nn.Module:
         """The network, with its gradients averaged over the group."""
-        if self.size == 1:
+        if not self.joined:
             return network
         return nn.parallel.DistributedDataParallel(network, forward_sync_buffers=False)
 
@@ -65,7 +66,7 @@ class ProcessGroup:
     def broadcast(self, value: T) -> T:
         """The leader's value."""
         values = [value]
-        if self.size > 1:
+        if self.joined:
             distributed.broadcast_object_list(values)
         return value if self.leader else values[0]
 
