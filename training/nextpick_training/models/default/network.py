@@ -7,6 +7,7 @@ Items that the user has already picked stay out of the softmax, as they stay out
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +17,7 @@ from nextpick.arrays import Arrays
 from nextpick.data.content import item_features
 from nextpick.scorers.default import SMOOTHING
 from nextpick_training.data.interactions import Interactions
-from nextpick_training.engine.optimiser import Table
+from nextpick_training.engine.optimiser import Table, gather
 from nextpick_training.engine.trainer import Trainable
 from nextpick_training.models.default.hyperparameters import Hyperparameters
 from nextpick_training.models.default.windows import Batch, Windows
@@ -26,6 +27,19 @@ CONTENT_ONLY = 0.05
 """How often an item is trained without its own row, as an item with no events is served."""
 COLD_BIAS = -4.0
 """The bias of an item with no events."""
+
+
+class LogSumExp(torch.autograd.Function):
+    """`logsumexp` of the last dimension. It keeps the softmax, which is its gradient."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor) -> Tensor:
+        ctx.shares = logits.softmax(-1, logits.dtype)
+        return logits.amax(-1, True).float() - ctx.shares.amax(-1, True).float().log()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Any:
+        return ctx.shares.mul_(gradient.to(ctx.shares.dtype))
 
 
 class DefaultNetwork(Trainable):
@@ -64,20 +78,19 @@ class DefaultNetwork(Trainable):
         return self.windows.epoch(random)
 
     def forward(self, batch: Batch) -> Tensor:
-        shape, count = batch.items.shape, batch.items.numel()
+        shape, sizes = batch.items.shape, [batch.items.numel(), len(batch.negatives)]
         rows = torch.cat([batch.items.flatten(), batch.negatives])
-        w, biases = self._w(rows), self.b(rows).squeeze(1)
-        v = self.v(batch.items) + w[:count].view(*shape, -1)
-        queries, w = self.query(batch.context, v), self._scaled(w, 1.0)
-        trend, periods = self.windows.trend, batch.periods
-        own = queries @ w[:count].view(*shape, -1).mT + biases[:count].view(shape)[:, None]
-        own = own + self.beta * trend[periods[:, :, None], batch.items[:, None]]
-        others = queries @ w[count:].T + (biases[count:] + batch.corrections)[:, None]
-        others = others + (self.beta * trend[:, batch.negatives]).index_select(
-            0, periods.flatten()
-        ).view(others.shape)
-        logits = torch.cat([own.masked_fill(~batch.unseen, -1e4), others], dim=2)
-        return -(logits.log_softmax(2)[:, :, : shape[1]] * batch.targets).sum()
+        w, negative_w = self._w(rows).split_with_sizes(sizes)
+        b, negative_b = self.b(rows).squeeze(1).split_with_sizes(sizes)
+        w, trend = w.view(*shape, -1), self.windows.trend
+        queries = self.query(batch.context, self.v(batch.items) + w)
+        own = queries @ self._scaled(w, 1.0).mT + b.view(shape)[:, None]
+        own = own + self.beta * trend[batch.periods[:, :, None], batch.items[:, None]]
+        others = queries @ self._scaled(negative_w, 1.0).T
+        priors = (negative_b + self.beta * trend[:, batch.negatives]).to(others.dtype)
+        others += gather(priors, batch.periods) + batch.corrections[:, None].to(others.dtype)
+        logits = torch.cat([own.masked_fill(~batch.unseen, -1e4), LogSumExp.apply(others)], dim=2)
+        return -(logits.log_softmax(2)[:, :, :-1] * batch.targets).sum()
 
     def query(self, context: Tensor, v: Tensor) -> Tensor:
         """[windows, positions, dim], from a `Batch.context` and v as [windows, events, dim]."""

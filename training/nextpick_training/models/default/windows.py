@@ -35,7 +35,7 @@ class Batch(NamedTuple):
     unseen: Tensor
     """[windows, positions, events] bool: the targets and in-window negatives, yet to be picked."""
     periods: Tensor
-    """[windows, positions]: rows of `trend`."""
+    """[windows, positions or 1]: rows of `trend`."""
     negatives: Tensor
     """[negatives] distinct items, ascending."""
     corrections: Tensor
@@ -119,10 +119,10 @@ class Windows(nn.Module):
         context, targets = (before * weights[:, None])[:, :, None], unseen * weights[:, None]
         if self.hparams.ordered:
             decay, nearness = self._timing(events, positions)
-            context, targets = context * decay, targets * nearness
+            context, targets = decay.mul_(context), nearness.mul_(targets)
         share = sample_weights.sum(1)[:, None, None] / (positions.shape[1] * self.cells)
         targets = targets * (share / (targets.sum(2, keepdim=True) + 0.01))
-        periods = self.period[events.gather(1, positions)]
+        periods = self.period[events.gather(1, positions) if self.hparams.trend else start]
         return Batch(items, context, targets, unseen, periods, *self._negatives(items, random))
 
     def _positions(self, weights: Tensor, length: Tensor, random: torch.Generator) -> Tensor:
@@ -144,9 +144,9 @@ class Windows(nn.Module):
         closed = self.order_start[events.gather(1, positions)][:, :, None]
         ages = clock.gather(1, positions - 1)[:, :, None] - clock[:, None]
         ages = ages + closed * self.hparams.order_age
-        decay = (-ages[:, :, None] / self.half_lives[:, None]).clamp(-40, 0).exp2()
+        decay = (ages[:, :, None] * (-1 / self.half_lives[:, None])).clamp_(-40, 0).exp2_()
         ahead = clock[:, None] - clock.gather(1, positions)[:, :, None]
-        return decay, (-ahead / torch.where(closed, ORDER_HORIZON, HORIZON)).clamp(-40, 0).exp2()
+        return decay, (ahead / -torch.where(closed, ORDER_HORIZON, HORIZON)).clamp_(-40, 0).exp2_()
 
     def _negatives(self, items: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
         """Negatives and their corrections, by systematic sampling, so that none comes twice."""
