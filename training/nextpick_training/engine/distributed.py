@@ -30,10 +30,10 @@ class ProcessGroup:
             torch.cuda.set_device(device)
 
     def __enter__(self) -> Self:
-        self.joined = "TORCHELASTIC_RUN_ID" in os.environ or int(os.getenv("WORLD_SIZE", 1)) > 1
-        if self.joined:
+        if "TORCHELASTIC_RUN_ID" in os.environ or int(os.environ.get("WORLD_SIZE", 1)) > 1:
             distributed.init_process_group("nccl" if self.device.type == "cuda" else "gloo")
             self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
+            self.joined = True
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:

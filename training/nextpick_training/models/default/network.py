@@ -34,8 +34,8 @@ class LogSumExp(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, logits: Tensor) -> Tensor:
-        ctx.shares = logits.softmax(-1, logits.dtype)
-        return logits.amax(-1, True).float() - ctx.shares.amax(-1, True).float().log()
+        ctx.shares = shares = logits.softmax(-1, logits.dtype)
+        return logits.amax(-1, keepdim=True).float() - shares.amax(-1, keepdim=True).float().log()
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Any:
@@ -89,7 +89,8 @@ class DefaultNetwork(Trainable):
         others = queries @ self._scaled(negative_w, 1.0).T
         priors = (negative_b + self.beta * trend[:, batch.negatives]).to(others.dtype)
         others += gather(priors, batch.periods) + batch.corrections[:, None].to(others.dtype)
-        logits = torch.cat([own.masked_fill(~batch.unseen, -1e4), LogSumExp.apply(others)], dim=2)
+        rest = LogSumExp.apply(others)  # type: ignore[no-untyped-call]
+        logits = torch.cat([own.masked_fill(~batch.unseen, -1e4), rest], dim=2)
         return -(logits.log_softmax(2)[:, :, :-1] * batch.targets).sum()
 
     def query(self, context: Tensor, v: Tensor) -> Tensor:

@@ -36,10 +36,11 @@ class Mlp(NcfNetwork):
 
     def forward(self, users: Tensor, items: Tensor) -> Tensor:
         z = (self.user_half(self.p(users))[:, None] + self.item_half(self.q(items))).relu_()
+        z = z.flatten(0, 1)  # Or each layer gives a view, which `relu_` makes autograd copy.
         for layer in self.layers:
             z = layer(z).relu_()
         logits: Tensor = self.output(z)
-        return logits.squeeze(2)
+        return logits.view(items.shape)
 
     def weights(self) -> Weights:
         halves = self.item_vectors()
