@@ -1,7 +1,6 @@
 """`nextpick export`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,7 +8,7 @@ from pydantic import Field
 
 from nextpick.bundle.format import load_bundle
 from nextpick.bundle.repository import bundle_folder
-from nextpick.data.tables import column_names, write_table
+from nextpick.data.tables import batched, column_names, write_table
 from nextpick.errors import NextpickError
 from nextpick.options import MAX_LIST_LENGTH, Id, RecommendOptions, Several
 from nextpick.queries import Personal, Query, Similar, Together
@@ -56,7 +55,7 @@ def run(options: Options) -> None:
     else:
         batches = (
             (users, [Personal(wanted, user) for user in users])
-            for users in _batches(recommender.users)
+            for users in batched(recommender.users, BATCH)
         )
     columns = {"user" if options.lists == "users" else "for_item": str} | LIST_COLUMNS
     _check_target(options.file)
@@ -81,17 +80,11 @@ def _item_queries(
     if store:
         apply_item_changes(store, recommender)
     catalogue = recommender.catalogue
-    for items in _batches(map(catalogue.id, range(len(catalogue)))):
+    for items in batched(map(catalogue.id, range(len(catalogue))), BATCH):
         yield (
             items,
             [Similar(wanted, i) if kind == "similar" else Together(wanted, [i]) for i in items],
         )
-
-
-def _batches(ids: Iterable[str]) -> Iterator[list[str]]:
-    remaining = iter(ids)
-    while batch := list(islice(remaining, BATCH)):
-        yield batch
 
 
 def _rows(recommender: Recommender, batches: Iterable[Batch]) -> Iterator[tuple[Any, ...]]:

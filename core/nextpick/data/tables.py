@@ -1,24 +1,23 @@
-"""Write rows to a CSV or Parquet file, whole or not at all, in bounded memory."""
+"""CSV and Parquet files of our own: written whole or not at all, and read, in bounded memory."""
 
 import csv
 import glob
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from nextpick.disk import flush, scratch_folder
 from nextpick.errors import NextpickError
 
-FORMULA = r"'*[-=+@\t\r]"
-"""Text that starts like this gains an apostrophe in CSV, so that a spreadsheet does not run it.
-The log reader takes that apostrophe off again."""
-
+T = TypeVar("T")
 Rows = Iterable[Sequence[Any]]
 
+_FORMULA = re.compile(r"'*[-=+@\t\r]")
+"""Text that starts like this gains an apostrophe in CSV, so that a spreadsheet does not run it."""
 _SQL_TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE"}
-_BATCH = 1000
 
 
 def write_table(path: Path, columns: Mapping[str, type], rows: Rows) -> int:
@@ -41,6 +40,29 @@ def write_table(path: Path, columns: Mapping[str, type], rows: Rows) -> int:
     return count
 
 
+def read_table(path: Path) -> Iterator[Sequence[Any]]:
+    """The header, then the rows, of a file of `write_table`'s. Any other may raise ValueError."""
+    if path.suffix.lower() == ".parquet":
+        with _duckdb(ValueError, "it is not a Parquet file") as db:
+            table = db.execute(f"FROM {parquet_source(path)}")
+            yield [column[0] for column in table.description]
+            while rows := table.fetchmany(1000):
+                yield from rows
+    else:
+        with path.open(encoding="utf-8", newline="") as file:
+            yield from ([unguarded(cell) or None for cell in row] for row in csv.reader(file))
+
+
+def batched(values: Iterable[T], size: int = 1000) -> Iterator[list[T]]:
+    remaining = iter(values)
+    return iter(lambda: list(islice(remaining, size)), [])
+
+
+def unguarded(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running text as a formula."""
+    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
+
+
 def sql_text(text: str) -> str:
     """A string literal for DuckDB."""
     return "'" + text.replace("'", "''") + "'"
@@ -61,28 +83,24 @@ def column_names(path: Path) -> list[str]:
     if path.suffix.lower() != ".parquet":
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             return file.readline(1000).strip().split(",")
-    import duckdb
-
-    try:
-        with duckdb.connect() as db:
-            return db.sql(f"FROM {parquet_source(path)}").columns
-    except duckdb.Error:
-        return []
+    with suppress(ValueError):
+        return list(next(read_table(path)))
+    return []
 
 
 def _write_csv(path: Path, columns: Mapping[str, type], rows: Rows, *, guarded: bool) -> int:
-    count, rows = 0, iter(rows)
+    count = 0
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(columns)
-        while batch := list(islice(rows, _BATCH)):
+        for batch in batched(rows):
             writer.writerows(_guard(batch, columns) if guarded else batch)
             count += len(batch)
     return count
 
 
 def _guard(batch: Rows, columns: Mapping[str, type]) -> Iterator[Sequence[Any]]:
-    starts_formula = re.compile(FORMULA).match
+    starts_formula = _FORMULA.match
     cells = list(zip(*batch, strict=True))
     for place, kind in enumerate(columns.values()):
         if kind is str and any(map(starts_formula, filter(None, set(cells[place])))):
@@ -91,19 +109,24 @@ def _guard(batch: Rows, columns: Mapping[str, type]) -> Iterator[Sequence[Any]]:
 
 
 def _to_parquet(source: Path, columns: Mapping[str, type]) -> Path:
-    import duckdb  # Slow to import, and the service never needs it.
-
     target = source.with_suffix(".parquet")
     types = {name: _SQL_TYPES[kind] for name, kind in columns.items()}
-    try:
-        with duckdb.connect(config={"temp_directory": str(source.parent)}) as db:
-            db.execute("SET enable_progress_bar = false")
-            db.execute(
-                f"""COPY (FROM read_csv({sql_path(source)}, columns = $types, auto_detect = false,
-                    header = true, quote = '"', escape = '"', hive_partitioning = false))
-                    TO $target""",
-                {"types": types, "target": str(target)},
-            )
-    except duckdb.IOException as error:
-        raise NextpickError(f"Cannot write the Parquet file: {error}") from None
+    with _duckdb(NextpickError, "Cannot write the Parquet file") as db:
+        db.execute(
+            f"""COPY (FROM read_csv({sql_path(source)}, columns = $types, auto_detect = false,
+                header = true, quote = '"', escape = '"', hive_partitioning = false)) TO $target""",
+            {"types": types, "target": str(target)},
+        )
     return target
+
+
+@contextmanager
+def _duckdb(failure: type[Exception], why: str) -> Iterator[Any]:
+    """A connection with one thread, since each further one takes about 100 MB."""
+    import duckdb  # Slow to import, and the service never needs it.
+
+    try:
+        with duckdb.connect(config={"threads": 1, "temp_directory": ""}) as db:
+            yield db.execute("SET enable_progress_bar = false")
+    except duckdb.Error as error:
+        raise failure(f"{why} ({str(error).splitlines()[0]})") from None

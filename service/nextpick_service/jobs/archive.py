@@ -2,11 +2,10 @@
 
 import asyncio
 import csv
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from hashlib import blake2b
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,12 +15,12 @@ from filelock import FileLock
 
 from nextpick.data.items import ItemChange
 from nextpick.data.owners import Owners
-from nextpick.data.tables import FORMULA, Rows, parquet_source, write_table
+from nextpick.data.tables import Rows, batched, read_table, write_table
 from nextpick.disk import scratch_folder
 from nextpick.errors import NextpickError
 from nextpick_service.runtime.mirror import Mirror
 from nextpick_service.storage import open_store, records
-from nextpick_service.storage.base import EVENT, PAGE, Store
+from nextpick_service.storage.base import EVENT, Store
 from nextpick_service.storage.records import EventRecord
 
 COLUMNS = dict.fromkeys(EventRecord._fields, str) | {"value": float}
@@ -107,8 +106,7 @@ async def _write(
                 digests += _digests(rows)
                 rows_file.write(orjson.dumps(rows) + b"\n")
                 places_file.write(orjson.dumps([record.place for record in page]) + b"\n")
-    rows_so_far = _rows(archived, owners)
-    pages = chain(iter(lambda: list(islice(rows_so_far, PAGE)), []), _load(scratch / "rows"))
+    pages = chain(batched(_rows(archived, owners)), _load(scratch / "rows"))
     return write_table(path, COLUMNS, _each_once(pages, digests))
 
 
@@ -151,7 +149,7 @@ def _read(path: Path) -> Iterator[EventRecord]:
     """The events of an earlier archive, if there is one."""
     if not path.exists():
         return
-    rows = _parquet_rows(path) if path.suffix.lower() == ".parquet" else _csv_rows(path)
+    rows = read_table(path)
     try:
         if tuple(next(rows, EventRecord._fields)) != EventRecord._fields:
             raise ValueError("its columns are not an archive's")
@@ -164,23 +162,3 @@ def _read(path: Path) -> Iterator[EventRecord]:
         raise NextpickError(
             f"{path} exists and cannot be added to: {error}. It is unchanged. Give another name."
         ) from None
-
-
-def _csv_rows(path: Path) -> Iterator[Sequence[Any]]:
-    guarded = re.compile("'" + FORMULA).match
-    with path.open(encoding="utf-8", newline="") as file:
-        for row in csv.reader(file):
-            yield [cell[1:] if guarded(cell) else cell or None for cell in row]
-
-
-def _parquet_rows(path: Path) -> Iterator[Sequence[Any]]:
-    import duckdb  # Slow to import.
-
-    try:
-        with duckdb.connect() as db:
-            table = db.execute(f"FROM {parquet_source(path)}")
-            yield [column[0] for column in table.description]
-            while rows := table.fetchmany(PAGE):
-                yield from rows
-    except duckdb.Error as error:
-        raise ValueError("it is not a Parquet file") from error

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
 
+from nextpick.data.tables import batched
 from nextpick.options import RecommendOptions
 from nextpick.queries import Personal
 from nextpick.recommender import Recommender
@@ -29,8 +30,7 @@ def personal_queries(
     with _live(store, recommender) as (runner, opened, model):
         active = runner.run(opened.users())
         users = [*recommender.users, *sorted(u for u in active if recommender.users.find(u) < 0)]
-        for first in range(0, len(users), PAGE):
-            batch = users[first : first + PAGE]
+        for batch in batched(users, PAGE):
             wanted = [user for user in batch if user in active]
             recent = dict(zip(wanted, runner.run(opened.exchange(wanted)).recent, strict=True))
             queries = {user: model.personal(options, user, recent.get(user, b"")) for user in batch}

@@ -3,7 +3,7 @@ import csv
 import duckdb
 import pytest
 
-from nextpick.data.tables import write_table
+from nextpick.data.tables import column_names, read_table, write_table
 from nextpick.errors import NextpickError
 
 COLUMNS = {"text": str, "number": float}
@@ -21,6 +21,19 @@ def test_csv_text_is_never_a_formula(tmp_path):
 def test_parquet_keeps_cells_and_types(tmp_path):
     write_table(tmp_path / "t.parquet", COLUMNS, ROWS)
     assert duckdb.read_parquet(str(tmp_path / "t.parquet")).fetchall() == ROWS
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+def test_a_table_reads_back(tmp_path, name):
+    write_table(tmp_path / name, COLUMNS, ROWS * 500)
+    header, *rows = read_table(tmp_path / name)
+    assert header == column_names(tmp_path / name) == list(COLUMNS)
+    assert [row[0] for row in rows] == [text for text, _ in ROWS] * 500
+
+
+def test_a_damaged_parquet_file_has_no_columns(tmp_path):
+    (tmp_path / "t.parquet").write_text("PAR1")
+    assert column_names(tmp_path / "t.parquet") == []
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

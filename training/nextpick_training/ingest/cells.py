@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from unicodedata import normalize
 
 from nextpick.data.events import MISSING
-from nextpick.data.tables import FORMULA
+from nextpick.data.tables import unguarded
 from nextpick.errors import NextpickError
 from nextpick_training.ingest.files.table import Table
 from nextpick_training.ingest.options import ReadOptions
@@ -14,17 +14,11 @@ from nextpick_training.ingest.options import ReadOptions
 ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d\d")
 """What a spreadsheet leaves of a long id, such as 5.01235E+12."""
 
-_GUARDED = re.compile(f"'{FORMULA}")
 _UNCLEAN = re.compile(r"[\s\0'.,]")
 _DECIMAL_ID = re.compile(r"(\d+)[.,](\d+)")
 _DECORATION = re.compile(r"[\s$€£¥₹'\u2019]|^[A-Z]{3}(?![A-Z])|(?<=[\d\s])[A-Z]{3}$")
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-|\u2212(.+)")
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
-
-
-def unguarded(cell: str) -> str:
-    """Undo the apostrophe that keeps a spreadsheet from running text as a formula."""
-    return cell[1:] if cell[:1] == "'" and _GUARDED.match(cell) else cell
 
 
 def clean_text(cell: str) -> str:

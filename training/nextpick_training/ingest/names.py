@@ -7,6 +7,8 @@ The last words of a name say what the column is, and those before them qualify i
 import re
 from typing import NamedTuple
 
+from nextpick.data import events
+
 Names = dict[str, str]
 """For each role, its `plain` names from best to worst. A user or item name is no better than the
 others between the same two bars: a file that has two of those gets a question."""
@@ -123,7 +125,7 @@ def untyped(name: str) -> str:
 
 def plain(name: str) -> str:
     """A name without its letter case, spaces and punctuation."""
-    return "".join(filter(str.isalnum, untyped(name).casefold().replace("#", "no")))
+    return events.plain(untyped(name).replace("#", "no"))
 
 
 def words(name: str) -> list[str]:

@@ -11,11 +11,12 @@ import numpy as np
 
 from nextpick.arrays import Floats, Ints, Mask
 from nextpick.data.events import CANCELLED, NO_ID, is_user, plain
+from nextpick.data.tables import unguarded
 from nextpick.options import MAX_ID_LENGTH
 from nextpick_training.data.interactions import Clock
 from nextpick_training.data.split import DAY
 from nextpick_training.ingest.arrange import inherit
-from nextpick_training.ingest.cells import ROUNDED_ID, clean_ids, clean_text, unguarded
+from nextpick_training.ingest.cells import ROUNDED_ID, clean_ids, clean_text
 from nextpick_training.ingest.files.table import Coded
 from nextpick_training.ingest.signals import Signals
 from nextpick_training.ingest.tally import Tally

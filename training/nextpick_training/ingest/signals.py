@@ -12,12 +12,11 @@ from nextpick_training.ingest.cells import clean_text, number_parser
 from nextpick_training.ingest.files.table import Coded, code_numbers, rows_with
 from nextpick_training.ingest.options import ReadOptions
 from nextpick_training.ingest.report import EventType
+from nextpick_training.ingest.shapes import NO
 from nextpick_training.ingest.tally import Tally
 
 RATING_SCALES = (1.0, 5.0, 10.0, 20.0, 100.0)
 TYPES_SHOWN = 50
-FALSE = frozenset({"0", "00", "false", "f", "no", "n"})
-"""The `plain` cells of a flag that is not set."""
 
 
 class Signal(NamedTuple):
@@ -108,7 +107,7 @@ class Signals:
         """A `clicked` flag says whether a row is an impression, whatever its type."""
         codes, cells = _coded(tally, "type")
         if "clicked" in tally.columns:
-            shown = tally.table.coded("clicked").where(lambda cell: plain(cell) in FALSE)
+            shown = tally.table.coded("clicked").where(lambda cell: NO.fullmatch(cell.strip()))
             cells = ["click" if np.isnan(self._weights.of(cell)) else cell for cell in cells]
             codes, cells = np.where(shown, len(cells), codes), [*cells, "impression"]
         return Coded(codes, list(map(clean_text, cells)))

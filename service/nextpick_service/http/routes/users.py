@@ -45,6 +45,6 @@ async def user_history(shop: TheShop, user: Id, options: Annotated[Page, Query()
 
 @admin.delete("/users/{user}")
 async def erase_user(shop: TheShop, user: Id) -> Erased:
-    """Forget a user: in lists, in the store, and in trainings that are given the store."""
+    """Forget a user: in lists, in the store, and in later trainings."""
     await shop.users.erase(user)
     return {"erased": user}

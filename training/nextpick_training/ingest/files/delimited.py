@@ -11,14 +11,7 @@ import duckdb
 
 from nextpick.data.tables import sql_text
 from nextpick.errors import NextpickError
-from nextpick_training.ingest.files.table import (
-    SAMPLE_ROWS,
-    File,
-    Grid,
-    Quick,
-    Table,
-    pick,
-)
+from nextpick_training.ingest.files.table import SAMPLE_ROWS, File, Grid, Quick, Table, pick
 from nextpick_training.ingest.names import plain
 
 SEPARATORS = ("::", "\t", ";", ",", "|", " ")
