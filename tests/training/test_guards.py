@@ -25,7 +25,7 @@ def replace_with(root, events, owners=NOBODY, skipped=0, worse=False):
 
 def test_a_model_worse_than_trending_replaces_only_a_broken_one(tmp_path):
     version = publish_planted(tmp_path)
-    with pytest.raises(NextpickError, match=r"worse than the trending list.*--force"):
+    with pytest.raises(NextpickError, match=r"worse than a list of what is popular.*--force"):
         replace_with(tmp_path, 100, worse=True)
     (tmp_path / version / "personal.items.npy").unlink()
     replace_with(tmp_path, 100, worse=True)

@@ -9,7 +9,7 @@ import nextpick
 from nextpick.bundle.format import Bundle
 from nextpick.bundle.repository import ModelRepository
 from nextpick.errors import NextpickError
-from nextpick_training import pipeline
+from nextpick_training import pipeline, recipe
 from nextpick_training.evaluation import compare
 from nextpick_training.ingest import read_log
 from nextpick_training.settings import Settings
@@ -46,6 +46,7 @@ def test_the_caller_hears_of_a_version_that_passes_the_gate(tmp_path):
 def test_evaluate_measures_the_model_that_train_makes_of_the_past(name, tmp_path, monkeypatch):
     settings = Settings(model=name, epochs=3, dim=8, seed=5, device="cpu")
     log, reading = read(tmp_path / "log.csv", planted_events())[:2]
+    monkeypatch.setattr(recipe.Trained, "stages", lambda trained: trained.scorers)
     monkeypatch.setattr(compare, "evaluate", lambda models, split, *_: (models[name], split.past))
     measured, past = pipeline.evaluate(log, [settings])
     assert len(past) < len(log)

@@ -56,7 +56,7 @@ def check_replacement(
     try:
         folder = repository.current_folder()
         verify(folder)
-        worse = "the new model is clearly worse than the trending list"
+        worse = "the new model is clearly worse than a list of what is popular now"
         if not (why := worse if worse_than_trending else _shrinkage(folder, reading, owners)):
             return
     except BundleError:

@@ -16,6 +16,7 @@ from nextpick.bundle.repository import ModelRepository
 from nextpick.crowd.picks import Picks, key
 from nextpick.data.owners import Owners
 from nextpick.errors import NextpickError
+from nextpick.ranking.stages import Stages
 from nextpick.scorers.base import Scorer
 from nextpick_training import guards, memory, recipe
 from nextpick_training.data.interactions import Interactions
@@ -97,16 +98,16 @@ def evaluate(
     """Hold out a part of the log, fit our models and every baseline on the rest, and compare."""
     seed = models[0].seed
     outer = hold_out(log, seed).sealed()
-    if not (compare.user_tasks(outer, 1) or compare.cart_tasks(outer, 1)):
+    if not compare.has_targets(outer):
         raise NextpickError(
             "There is nothing to evaluate on: no user has both earlier and held-out events. "
             "Give a log in which users come back, or check its user column with `nextpick inspect`."
         )
     guards.check_log(log, models[0])
-    ours: dict[str, dict[str, Scorer]] = {}
+    ours: dict[str, Stages] = {}
     for settings in models:
         progress(f"{settings.model} as `train` would, on only the {len(outer.past):,} past events")
-        ours[settings.model] = recipe.fit(settings, outer.past).scorers
+        ours[settings.model] = recipe.fit(settings, outer.past).stages()
     inner = hold_out(outer.past, seed) if searching else None
     return compare.evaluate(ours, outer, inner, progress)
 

@@ -52,12 +52,11 @@ def fit(
         model = create_model(settings, trainer)
         with timed(seconds, "fit"):
             split = hold_out(log, settings.seed)
-            validation, test = split.halves()
-            scorer = model.fit(validation)
+            scorers = {"personal": model.fit(split.halves()[0])} | _trending(split.past)
         with timed(seconds, "evaluate"):
-            evaluation = evaluate_beside_cheap_baselines(settings.model, scorer, test)
+            evaluation = evaluate_beside_cheap_baselines(settings.model, Stages(scorers), split)
         with timed(seconds, "refit"):
-            del scorer
+            del scorers
             model.retune(split)
             return Trained(model, model.refit(log) | _trending(log), evaluation, seconds)
 

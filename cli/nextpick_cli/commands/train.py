@@ -21,7 +21,7 @@ class Options(Settings, InputOptions):
     out: Path = Field(default=DEFAULT_OUT, description="The models folder.")
     force: bool = Field(
         default=False,
-        description="Publish even a model that is worse than trending, or whose log has halved.",
+        description="Publish even a model that loses to popularity, or whose log has halved.",
     )
 
 

@@ -31,7 +31,7 @@ export function lines({ title, series, across, fromZero = false, mark, format = 
   const heights = series.flatMap(({ points }) => points.map(([, y]) => y ?? NaN));
   const values = heights.filter(Number.isFinite);
   const levels = ticks(fromZero ? [0, ...values] : values);
-  const [[left], [right]] = across;
+  const [[left], [right]] = [across[0], across[across.length - 1]];
   const [bottom, top] = [levels[0], levels[levels.length - 1]];
   /** @type {(point: Point) => number[]} */
   const place = ([x, y]) => [

@@ -1,8 +1,8 @@
-// An evaluation as charts: our models beside the baselines, overall and by activity group.
+// An evaluation as charts: our models beside the baselines, overall, by activity group and by age.
 
-/** @import { Child, Estimate, Evaluation, Metric, Result, Task } from "./types.js" */
+/** @import { Child, Estimate, Evaluation, Metric, Replayed, Result, Task } from "./types.js" */
 
-import { bar } from "./charts.js";
+import { bar, lines } from "./charts.js";
 import { card, choice, count, counted, el, fill, note, percent, table } from "./dom.js";
 
 /** @typedef {{task: Task, metric: Metric, length: string}} Shown */
@@ -14,11 +14,13 @@ const METRICS = {
 };
 
 /** @type {(evaluation: Evaluation, caveat?: string) => HTMLElement} */
-export function quality({ split, tasks, notes }, caveat) {
+export function quality({ split, replay, tasks: others, notes }, caveat) {
+  const tasks = replay ? [replay, ...others] : others;
   /** @type {Shown} */
-  const shown = { task: tasks[0], metric: "ndcg", length: "20" };
+  const shown = { task: tasks[0], metric: "ndcg", length: replay ? "10" : "20" };
   const charts = el("div", {});
-  const draw = () => fill(charts, comparison(shown), activityGroups(shown));
+  const draw = () => 
+    fill(charts, comparison(shown), shown.task === replay ? ageing(replay) : activityGroups(shown));
   /** @type {<K extends keyof Shown>(name: string, field: K, from: [Shown[K], string][]) => Node} */
   const control = (name, field, from) =>
     choice(name, from, shown[field], (value) => {
@@ -69,7 +71,7 @@ function comparison({ task, metric, length }) {
     percent(result.coverage),
     percent(result.popularity_bias),
   ]);
-  const asked = counted(task.lists, task.name === "carts" ? "cart" : "user");
+  const asked = counted(task.lists, { carts: "cart", replay: "pick" }[task.name] ?? "user");
   return [
     verdict(ranked, estimate),
     table("bars", ["Model", `${name}@${length}, ${asked}`, "Coverage", "Popular"], rows),
@@ -112,6 +114,39 @@ function activityGroups({ task, metric }) {
   return [
     el("h3", {}, `${METRICS[measure][0]}@20 by how many items a user had picked before`),
     el("div.multiples", {}, charts),
+  ];
+}
+
+/**
+ * What a replay is, and how our models and the live baselines fare as the training grows old.
+ * @type {(replay: Replayed) => Child}
+ */
+function ageing({ results, periods, unknown_users, unseen_items }) {
+  const method = note(
+    "The held-out events are played in order, and a list is asked for just before a pick of an ",
+    `item new to its user. ${percent(unknown_users)} of these picks are by users, and `,
+    `${percent(unseen_items)} of items, that training never saw. Only our models and the live `,
+    "baselines follow the events as they come.",
+  );
+  if (periods.length < 2) return method;
+  const live = results.filter(({ model, baseline }) => !baseline || model.startsWith("live "));
+  const chart = lines({
+    title: "nDCG@10",
+    series: live.map(({ model }) => ({
+      name: model,
+      points: periods.map(({ ndcg }, n) => [n, ndcg[model].mean]),
+    })),
+    across: periods.map(({ last_hour }, n) => [n, `${count(last_hour)} h`]),
+    fromZero: true,
+  });
+  return [
+    method,
+    el("h3", {}, "Quality by hours since training"),
+    chart,
+    note(
+      "Each point is of the picks up to its hour. The live baselines need no training, so retrain ",
+      "before a model starts to lose ground to them.",
+    ),
   ];
 }
 

@@ -12,7 +12,7 @@ export interface Series {
 export interface LineChart {
   title: string;
   series: Series[];
-  /** The two ends of the x axis. */
+  /** Evenly spaced places on the x axis, from one end to the other. */
   across: [x: number, label: Child][];
   fromZero?: boolean;
   /** A point to single out. */
@@ -51,8 +51,20 @@ export interface Task {
   popularity_bias: number;
   results: Result[];
 }
+export interface Period {
+  first_hour: number;
+  last_hour: number;
+  ndcg: Record<string, Estimate>;
+}
+export interface Replayed extends Task {
+  unknown_users: number;
+  unseen_items: number;
+  periods: Period[];
+}
 export interface Evaluation {
   split: { description: string; past_events: number; future_events: number };
+  /** The cards of older bundles have none. */
+  replay?: Replayed | null;
   tasks: Task[];
   notes: string[];
 }

@@ -9,18 +9,18 @@ import pytest
 from benchmarks import datasets
 from nextpick.arrays import NO_ROWS
 from nextpick.data.history import History
-from nextpick.retrieval.retriever import Retriever
-from nextpick.retrieval.scan import Request
+from nextpick.queries import Personal
+from nextpick.ranking.kinds import KINDS
 from nextpick_training import pipeline, recipe
 from nextpick_training.data.sample_shop import write_sample_shop
 from nextpick_training.data.split import hold_out
 from nextpick_training.evaluation import baselines, compare
 from nextpick_training.evaluation.baselines import linear
 from nextpick_training.evaluation.metrics import mean_ndcg, measure, ndcg
-from nextpick_training.evaluation.sets import held_out_carts
+from nextpick_training.evaluation.sets import held_out_carts, held_out_users
 from nextpick_training.ingest import ReadOptions, read_log
 from nextpick_training.settings import Settings
-from tests.support.planted import log_of, same_arrays
+from tests.support.planted import log_of
 
 needs_data = pytest.mark.skipif(not os.environ.get("NEXTPICK_DATA"), reason="needs NEXTPICK_DATA")
 
@@ -31,16 +31,16 @@ def shop(tmp_path_factory):
     return read_log([orders], ReadOptions(items=items))[0]
 
 
-def evaluated_scores(log, monkeypatch):
-    """What every scorer of an evaluation, ours and the baselines, says for one user."""
+def evaluated_lists(log, monkeypatch):
+    """How every model of an evaluation, ours and the baselines, ranks for one user."""
     past = hold_out(log).past
     found, history = [], past.histories[past.user[-1]]
 
-    def recording(scorer, queries):
-        asked = history if queries.histories[0].user >= 0 else History.of(history.items)
-        request = Request(asked, queries.eligible, 1, NO_ROWS, queries.repeats)
-        found.append(Retriever(scorer).score([request], np.arange(log.n_items)))
-        return measure(scorer, queries)
+    def recording(model, queries):
+        asked = history if queries.kind is KINDS[Personal] else History.of(history.items)
+        one = replace(queries, histories=[asked], excluded=[NO_ROWS])
+        found.append(one.lists(model, log.n_items))
+        return measure(model, queries)
 
     monkeypatch.setattr(recipe, "evaluate_beside_cheap_baselines", lambda *_: None)
     monkeypatch.setattr(compare, "measure", recording)
@@ -60,8 +60,8 @@ def test_nothing_after_the_cut_reaches_a_model_a_trend_or_a_search(shop, monkeyp
         catalogue=[*log.catalogue[:200], *log.catalogue[: log.n_items - 200]],
     )
     assert hold_out(other).cut == cut
-    first, second = (evaluated_scores(version, monkeypatch) for version in (log, other))
-    assert len(first) == 10 + 10 + 6
+    first, second = (evaluated_lists(version, monkeypatch) for version in (log, other))
+    assert len(first) == 8 + 10 + 10 + 6
     np.testing.assert_array_equal(first, second)
 
 
@@ -71,8 +71,9 @@ def test_train_reports_on_events_that_chose_nothing(shop, monkeypatch):
     other = replace(log, item=np.where(reported, (log.item + 7) % log.n_items, log.item))
     judged = []
 
-    def note(name, scorer, split):
-        judged.append(({"personal": scorer}, split.future.item))
+    def note(name, model, split):
+        first_half = held_out_users(split.halves()[0])
+        judged.append((first_half.lists(model, 50), split.future.item[split.reported]))
         raise KeyboardInterrupt
 
     monkeypatch.setattr(recipe, "evaluate_beside_cheap_baselines", note)
@@ -80,7 +81,7 @@ def test_train_reports_on_events_that_chose_nothing(shop, monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             settings = Settings(epochs=3, dim=8, device="cpu")
             recipe.fit(settings, version)
-    assert same_arrays(judged[0][0], judged[1][0])
+    np.testing.assert_array_equal(judged[0][0], judged[1][0])
     assert not np.array_equal(judged[0][1], judged[1][1])
 
 

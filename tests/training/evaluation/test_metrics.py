@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from nextpick.ranking.stages import Stages
 from nextpick.scorers.simple import Fixed
 from nextpick_training.data.split import Split
 from nextpick_training.evaluation.compare import evaluate_beside_cheap_baselines
@@ -66,6 +67,17 @@ def test_an_interval_by_hand():
     assert (alone.low, alone.high) == (0, 1)
 
 
+def test_lists_of_one_user_count_as_one_in_an_interval():
+    values = np.array([0.4, 0.5, 0.6])
+    assert estimate(values.repeat(50), users=np.arange(3).repeat(50)) == estimate(values)
+
+
+def quick_evaluation(scorer, split):
+    """What `train` measures, had every user been in the second half."""
+    vars(split)["reported"] = np.ones(len(split.future), np.bool_)
+    return evaluate_beside_cheap_baselines("ours", Stages({"trending": scorer}), split)
+
+
 def test_seen_items_are_hidden_and_discounted_unless_repeats_count():
     split = split_of([(0, 0), (1, 1), (1, 2)], [(0, 0), (0, 2)], 2, 3)
     assert ndcg(in_row_order(3), split) == pytest.approx(1 / log2(3))
@@ -81,7 +93,7 @@ def test_an_item_absent_from_the_past_is_a_miss_whatever_its_score():
 def test_users_without_a_past_and_unliked_targets_are_not_measured():
     split = split_of([(0, 0), (1, 1)], [(0, 1, 0, -1), (2, 1)], 3, 2)
     assert ndcg(in_row_order(2), split) == 0
-    assert evaluate_beside_cheap_baselines("ours", in_row_order(2), split) is None
+    assert quick_evaluation(in_row_order(2), split) is None
 
 
 def test_the_sample_of_users_is_always_the_same():
@@ -114,7 +126,7 @@ def test_activity_groups_count_distinct_items():
 def test_coverage_and_popularity_bias_by_hand():
     past = [(0, 0), (0, 1), (1, 1), *((2, item) for item in range(20))]
     split = split_of(past, [(0, 5), (1, 0)], 3, 20)
-    [task] = evaluate_beside_cheap_baselines("ours", in_row_order(20), split).tasks
+    [task] = quick_evaluation(in_row_order(20), split).tasks
     assert task.result("ours").coverage == 11 / 20
     assert task.result("ours").popularity_bias == 1 / 20
     assert task.popularity_bias == 1 / 2
@@ -127,5 +139,5 @@ def test_worse_than_trending_takes_a_clear_gap_and_enough_users(users, backwards
     past += [(users + 1, 0)]
     split = split_of(past, [(user, 0) for user in range(users)], users + 2, 40)
     scorer = Fixed.of(np.arange(40.0)) if backwards else in_row_order(40)
-    evaluation = evaluate_beside_cheap_baselines("ours", scorer, split)
+    evaluation = quick_evaluation(scorer, split)
     assert evaluation.clearly_worse_than_trending("ours") == bool(worse)

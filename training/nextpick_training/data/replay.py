@@ -51,7 +51,7 @@ class Replay:
         """[steps, 2]: the starts and ends of steps of equal length that cover the future."""
         assert self.split.cut is not None
         periods = np.unique((self._times - self.split.cut) // seconds)
-        return self.split.cut + seconds * np.stack([periods, periods + 1], axis=1)
+        return np.stack([self.split.cut + seconds * (periods + k) for k in (0, 1)], axis=1)
 
     def sample(self, steps: int = STEPS) -> Floats:
         """The same for short steps, spread evenly over the future's events."""
@@ -61,7 +61,7 @@ class Replay:
         starts, stops = np.append(self._times, np.inf)[[firsts, ends]]
         # Events at one time, such as those of a log that has only days, are never parted.
         spans = np.stack([starts, np.maximum(stops, np.nextafter(starts, np.inf))], axis=1)
-        return spans[np.append(starts[1:] > starts[:-1], True)]
+        return spans.compress(np.append(starts[1:] > starts[:-1], True), axis=0)
 
     def events(self, spans: Floats, wanted: Mask) -> Iterator[tuple[float, Ints]]:
         """The start of each step that has any `wanted` event of the future, and those events."""

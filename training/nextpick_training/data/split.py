@@ -52,7 +52,8 @@ class Split:
     @cached_property
     def reported(self) -> Mask:
         """[future events]: those of the second half."""
-        return np.where(self.future.user >= 0, self.future.user, self.future.order) % 2 == 1
+        owners = np.where(self.future.user >= 0, self.future.user, self.future.order)
+        return (owners % 2).astype(np.bool_)
 
     def sealed(self) -> "Split":
         """Without the descriptions of items with no past event: later lines may have given them."""

@@ -5,18 +5,21 @@ from typing import TypeVar
 
 import numpy as np
 
-from nextpick.scorers.base import Scorer
+from nextpick.ranking.stages import Stages
 from nextpick_training.data.interactions import Interactions
+from nextpick_training.data.replay import STEPS
 from nextpick_training.data.split import Split
 from nextpick_training.evaluation import baselines
 from nextpick_training.evaluation.baselines import Baseline
 from nextpick_training.evaluation.baselines.linear import Linear
 from nextpick_training.evaluation.metrics import mean_ndcg, measure
+from nextpick_training.evaluation.replay import ask, live_baselines, served, summarise_replay
 from nextpick_training.evaluation.report import Chosen, Evaluation, TaskName
 from nextpick_training.evaluation.sets import EvaluationSet, held_out_carts, held_out_users
 from nextpick_training.evaluation.summary import Entry, describe, summarise
 
 MOST_LISTS = 20_000
+FULL_STEPS, FULL_QUESTIONS = 320, 6000
 CART_SIZE = 5
 REPEAT_SHARE = 0.01
 """A log has repeats when at least this share of its targets are."""
@@ -27,48 +30,70 @@ Key = TypeVar("Key")
 Progress = Callable[[str], object]
 
 
-def evaluate_beside_cheap_baselines(name: str, scorer: Scorer, split: Split) -> Evaluation | None:
-    """A quick evaluation of a scorer fitted on `split.past`, or None if there are no targets."""
-    tasks = user_tasks(split, _quick_sample(split.past))
-    if not tasks:
-        return None
-    entries = {task: [Entry(name, measure(scorer, queries))] for task, queries in tasks.items()}
+def evaluate_beside_cheap_baselines(name: str, model: Stages, split: Split) -> Evaluation | None:
+    """A quick evaluation of a model of `split.past`, or None if there are no targets.
+
+    It asks only about the second half of the held-out users. The others are part of the crowd.
+    """
+    most = _quick_sample(split.past)
+    tasks = user_tasks(split.halves()[1], most)
+    entries = {task: [Entry(name, measure(model, queries))] for task, queries in tasks.items()}
     for baseline in baselines.CHEAP:
         for task, entry in fit_and_measure(baseline, {}, split.past, tasks):
             entries[task].append(entry)
     summaries = [summarise(task, tasks[task], entries[task], split.past) for task in tasks]
-    return Evaluation(split=describe(split), tasks=summaries)
+    replay = None
+    if questions := ask(split, STEPS, 3 * most // 2, split.reported):
+        compared = [*served({name: model}, questions), *live_baselines(questions)]
+        replay = summarise_replay(questions, compared)
+    found = Evaluation(split=describe(split), replay=replay, tasks=summaries)
+    return found if replay or tasks else None
 
 
 def evaluate(
-    models: Mapping[str, Mapping[str, Scorer]],
+    models: Mapping[str, Stages],
     outer: Split,
     inner: Split | None,
     progress: Progress = lambda _: None,
 ) -> Evaluation:
-    """Compare the scorers of `models`, fitted on `outer.past`, with every baseline.
+    """Compare `models` of `outer.past` with every baseline.
 
     Baselines choose their settings on `inner`, a split of `outer.past`, if there is one.
     """
-    clock, summaries, missing = outer.past.clock, [], []
-    for kind, make_tasks, compared in (
-        ("personal", user_tasks, baselines.for_users(clock)),
-        ("together", cart_tasks, baselines.for_carts(clock)),
-    ):
-        if not (tasks := make_tasks(outer, MOST_LISTS)):
-            continue
-        ours = {name: scorers.get(kind, scorers["personal"]) for name, scorers in models.items()}
-        entries = {t: [Entry(name, measure(ours[name], tasks[t])) for name in ours] for t in tasks}
-        validation = make_tasks(inner, _quick_sample(inner.past)) if inner else {}
-        missing += [baseline.name for baseline in compared if not baseline.installed]
-        for baseline in (baseline for baseline in compared if baseline.installed):
+    past, most = outer.past, _quick_sample(outer.past)
+    users, carts = user_tasks(outer, MOST_LISTS), cart_tasks(outer, MOST_LISTS)
+    tasks = users | carts
+    entries = {t: [Entry(name, measure(models[name], tasks[t])) for name in models] for t in tasks}
+    validation = user_tasks(inner, most) | cart_tasks(inner, most) if inner else {}
+    if questions := ask(outer, FULL_STEPS, FULL_QUESTIONS):
+        progress("the live baselines, and replaying the held-out events")
+        trial = ask(inner, STEPS, most) if inner else None
+        entries["replay"] = [*served(models, questions), *live_baselines(questions, trial)]
+        users["replay"] = questions.queries
+        if trial:
+            validation["replay"] = trial.queries
+    missing = []
+    for sets, compared in (users, baselines.for_users), (carts, baselines.for_carts):
+        tuning = {task: validation[task] for task in sets if task in validation}
+        for baseline in compared(past.clock) if sets else ():
+            if not baseline.installed:
+                missing.append(baseline.name)
+                continue
             if baseline.grid[1:]:
                 progress(baseline.name)
-            chosen = search(baseline, inner.past, validation) if inner else {}
-            for task, entry in fit_and_measure(baseline, chosen, outer.past, tasks):
+            chosen = search(baseline, inner.past, tuning) if inner else {}
+            for task, entry in fit_and_measure(baseline, chosen, past, sets):
                 entries[task].append(entry)
-        summaries += [summarise(task, tasks[task], entries[task], outer.past) for task in tasks]
-    return Evaluation(split=describe(outer), tasks=summaries, notes=_notes(outer.past, missing))
+    return Evaluation(
+        split=describe(outer),
+        replay=summarise_replay(questions, entries["replay"]) if questions else None,
+        tasks=[summarise(task, tasks[task], entries[task], past) for task in tasks],
+        notes=_notes(past, missing),
+    )
+
+
+def has_targets(split: Split) -> bool:
+    return bool(user_tasks(split, 1) or cart_tasks(split, 1) or ask(split, STEPS, 1))
 
 
 def user_tasks(split: Split, max_users: int | None) -> dict[TaskName, EvaluationSet]:

@@ -63,13 +63,13 @@ def measure(model: Scorer | Stages, queries: EvaluationSet, k: int = 20) -> Quer
     return QueryMetrics.of(queries.lists(model, k), queries.targets)
 
 
-def mean_ndcg(scorer: Scorer, queries: EvaluationSet, k: int = 20) -> float:
+def mean_ndcg(model: Scorer | Stages, queries: EvaluationSet, k: int = 20) -> float:
     """0 if there are no queries."""
-    return float(measure(scorer, queries, k).ndcg(k).mean()) if len(queries) else 0.0
+    return float(measure(model, queries, k).ndcg(k).mean()) if len(queries) else 0.0
 
 
 def ndcg(
-    scorer: Scorer, split: Split, k: int = 20, repeats: bool = False, max_users: int = 2000
+    model: Scorer | Stages, split: Split, k: int = 20, repeats: bool = False, max_users: int = 2000
 ) -> float:
     """Mean nDCG over a fixed sample of the users with targets: cheap enough for every epoch."""
-    return mean_ndcg(scorer, held_out_users(split, repeats, max_users), k)
+    return mean_ndcg(model, held_out_users(split, repeats, max_users), k)

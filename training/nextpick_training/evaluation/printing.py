@@ -1,13 +1,25 @@
 """An evaluation as terminal tables, at most 100 columns wide."""
 
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from nextpick_training.evaluation.report import CUTOFFS, MAIN_K, Estimate, Evaluation, Result, Task
+from nextpick_training.evaluation.report import (
+    CUTOFFS,
+    LIVE_POPULARITY,
+    LIVE_RULES,
+    MAIN_K,
+    REPLAY_K,
+    Estimate,
+    Evaluation,
+    Replayed,
+    Result,
+    Task,
+)
 
 Column = tuple[str, Callable[[Result], str]]
 
@@ -27,6 +39,8 @@ def print_summary(evaluation: Evaluation | None, console: Console) -> None:
         _say(console, UNMEASURED)
         return
     _print_split(evaluation, console)
+    if replay := evaluation.replay:
+        _print_replay(replay, [], console)
     for task in evaluation.tasks:
         console.print(_heading(task), _table(task, [*_headline(), *_spread()]), sep="\n")
     _print_notes(evaluation, console)
@@ -36,6 +50,12 @@ def print_evaluation(evaluation: Evaluation, console: Console | None = None) -> 
     """Every metric, the activity groups and the settings that the baselines chose."""
     console = console or Console()
     _print_split(evaluation, console)
+    if replay := evaluation.replay:
+        _print_replay(replay, [("\nSettings", _settings)], console)
+        _say(console, "Only our models and the live baselines follow the events as they come.")
+        if len(replay.periods) > 1:
+            title = Text(f"\nnDCG@{REPLAY_K} by hours since training", "bold")
+            console.print(title, _periods(replay))
     for task in evaluation.tasks:
         console.print(_heading(task), _table(task, [*_headline(), *_groups(task), *_spread()]))
         console.print(_table(task, [*_shorter_lists(), ("\nSettings", _settings)]))
@@ -53,11 +73,11 @@ def _with_interval(estimate: Estimate) -> str:
     return f"{figure(estimate.mean)} ±{figure(reach)}"
 
 
-def _headline() -> list[Column]:
+def _headline(k: int = MAIN_K) -> list[Column]:
     return [
-        (f"nDCG\n@{MAIN_K}", lambda result: _with_interval(result.ndcg[MAIN_K])),
-        (f"Recall\n@{MAIN_K}", lambda result: _with_interval(result.recall[MAIN_K])),
-        (f"Hit rate\n@{MAIN_K}", lambda result: _with_interval(result.hit_rate[MAIN_K])),
+        (f"nDCG\n@{k}", lambda result: _with_interval(result.ndcg[k])),
+        (f"Recall\n@{k}", lambda result: _with_interval(result.recall[k])),
+        (f"Hit rate\n@{k}", lambda result: _with_interval(result.hit_rate[k])),
     ]
 
 
@@ -95,15 +115,42 @@ def _heading(task: Task) -> Text:
 
 
 def _table(task: Task, columns: Sequence[Column]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    table.add_column("Model", no_wrap=True)
+    table = _empty_table("Model")
     for header, cell in columns:
-        table.add_column(header, justify="left" if cell is _settings else "right", overflow="fold")
+        side: Literal["left", "right"] = "left" if cell is _settings else "right"
+        table.add_column(header, justify=side, overflow="fold", max_width=48)
     for result in task.results:
         name = result.model + ("*" if result.note else "")
         cells = [name, *(cell(result) for _, cell in columns)]
         table.add_row(*map(Text, cells), style=None if result.baseline else "bold")
     return table
+
+
+def _empty_table(first_column: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    table.add_column(first_column, no_wrap=True)
+    return table
+
+
+def _periods(replay: Replayed) -> Table:
+    ours = [result.model for result in replay.results if not result.baseline]
+    table, models = _empty_table("Hours"), [*ours, LIVE_POPULARITY, LIVE_RULES]
+    for header in ("Picks", *models):
+        table.add_column(header, justify="right", overflow="fold")
+    for period in replay.periods:
+        hours = f"{period.first_hour:,g} to {period.last_hour:,g}"
+        table.add_row(hours, f"{period.lists:,}", *(_with_interval(period.ndcg[m]) for m in models))
+    return table
+
+
+def _print_replay(replay: Replayed, more: Sequence[Column], console: Console) -> None:
+    detail = (
+        f": {replay.lists:,} picks ({replay.unknown_users:.0%} by new users, "
+        f"{replay.unseen_items:.0%} of new items)"
+    )
+    ndcg, _, hit_rate = _headline(REPLAY_K)  # With one target, recall is the hit rate.
+    table = _table(replay, [ndcg, hit_rate, _spread()[0], *more])
+    console.print(Text.assemble("\n", (replay.title, "bold"), detail), table)
 
 
 def _print_split(evaluation: Evaluation, console: Console) -> None:
@@ -113,7 +160,8 @@ def _print_split(evaluation: Evaluation, console: Console) -> None:
 
 
 def _print_notes(evaluation: Evaluation, console: Console) -> None:
-    results = (result for task in evaluation.tasks for result in task.results)
+    tasks = [evaluation.replay, *evaluation.tasks]
+    results = (result for task in tasks if task for result in task.results)
     limits = dict.fromkeys(
         f"* {result.model} was {result.note}." for result in results if result.note
     )

@@ -9,10 +9,12 @@ from nextpick_training.data.split import Method
 
 CUTOFFS = (5, 10, 20)
 MAIN_K = CUTOFFS[-1]
+REPLAY_K = 10
+LIVE_POPULARITY, LIVE_RULES = "live popularity", "live rules"
 FEWEST_TO_JUDGE = 30
 TOLERATED_SHORTFALL = 0.05
 
-TaskName = Literal["new", "repeats", "carts"]
+TaskName = Literal["replay", "new", "repeats", "carts"]
 Chosen = dict[str, int | float | str]
 
 
@@ -58,12 +60,33 @@ class Task(BaseModel):
 
     name: TaskName
     title: str
-    lists: int = Field(description="How many users or carts were measured.")
+    lists: int = Field(description="How many users, carts or picks were measured.")
     popularity_bias: float = Field(description="That of the held-out events themselves.")
     results: list[Result]
 
     def result(self, model: str) -> Result | None:
         return next((result for result in self.results if result.model == model), None)
+
+
+class Period(BaseModel):
+    """A replay's picks within some hours since training."""
+
+    first_hour: float
+    last_hour: float
+    lists: int
+    ndcg: dict[str, Estimate] = Field(description="At 10, by model.")
+
+
+class Replayed(Task):
+    """The held-out events played in order, with a list asked for before some of them."""
+
+    steps: int
+    unknown_users: float = Field(description="The share of the picks by users with no past.")
+    unseen_items: float = Field(description="The share of the picks of items with no past.")
+    over_live_popularity: dict[str, Estimate] = Field(
+        description="Each model's nDCG@10 less that of live popularity, paired list by list."
+    )
+    periods: list[Period] = Field(description="In order of time, and none empty.")
 
 
 class HeldOut(BaseModel):
@@ -77,13 +100,23 @@ class HeldOut(BaseModel):
 class Evaluation(BaseModel):
     format: Literal[1] = 1
     split: HeldOut
-    tasks: list[Task] = Field(description="Those that the log has targets for; at least one.")
+    replay: Replayed | None = Field(default=None, description="Of a split by date.")
+    tasks: list[Task] = Field(description="Those that the log has targets for.")
     notes: list[str] = Field(default=[], description="What was left out, and why.")
 
     def clearly_worse_than_trending(self, model: str) -> bool:
-        """Whether, on the first task, the whole interval is more than 5% below trending."""
-        task = self.tasks[0]
-        ours, trending = task.result(model), task.result("trending")
-        if not (ours and trending and ours.over_trending) or task.lists < FEWEST_TO_JUDGE:
+        """Whether the whole interval is more than 5% below the list of what is popular now.
+
+        That is live popularity on the replay or, without enough of one, trending on the first task.
+        """
+        if (replay := self.replay) and replay.lists >= FEWEST_TO_JUDGE:
+            gap, rival = replay.over_live_popularity.get(model), replay.result(LIVE_POPULARITY)
+            return _is_short(gap, rival, REPLAY_K)
+        if not self.tasks or (task := self.tasks[0]).lists < FEWEST_TO_JUDGE:
             return False
-        return ours.over_trending.high < -TOLERATED_SHORTFALL * trending.ndcg[MAIN_K].mean
+        ours = task.result(model)
+        return _is_short(ours.over_trending if ours else None, task.result("trending"), MAIN_K)
+
+
+def _is_short(gap: Estimate | None, rival: Result | None, k: int) -> bool:
+    return bool(gap and rival and gap.high < -TOLERATED_SHORTFALL * rival.ndcg[k].mean)

@@ -62,7 +62,7 @@ def held_out_users(
 ) -> EvaluationSet:
     """Each user's past, with later likings as targets. Past `max_users`, a fixed sample."""
     targets = split.targets(repeats)
-    users = _sample(np.flatnonzero(np.diff(targets.indptr)), max_users)
+    users = fixed_sample(np.flatnonzero(np.diff(targets.indptr)), max_users)
     histories = [split.past.histories[user] for user in users.tolist()]
     excluded = [NO_ROWS if repeats else history.items for history in histories]
     counts = Counts(split.past.window, NO_PICKS) if split.method == "future" else None
@@ -82,7 +82,7 @@ def held_out_carts(
     cells = np.ones(keep.sum(), np.bool_), (future.order[keep], future.item[keep])
     orders = sparse.csr_array(cells, shape=(future.order.max(initial=0) + 1, future.n_items))
     chosen = np.flatnonzero(np.diff(orders.indptr) >= 2).repeat(draws)
-    rest, random, carts = orders[_sample(chosen, max_carts)], np.random.default_rng(size), []
+    rest, random, carts = orders[fixed_sample(chosen, max_carts)], np.random.default_rng(size), []
     for start, end in zip(rest.indptr[:-1], rest.indptr[1:], strict=True):
         given = start + random.choice(end - start, min(size, (end - start) // 2), replace=False)
         carts.append(rest.indices[given].astype(np.int32))
@@ -98,7 +98,7 @@ def known_items(past: Interactions) -> EligibleSet:
     return EligibleSet(np.bincount(past.item, minlength=past.n_items) > 0)
 
 
-def _sample(rows: Ints, most: int | None) -> Ints:
+def fixed_sample(rows: Ints, most: int | None) -> Ints:
     if most is None or len(rows) <= most:
         return rows
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))

@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 
 import numpy as np
 from scipy.special import stdtrit
 
-from nextpick.arrays import Floats, Mask, best_first, distinct
+from nextpick.arrays import Floats, Ints, Mask, best_first, distinct, totals
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import Split
 from nextpick_training.evaluation.metrics import QueryMetrics
@@ -25,6 +26,7 @@ from nextpick_training.evaluation.report import (
 from nextpick_training.evaluation.sets import EvaluationSet
 
 TITLES: Mapping[TaskName, str] = {
+    "replay": "The next pick, replayed",
     "new": "Items new to the user",
     "repeats": "With repeats allowed",
     "carts": "The rest of an order",
@@ -45,13 +47,17 @@ class Entry:
     note: str | None = None
 
 
-def estimate(values: Floats, lowest: float = 0.0) -> Estimate:
+def estimate(values: Floats, lowest: float = 0.0, users: Ints | None = None) -> Estimate:
     """Student's interval for the mean of values that lie between `lowest` and 1.
 
-    Values that are all at one end have no spread to go by, and get the rule of three.
+    The values of one of `users` are not independent, so their errors are summed first. Values that
+    are all at one end have no spread to go by, and get the rule of three.
     """
-    count, mean = len(values), values.mean()
-    reach = stdtrit(count - 1, 0.975) * values.std(ddof=1) / count**0.5 if count > 1 else np.inf
+    mean = values.mean()
+    errors = values - mean if users is None else totals(users, values - mean)[1]
+    count, reach = len(errors), np.inf
+    if count > 1:
+        reach = stdtrit(count - 1, 0.975) * errors.std(ddof=1) * count**0.5 / len(values)
     if mean in (lowest, 1):
         reach = 3 / count
     low, high = max(mean - reach, lowest), min(mean + reach, 1)
@@ -66,11 +72,17 @@ def activity_groups(queries: EvaluationSet) -> dict[str, Mask]:
 
 
 def summarise(
-    name: TaskName, queries: EvaluationSet, entries: Sequence[Entry], past: Interactions
+    name: TaskName,
+    queries: EvaluationSet,
+    entries: Sequence[Entry],
+    past: Interactions,
+    users: Ints | None = None,
 ) -> Task:
+    """`users` says whose each query is, if some have several."""
     size = int(queries.eligible.mask.sum())
     popular = best_first(past.popularity.users(), max(size // 10, 1))
-    groups = {} if name == "carts" else activity_groups(queries)
+    interval = partial(estimate, users=users)
+    groups = activity_groups(queries) if name in ("new", "repeats") else {}
     trending = next((entry.per_query for entry in entries if entry.model == "trending"), None)
 
     def result(entry: Entry) -> Result:
@@ -80,13 +92,13 @@ def summarise(
         return Result(
             model=entry.model,
             baseline=entry.baseline,
-            recall={k: estimate(per_query.recall(k)) for k in CUTOFFS},
-            ndcg={k: estimate(per_query.ndcg(k)) for k in CUTOFFS},
-            hit_rate={k: estimate(per_query.hit_rate(k)) for k in CUTOFFS},
+            recall={k: interval(per_query.recall(k)) for k in CUTOFFS},
+            ndcg={k: interval(per_query.ndcg(k)) for k in CUTOFFS},
+            hit_rate={k: interval(per_query.hit_rate(k)) for k in CUTOFFS},
             groups=[_group(label, members, per_query) for label, members in groups.items()],
             coverage=len(distinct(shown)) / size,
             popularity_bias=np.isin(shown, popular).sum() / max(len(shown), 1),
-            over_trending=trending and estimate(per_query.ndcg(MAIN_K) - trending.ndcg(MAIN_K), -1),
+            over_trending=trending and interval(per_query.ndcg(MAIN_K) - trending.ndcg(MAIN_K), -1),
             settings=entry.settings,
             note=entry.note,
         )
