@@ -1,10 +1,15 @@
 """`nextpick events`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
+from nextpick.bundle.format import read_manifest
+from nextpick.bundle.repository import bundle_folder
+from nextpick.data.events import Weights
+from nextpick.errors import NextpickError
 from nextpick_cli.flags import POSITIONAL
 from nextpick_cli.sources import shop_store
 from nextpick_service.settings import StoreSettings
@@ -26,7 +31,15 @@ def run(options: Options) -> None:
     from nextpick_service.jobs.archive import archive_events
 
     store = shop_store(options) or options.store
-    archived = archive_events(store, options.file, trim=options.trim)
+    archived = archive_events(store, options.file, trim=options.trim, weights=_weights(options))
     print(f"{options.file} holds {archived.events:,} events.")
     if options.trim:
         print(f"Removed {archived.trimmed:,} entries from the store's log.")
+
+
+def _weights(options: Options) -> Weights:
+    """The current model's. A store can be archived where there is none."""
+    with suppress(NextpickError):
+        card = read_manifest(bundle_folder(options.models)).card
+        return Weights(card.top_rating, card.weights)
+    return Weights()

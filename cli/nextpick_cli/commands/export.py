@@ -15,7 +15,7 @@ from nextpick.queries import Personal, Query, Similar, Together
 from nextpick.recommender import Recommender
 from nextpick_cli.flags import POSITIONAL
 from nextpick_cli.sources import shop_store
-from nextpick_service.jobs.offline import apply_item_changes, personal_queries
+from nextpick_service.jobs.offline import catch_up, personal_queries
 from nextpick_service.settings import StoreSettings
 
 BATCH = 256
@@ -28,7 +28,7 @@ Batch = tuple[list[str], Sequence[Query]]
 class Options(StoreSettings):
     """Write every user's or item's list to a file, one row for each listed item.
 
-    The lists obey the store's erasures, live clicks and catalogue changes.
+    The lists obey the store's erasures, live clicks, crowd and catalogue changes.
     """
 
     file: Annotated[Path, POSITIONAL] = Field(
@@ -78,7 +78,7 @@ def _item_queries(
     recommender: Recommender, store: str | None, wanted: RecommendOptions, kind: str
 ) -> Iterator[Batch]:
     if store:
-        apply_item_changes(store, recommender)
+        catch_up(store, recommender)
     catalogue = recommender.catalogue
     for items in batched(map(catalogue.id, range(len(catalogue))), BATCH):
         yield (

@@ -42,8 +42,8 @@ class Picks(NamedTuple):
         columns: list[Any] = [column[places] for column in self]
         return Picks(*columns)
 
-    def joined(self, later: "Picks") -> "Picks":
-        columns: list[Any] = [np.append(*both) for both in zip(self, later, strict=True)]
+    def joined(self, *later: "Picks") -> "Picks":
+        columns: list[Any] = [np.concatenate(parts) for parts in zip(self, *later, strict=True)]
         return Picks(*columns)
 
     def latest(self) -> "Picks":

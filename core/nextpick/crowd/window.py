@@ -1,7 +1,7 @@
 """A model's view of the crowd: the bundle's picks, and the live ones that it is told of by id."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from nextpick.crowd.counts import Counts
 from nextpick.crowd.picks import NO_PICKS, Picks, key
 from nextpick.data.catalogue import Catalogue
 from nextpick.data.events import FEWEST_USERS
-from nextpick.data.owners import Merge
+from nextpick.data.owners import CLOCK_LEAD, Merge
 
 
 class CrowdEvent(NamedTuple):
@@ -23,6 +23,10 @@ class CrowdEvent(NamedTuple):
     order: str | None = None
 
 
+Weighed: TypeAlias = tuple[str, str, float, float, str | None]
+"""A `CrowdEvent`, or a plain tuple of its fields, which is quicker to make."""
+
+
 class Window:
     """Holds at most `WINDOW` live picks. Telling it the same thing twice changes nothing.
 
@@ -31,13 +35,13 @@ class Window:
 
     def __init__(self, trained: Picks, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
-        self._trained, self._live = trained, NO_PICKS
+        self._live = NO_PICKS
+        self._noted: list[Picks] = []
         self._newcomers: dict[str, int] = {}
-        order = _pairs(trained).argsort()
-        self._trained_pairs, self._trained_times = _pairs(trained)[order], trained.time[order]
+        self._set_trained(trained)
 
-    def add(self, events: Iterable[CrowdEvent]) -> None:
-        """Take in events, in any order. Those that the bundle holds are passed over."""
+    def note(self, events: Iterable[Weighed]) -> None:
+        """Hold events for the next `add`. At one time, they precede those noted so far."""
         number = self._number
         picks = Picks.of(
             [
@@ -46,16 +50,23 @@ class Window:
                 if weight > 0 or weight < 0
             ]
         )
-        places, held = locate(self._trained_pairs, _pairs(picks))
-        held[held] = picks.time[held] <= self._trained_times[places] + 5e-4
-        self._live = self._live.joined(picks.at(~held)).latest()
+        self._noted.append(picks)
+
+    def add(self, events: Iterable[Weighed]) -> None:
+        """Take in events, in any order. Those that the bundle holds are passed over."""
+        self.note(events)
+        noted, self._noted = self._noted, []
+        self._live = self._live.joined(self._unheld(NO_PICKS.joined(*noted[::-1]))).latest()
         self._renumber()
 
     def hand_over(self, handovers: Sequence[Merge]) -> None:
-        """Carry out merges, in order. A merge into the empty id is an erasure."""
-        self._trained = _handed_over(self._trained, handovers)
-        self._live = _handed_over(self._live, handovers).latest()
-        self._renumber()
+        """Carry out merges, in order, before an `add`. One into the empty id is an erasure."""
+        ends = [(key(user), key(visitor), time) for user, visitor, time in handovers]
+        # A log in local time may date an event after its erasure.
+        leading = [(user, visitor, time + CLOCK_LEAD * (not user)) for user, visitor, time in ends]
+        if (trained := _handed_over(self._trained, leading)) is not self._trained:
+            self._set_trained(trained)
+        self._live = self._unheld(_handed_over(self._live, ends))
 
     def wanted(self) -> list[str]:
         """The ids outside the bundle that enough users like for them to be listed."""
@@ -68,6 +79,16 @@ class Window:
         rows = np.fromiter(map(self._catalogue.row, self._newcomers), np.int64)
         live = self._with_newcomers(rows)
         return Counts(self._trained, live.at(live.item >= 0))
+
+    def _set_trained(self, trained: Picks) -> None:
+        order = np.lexsort((-trained.time, pairs := _pairs(trained)))
+        self._trained = trained
+        self._trained_pairs, self._trained_times = pairs[order], trained.time[order]
+
+    def _unheld(self, picks: Picks) -> Picks:
+        places, held = locate(self._trained_pairs, _pairs(picks))
+        held[held] = picks.time[held] <= self._trained_times[places] + 5e-4
+        return picks.at(~held)
 
     def _number(self, item: str) -> int:
         catalogue = self._catalogue
@@ -91,13 +112,18 @@ class Window:
 
 
 def _pairs(picks: Picks) -> Ints:
-    return picks.user << 30 | picks.item
+    """A bundle has numbers in place of its guests' keys, so a guest's pick is known by its time."""
+    guests = (picks.user < 1 << 32) | (picks.user == picks.order)
+    milliseconds = (picks.time * 1000).round().astype(np.int64) & 0xFFFFFFFF
+    return np.where(guests, milliseconds, picks.user) << 30 | picks.item
 
 
-def _handed_over(picks: Picks, handovers: Sequence[Merge]) -> Picks:
+def _handed_over(picks: Picks, ends: Sequence[tuple[int, int, float]]) -> Picks:
+    """The same object, if none of the picks is concerned."""
     users = picks.user.copy()
-    ends = [(key(user), key(visitor), time) for user, visitor, time in handovers]
     concerned = np.flatnonzero(np.isin(users, [visitor for _, visitor, _ in ends]))
+    if not len(concerned):
+        return picks
     held: dict[int, list[int]] = {}
     for place, user in zip(concerned.tolist(), users[concerned].tolist(), strict=True):
         held.setdefault(user, []).append(place)

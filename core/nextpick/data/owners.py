@@ -63,6 +63,14 @@ class Owners:
         """Whether any of a user's events may have changed hands."""
         return user in self._handovers
 
+    def add(self, merge: Merge) -> bool:
+        """Take in a merge, and say whether it is new. An erasure must be in `erasures` too."""
+        timeline, handover = self._handovers[merge.visitor], (merge.time, merge.user)
+        place = bisect_left(timeline, handover)
+        if is_new := handover not in timeline[place : place + 1]:
+            timeline.insert(place, handover)
+        return is_new
+
     def of(self, user: str, time: float) -> str | None:
         """Who now holds what `user` did at `time`, or None if it was erased.
 

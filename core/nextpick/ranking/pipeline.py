@@ -1,6 +1,7 @@
 """From queries to lists: build each history, rank, apply the rules, then page and explain."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from threading import Lock
 
@@ -10,7 +11,7 @@ from nextpick.arrays import part
 from nextpick.bundle.format import Bundle
 from nextpick.crowd.counts import Counts
 from nextpick.crowd.picks import Picks
-from nextpick.crowd.window import CrowdEvent, Window
+from nextpick.crowd.window import Weighed, Window
 from nextpick.data.catalogue import Catalogue
 from nextpick.data.events import Weights
 from nextpick.data.items import ItemChange
@@ -55,16 +56,21 @@ class Pipeline:
         ranked = self._stages.rank(plans, counts)
         return [self._page(query, plans[i], ranked[i], counts) for i, query in enumerate(queries)]
 
-    def observe(self, events: Iterable[CrowdEvent] = (), handovers: Sequence[Merge] = ()) -> None:
-        """Count the crowd again, for all later queries, with more events and then with merges.
+    def note(self, events: Iterable[Weighed]) -> None:
+        """Hold events, compactly, for the next `observe`. They precede those noted so far."""
+        with self._window_lock:
+            self._window.note(events)
+
+    def observe(self, events: Iterable[Weighed] = (), handovers: Sequence[Merge] = ()) -> None:
+        """Count the crowd again, for all later queries, with merges and then with more events.
 
         A merge into the empty id is an erasure. This takes tens of milliseconds, however few the
         events, and does not hold up queries.
         """
         with self._window_lock:
-            self._window.add(events)
             if handovers:
                 self._window.hand_over(handovers)
+            self._window.add(events)
             if not self.card.closed_catalogue:
                 wanted = self._window.wanted()
                 with self._catalogue_lock:
@@ -103,6 +109,12 @@ class Pipeline:
         """Add items or change them, for all later queries."""
         with self._catalogue_lock:
             self.catalogue.update(changes)
+
+    @contextmanager
+    def steady_catalogue(self) -> Iterator[Catalogue]:
+        """The catalogue, to which the crowd adds no item meanwhile."""
+        with self._catalogue_lock:
+            yield self.catalogue
 
     def _plan(self, query: Query, counts: Counts) -> Plan:
         options, kind = query.options, KINDS[type(query)]

@@ -2,6 +2,7 @@
 
 import asyncio
 import csv
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from hashlib import blake2b
@@ -13,19 +14,22 @@ import numpy as np
 import orjson
 from filelock import FileLock
 
+from nextpick.data.events import Weights
 from nextpick.data.items import ItemChange
 from nextpick.data.owners import Owners
 from nextpick.data.tables import Rows, batched, read_table, write_table
 from nextpick.disk import scratch_folder
 from nextpick.errors import NextpickError
 from nextpick_service.runtime.mirror import Mirror
-from nextpick_service.storage import open_store, records
-from nextpick_service.storage.base import EVENT, Store
+from nextpick_service.storage import open_store, records, tail
+from nextpick_service.storage.base import EVENT, LOG, TRIMMED, Record, Store, StoreError
 from nextpick_service.storage.records import EventRecord
 
 COLUMNS = dict.fromkeys(EventRecord._fields, str) | {"value": float}
 DIGEST = np.dtype("S12")
 """All that stays in memory of an event of the log."""
+
+log = logging.getLogger("nextpick")
 
 
 class Archived(NamedTuple):
@@ -64,16 +68,19 @@ def snapshot(store: str, path: Path) -> Snapshot:
         return asyncio.run(run(scratch))
 
 
-def archive_events(store: str, path: Path, *, trim: bool = False) -> Archived:
+def archive_events(
+    store: str, path: Path, *, trim: bool = False, weights: Weights | None = None
+) -> Archived:
     """Add the log to the CSV or Parquet file at `path`, each event once.
 
     The file keeps what it held, except the events of erased users. With `trim`, what is then
-    on disk is removed from the store, which first notes where it went.
+    on disk is removed from the store, which first notes where it went, and sets aside the latest
+    events that count by the served model's `weights`.
     """
-    return asyncio.run(_archive(store, path.resolve(), trim))
+    return asyncio.run(_archive(store, path.resolve(), trim, weights or Weights()))
 
 
-async def _archive(address: str, path: Path, trim: bool) -> Archived:
+async def _archive(address: str, path: Path, trim: bool, weights: Weights) -> Archived:
     async with open_store(address) as store:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name(f".{path.name}.lock")), scratch_folder(path.parent) as scratch:
@@ -82,9 +89,27 @@ async def _archive(address: str, path: Path, trim: bool) -> Archived:
             for places in _load(scratch / "places") if trim else ():
                 if not trimmed:
                     await mirror.note_archive(str(path))
+                    await _set_aside(store, weights, scratch)
                 await store.drop(places)
                 trimmed += len(places)
+            if trimmed:  # An erasure may have passed before its events were set aside.
+                await tail.purge(store, TRIMMED, (await _read_state(store))[1])
         return Archived(count, trimmed)
+
+
+async def _set_aside(store: Store, weights: Weights, scratch: Path) -> None:
+    """Copy the log's tail, oldest first, to where a new worker finds it after the trim."""
+    files: list[Path] = []
+    async for page in tail.Tail(store, weights).pages(LOG, {}, await store.ends([LOG])):
+        if page.rows:
+            files.append(scratch / f"page{len(files)}")
+            files[-1].write_bytes(orjson.dumps([(user, r.decode()) for user, r in page.rows]))
+    try:
+        for rows in chain(*map(_load, reversed(files))):
+            kept = [Record(EVENT, user, value.encode()) for user, value in rows]
+            await store.push(TRIMMED, kept, tail.MOST_TAKEN)
+    except StoreError as error:  # A full store is what a trim is for.
+        log.warning("A restart before the next training will count less of the crowd. %s", error)
 
 
 async def _read_state(store: Store) -> tuple[Mirror, Owners]:

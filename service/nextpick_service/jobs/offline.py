@@ -14,8 +14,8 @@ from nextpick_service.storage import open_store
 from nextpick_service.storage.base import PAGE, Store
 
 
-def apply_item_changes(store: str, recommender: Recommender) -> None:
-    """Add, change and withdraw the recommender's items as the shop has."""
+def catch_up(store: str, recommender: Recommender) -> None:
+    """Give the recommender the shop's item changes, and its crowd."""
     with _live(store, recommender):
         pass
 
@@ -25,7 +25,7 @@ def personal_queries(
 ) -> Iterator[tuple[list[str], list[Personal]]]:
     """Batches of users and their queries: the bundle's users, then those only in the store.
 
-    Item changes are applied first. An erased user is left out unless they have been back since.
+    It catches up first. An erased user is left out unless they have been back since.
     """
     with _live(store, recommender) as (runner, opened, model):
         active = runner.run(opened.users())
@@ -53,8 +53,9 @@ def _live(
         try:
             mirror = Mirror(store)
             runner.run(mirror.refresh())
-            model = LiveModel(recommender, mirror)
+            model = LiveModel(recommender, store, mirror)
             model.catch_up()
+            runner.run(model.follower.catch_up())
             yield runner, store, model
         finally:
             runner.run(stack.aclose())

@@ -5,6 +5,7 @@ import gc
 import logging
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from nextpick.bundle.format import load_bundle
@@ -15,7 +16,9 @@ from nextpick.errors import BundleError
 from nextpick.options import RecommendOptions
 from nextpick.queries import Personal
 from nextpick.recommender import Recommender
+from nextpick_service.runtime.follower import LOOK, Follower
 from nextpick_service.runtime.mirror import Mirror
+from nextpick_service.storage.base import Store, StoreError
 from nextpick_service.storage.recent import Recent, unpack
 
 WATCH = 0.5
@@ -27,10 +30,11 @@ log = logging.getLogger("nextpick")
 
 
 class LiveModel:
-    """A bundle's recommender, with the store's item changes and erasures laid over it."""
+    """A bundle's recommender, with the store's item changes, erasures and crowd laid over it."""
 
-    def __init__(self, recommender: Recommender, mirror: Mirror) -> None:
+    def __init__(self, recommender: Recommender, store: Store, mirror: Mirror) -> None:
         self.recommender = recommender
+        self.follower = Follower(recommender, store, mirror)
         self.version = recommender.card.version
         self._mirror = mirror
         self._item_edits = 0
@@ -41,8 +45,10 @@ class LiveModel:
             self._update(self._take_changes())
 
     async def catch_up_aside(self) -> None:
-        """Do that in a thread. It is for a model that is not served yet, and has them all to do."""
+        """Do that in a thread, and count the crowd. It is for a model that is not served yet."""
         await asyncio.to_thread(self._update, self._take_changes())
+        with suppress(StoreError):  # A rollback does not wait for a store that is down.
+            await self.follower.catch_up()
 
     def trained_user(self, user: str | None) -> str | None:
         """`user`, unless that names nobody, or the bundle may hold erased events of theirs."""
@@ -84,10 +90,11 @@ class LiveModel:
 class ModelSlot:
     """Holds the models. Each worker watches the models folder's `current` pointer for itself."""
 
-    def __init__(self, models: Path, mirror: Mirror) -> None:
+    def __init__(self, models: Path, store: Store, mirror: Mirror) -> None:
         self.refusal: str | None = None
         """Why the current version is not the one served, if it is not."""
         self._repository = ModelRepository(models)
+        self._store = store
         self._mirror = mirror
         self._pinned: dict[str, LiveModel] = {}
         self._current = self._first()
@@ -111,13 +118,12 @@ class ModelSlot:
         _collect_soon()
 
     async def follow(self) -> None:
-        """Swap in each version that becomes current, and keep idle models from falling behind."""
+        """Swap in each version that becomes current."""
         refused, looks = None, 0
         while True:
             await asyncio.sleep(WATCH)
             looks += 1
             try:
-                self._catch_up()
                 version = self._repository.current_folder().name
                 if version == self._served:
                     self._note(None)
@@ -128,10 +134,22 @@ class ModelSlot:
             except Exception as error:
                 self._note(error)
 
-    def _catch_up(self) -> None:
-        """Not a loop in `follow`, whose variable would keep a dropped model from the collector."""
-        for model in (self._current, *self._pinned.values()):
-            model.catch_up()
+    async def follow_store(self) -> None:
+        """Keep every model up with the item changes and the crowd."""
+        while True:
+            await asyncio.sleep(LOOK)
+            await self._catch_up()
+
+    async def _catch_up(self) -> None:
+        """Apart from the loop, where a variable would keep a dropped model from the collector."""
+        for model in {self._current, *self._pinned.values()}:
+            try:
+                model.catch_up()
+                await model.follower.catch_up(patient=True)
+            except StoreError:  # The batcher tells of a store that is down.
+                pass
+            except Exception:
+                log.exception("Model %s cannot follow the store.", model.version)
 
     def _first(self) -> LiveModel:
         """The current version or, if that is refused, the newest one before it that is not."""
@@ -144,7 +162,7 @@ class ModelSlot:
             else:
                 self._served = version
                 self._note(refusals[0] if refusals else None)
-                return LiveModel(recommender, self._mirror)
+                return LiveModel(recommender, self._store, self._mirror)
         raise refusals[0]
 
     def _held(self, version: str) -> LiveModel | None:
@@ -153,7 +171,7 @@ class ModelSlot:
     async def _open(self, version: str) -> LiveModel:
         if not (model := self._held(version)):
             recommender = await asyncio.to_thread(_load, self._repository.root / version)
-            model = LiveModel(recommender, self._mirror)
+            model = LiveModel(recommender, self._store, self._mirror)
             await model.catch_up_aside()
         return model
 

@@ -39,9 +39,9 @@ class LiveCatalogue:
         self._lag = lag
 
     async def search(self, text: str, categories: Sequence[str], page: slice) -> Found:
-        catalogue = (await self._current()).catalogue
-        among = catalogue.having(map(category_facet, categories)) if categories else None
-        rows, total = catalogue.search(text, among, page.stop)
+        with (await self._current()).steady_catalogue() as catalogue:
+            among = catalogue.having(map(category_facet, categories)) if categories else None
+            rows, total = catalogue.search(text, among, page.stop)
         return {"items": [catalogue.describe(row) for row in rows[page].tolist()], "total": total}
 
     async def describe(self, item: str) -> dict[str, Any]:
@@ -56,6 +56,8 @@ class LiveCatalogue:
     async def patch(self, items: Sequence[tuple[str, Item]]) -> Changed:
         """Change some fields of those items that are known."""
         row = (await self._current()).catalogue.row
+        if any(row(item) < 0 for item, _ in items):  # Another worker may be listing it already.
+            await self._models.get().follower.catch_up()
         edits = [(i, ItemChange(fields, replace=False)) for i, fields in items if row(i) >= 0]
         unknown = [item for item, _ in items if row(item) < 0]
         await self._change(edits)

@@ -10,8 +10,8 @@ from collections.abc import Collection
 from nextpick.data.events import Weights
 from nextpick.data.owners import Merge, Owners
 from nextpick_service.runtime.mirror import Mirror
-from nextpick_service.storage import recent, records
-from nextpick_service.storage.base import EVENT, PAGE, Store
+from nextpick_service.storage import recent, tail
+from nextpick_service.storage.base import LOG, MERGES, PAGE, TRIMMED, Store
 
 
 async def erase(store: Store, mirror: Mirror, weights: Weights, user: str, time: float) -> None:
@@ -30,9 +30,8 @@ async def erase(store: Store, mirror: Mirror, weights: Weights, user: str, time:
         await mirror.erase(recorded := times)
         await store.fence(mirror.revision)
     await compact_recent(store, mirror, weights, times)
-    async for page in store.log(users=times):
-        events = {r.place: records.decode_event(r.user, r.value) for r in page if r.kind == EVENT}
-        await store.drop([at for at, e in events.items() if not owners.of(e.user, e.time)])
+    for stream in (LOG, TRIMMED, MERGES):
+        await tail.purge(store, stream, owners, times)
     await store.drop_merges(spent)
 
 

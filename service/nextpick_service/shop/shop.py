@@ -39,7 +39,7 @@ class Shop:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._watch = StoreWatch(store)
         self._mirror = mirror = Mirror(store)
-        self._models = models = ModelSlot(settings.models, mirror)
+        self._models = models = ModelSlot(settings.models, store, mirror)
         self._batcher = batcher = StoreBatcher(store, mirror)
         # A withdrawal or an erasure waits until idle workers have polled, so that they honour it
         # even if the store dies next.
@@ -54,8 +54,9 @@ class Shop:
         await self._mirror.refresh()
         with suppress(StoreError):  # Lists can be served from a store that refuses writes.
             await self._mirror.restore()
-        self._models.get()
-        jobs = self._batcher.run(), self._batcher.poll(), self._watch.run(), self._models.follow()
+        await self._models.get().follower.catch_up()
+        jobs = [self._batcher.run(), self._batcher.poll(), self._watch.run()]
+        jobs += self._models.follow(), self._models.follow_store()
         tasks = [asyncio.create_task(job) for job in jobs]
         try:
             yield
@@ -83,6 +84,7 @@ class Shop:
         age = datetime.now(UTC) - self.model_card().created
         metrics.MODEL_AGE.set(age.total_seconds())
         metrics.MODEL_REFUSED.set(self._models.refusal is not None)
+        metrics.CROWD_LAG.set(self._models.get().follower.lag)
         metrics.STORE_UP.set(up := await self._batcher.read() is not None)
         status = await self._watch.status()
         metrics.LOG_EVENTS.set(status.log_size)

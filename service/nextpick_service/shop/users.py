@@ -15,8 +15,8 @@ from nextpick_service.runtime.mirror import Mirror
 from nextpick_service.runtime.model_slot import ModelSlot
 from nextpick_service.runtime.store_batcher import StoreBatcher
 from nextpick_service.shop.erasure import compact_recent, erase
-from nextpick_service.storage import recent, records
-from nextpick_service.storage.base import REPEAT, STALE, Append, Store, StoreError
+from nextpick_service.storage import recent, records, tail
+from nextpick_service.storage.base import MERGES, REPEAT, STALE, Append, Store, StoreError
 from nextpick_service.telemetry import metrics
 
 
@@ -104,6 +104,8 @@ class Users:
                 break
         if packed:
             await self._store.rewrite(visitor, packed, b"")
+        if self._mirror.erased_until(visitor) >= time:  # That erasure may have missed the note.
+            await tail.purge(self._store, MERGES, Owners({visitor: [time]}), [visitor])
         await _outlast(time)
         return len(recent.unpack(moved, self._weights()).events)
 
@@ -129,6 +131,7 @@ class Users:
             if await self._store.add_merge(merge, self._mirror.known):
                 break
             await self._mirror.refresh()
+        await tail.note_merge(self._store, merge)
         if outdated := Owners(self._mirror.erasure_times(both), earlier).outdated_by(merge):
             await self._store.drop_merges([outdated])
         return merge.time

@@ -21,6 +21,10 @@ TIMEOUT = 2.0
 PAGE = 1000
 LOG, EVENT = "log", "event"
 """The event log's name among the streams, and the kind of the records that appends give it."""
+TRIMMED = "trimmed"
+"""The stream of the latest events that were trimmed from the log, and that the crowd counts."""
+MERGES, MERGE = "merges", "merge"
+"""The stream that tells of the latest merges, and the kind of its records."""
 LOG_FULL = "The event log is full. Archive it with `nextpick events FILE --trim`."
 REPEAT, STALE = -1, -2
 """Why an append was not stored: its key was known, or its sender has not seen the last erasure."""
@@ -29,6 +33,8 @@ Place: TypeAlias = tuple[int, int | str]
 """Where a record is: its shard, and its id in that shard's part of the stream."""
 Position: TypeAlias = Mapping[int, int | str]
 """How far a stream has been read: the `dict` of the places that were passed."""
+Row: TypeAlias = tuple[str, bytes]
+"""A record's user and value."""
 Party: TypeAlias = Literal["user", "visitor"]
 
 
@@ -91,6 +97,22 @@ class Record(NamedTuple):
     """Given by the store."""
 
 
+class End(NamedTuple):
+    """Of a shard's part of a stream. Dropping records changes neither figure."""
+
+    number: int
+    """Of the last record. Numbers are positive, and rise."""
+    added: int
+    """How many records there have been."""
+
+    def continues(self, earlier: "End") -> bool:
+        return self.number >= earlier.number and self.added >= earlier.added
+
+
+Ends: TypeAlias = Mapping[tuple[str, int], End]
+"""By stream and shard."""
+
+
 class Status(NamedTuple):
     """How full the log is, and why an append would now be refused, if it would."""
 
@@ -148,6 +170,16 @@ class Store(ABC):
         self, stream: str = LOG, after: Position | None = None, users: Collection[str] | None = None
     ) -> AsyncIterator[list[Record]]:
         """Pages of a stream, or of some users' part of it. Each user's records are in order."""
+
+    @abstractmethod
+    async def ends(self, streams: Sequence[str]) -> Ends:
+        """Where every shard's part of these streams now ends."""
+
+    @abstractmethod
+    def backwards(
+        self, stream: str, shard: int, kind: str, after: int, until: int
+    ) -> AsyncIterator[list[Row]]:
+        """Pages of the records of one kind between two `End` numbers, the newest record first."""
 
     @abstractmethod
     async def push(self, stream: str, records: Sequence[Record], cap: int) -> None:

@@ -36,6 +36,7 @@ def _gauge(name: str, text: str) -> Gauge:
 
 REQUEST_SECONDS = _histogram("request_seconds", "Time to answer.", "method", "route", "status")
 STORE_SECONDS = _histogram("store_seconds", "Time of a round trip to the store.")
+RECOUNT_SECONDS = _histogram("crowd_recount_seconds", "Time to count the crowd again.")
 _ANSWERS = _counter("answers", "Lists, by what made them.", "source")
 ANSWERS = {source: _ANSWERS.labels(source) for source in get_args(Source)}
 DEGRADED = _counter("degraded_answers", "Lists made without the store.")
@@ -44,6 +45,7 @@ MODEL_AGE = _gauge("model_age_seconds", "Time since the served model was trained
 MODEL_REFUSED = _gauge("model_refused", "1 if the current version could not be loaded.")
 STORE_UP = _gauge("store_up", "1 if the store answers.")
 STORE_WRITABLE = _gauge("store_writable", "1 if the store takes events.")
+CROWD_LAG = _gauge("crowd_lag_seconds", "How far the crowd's counts may be behind the log.")
 LOG_EVENTS = _gauge("log_events", "Entries in the store's log.")
 
 

@@ -25,8 +25,8 @@ def test_pinned_versions_are_held_beside_the_current_one_and_get_item_changes(tm
     models = tmp_path / "models"
     old, new = publish_planted(models), publish_planted(models, items=120)
 
-    async def check(mirror):
-        slot = ModelSlot(models, mirror)
+    async def check(store, mirror):
+        slot = ModelSlot(models, store, mirror)
         await withdraw(mirror, "i0")
         assert slot.get() is slot.get(new)
         with pytest.raises(BundleError, match="neither served nor pinned"):
@@ -59,6 +59,6 @@ def test_pinned_versions_are_held_beside_the_current_one_and_get_item_changes(tm
 
     async def run():
         async with open_store(str(tmp_path / "store.db"), create=True) as store:
-            await check(Mirror(store))
+            await check(store, Mirror(store))
 
     asyncio.run(run())

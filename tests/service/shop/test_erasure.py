@@ -14,7 +14,7 @@ from nextpick_service.runtime import store_batcher
 from nextpick_service.settings import Settings
 from nextpick_service.shop.shop import Shop
 from nextpick_service.storage import open_store
-from nextpick_service.storage.base import StoreError
+from nextpick_service.storage.base import LOG, StoreError
 from nextpick_service.storage.records import now
 from tests.support.stores import ROOMY, all_merges, whole_log
 from tests.support.traffic import archived
@@ -112,7 +112,7 @@ def test_a_long_chain_costs_one_pass_of_the_log(on_workers):
             await one.store.add_merge(Merge(user, visitor, now()), 0)
         one.store.log = Mock(wraps=one.store.log)
         await one.erase(names[-1])
-        assert one.store.log.call_count == 1
+        assert [call.args for call in one.store.log.mock_calls].count((LOG,)) == 1
         assert (await one.history("u1"), await one.stored()) == ([], set())
 
 

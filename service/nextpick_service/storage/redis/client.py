@@ -36,6 +36,7 @@ class Client:
         self.name = name
         self.is_cluster = isinstance(library, RedisCluster)
         self._library = library
+        library.set_response_callback("XREVRANGE", lambda reply, **_: reply)  # As `_own` gives it.
         self._own = None if self.is_cluster else library.connection_pool.make_connection()
         self._own_used = 0.0
 

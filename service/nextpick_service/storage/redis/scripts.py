@@ -104,6 +104,16 @@ for _, entry in ipairs(page) do
 end
 return {#page == tonumber(ARGV[2]) and page[#page][1] or '', found}
 """
+# KEYS: streams. It returns each one's last id, and how many entries it was ever given.
+ENDS = """
+local ends = {}
+for i, key in ipairs(KEYS) do
+  local list, info = redis.call('EXISTS', key) == 1 and redis.call('XINFO', 'STREAM', key) or {}, {}
+  for at = 1, #list, 2 do info[list[at]] = list[at + 1] end
+  ends[i] = {info['last-generated-id'] or '0-0', info['entries-added'] or 0}
+end
+return ends
+"""
 PUSH = """
 for i = 2, #ARGV, 3 do
   redis.call('XADD', KEYS[1], 'MAXLEN', ARGV[1], '*', 'user', ARGV[i + 1], ARGV[i], ARGV[i + 2])

@@ -121,6 +121,28 @@ class RedisStore(base.Store):
     ) -> AsyncIterator[list[Record]]:
         return self._pages(stream, after or {}, "", users)
 
+    async def ends(self, streams: Sequence[str]) -> base.Ends:
+        keys = ([_stream(shard, stream) for stream in streams] for shard in range(self._shards))
+        found = await asyncio.gather(*(self._run(scripts.ENDS, own) for own in keys))
+        return {
+            (stream, shard): base.End(_number(name), added)
+            for shard, ends in enumerate(found)
+            for stream, (name, added) in zip(streams, ends, strict=True)
+        }
+
+    async def backwards(
+        self, stream: str, shard: int, kind: str, after: int, until: int
+    ) -> AsyncIterator[list[base.Row]]:
+        """Not a script, which would cost Redis several times as much for every worker."""
+        key, kinds = _stream(shard, stream), (kind.encode(), b"entry")
+        while after < until and (
+            page := await self._client.command(
+                "XREVRANGE", key, _id(until), _id(after + 1), "COUNT", PAGE
+            )
+        ):
+            until = _number(page[-1][0]) - 1 if len(page) == PAGE else after
+            yield [(fields[1].decode(), fields[3]) for _, fields in page if fields[2] in kinds]
+
     async def push(self, stream: str, records: Sequence[Record], cap: int) -> None:
         room = math.ceil(cap / self._shards)
         for shard, indexes in self._by_shard(record.user for record in records).items():
@@ -231,6 +253,16 @@ class RedisStore(base.Store):
 
 def _stream(shard: int, name: str) -> str:
     return _key(shard, LOG if name == LOG else f"stream:{name}")
+
+
+def _number(name: bytes) -> int:
+    """An entry's id is two numbers of 64 bits."""
+    milliseconds, sequence = map(int, name.split(b"-"))
+    return milliseconds << 64 | sequence
+
+
+def _id(number: int) -> str:
+    return "{}-{}".format(*divmod(number, 1 << 64))
 
 
 def _members(merges: Iterable[Merge]) -> list[bytes]:

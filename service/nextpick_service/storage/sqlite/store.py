@@ -1,5 +1,6 @@
 """The store's queries in SQLite."""
 
+import asyncio
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Collection, Sequence
@@ -106,10 +107,25 @@ class SqliteStore(base.Store):
                 start = rows[-1][3]
                 yield [Record(kind, user, value, (0, place)) for kind, user, value, place in rows]
 
+    async def ends(self, streams: Sequence[str]) -> base.Ends:
+        last = dict(self._read("SELECT name, seq FROM sqlite_sequence"))
+        return {(stream, 0): base.End(*[last.get(_table(stream), 0)] * 2) for stream in streams}
+
+    async def backwards(
+        self, stream: str, shard: int, kind: str, after: int, until: int
+    ) -> AsyncIterator[list[base.Row]]:
+        query = f"""SELECT user, record, place FROM "{_table(stream)}"
+            WHERE kind = ? AND place > ? AND place <= ? ORDER BY place DESC LIMIT ?"""
+        while rows := self._read(query, kind, after, until, PAGE):
+            until = rows[-1][2] - 1
+            yield [row[:2] for row in rows]
+            await asyncio.sleep(0)  # These reads never wait, so requests would get no turn.
+
     async def push(self, stream: str, records: Sequence[Record], cap: int) -> None:
         def push(db: sqlite3.Connection) -> None:
             table = f'"{_table(stream)}"'
             db.execute(f"CREATE TABLE IF NOT EXISTS {table} {STREAM}")
+            db.execute(f'CREATE INDEX IF NOT EXISTS "{_table(stream)}_by_user" ON {table} (user)')
             rows = [record[:3] for record in records]
             db.executemany(f"INSERT INTO {table} (kind, user, record) VALUES (?, ?, ?)", rows)
             latest = f"SELECT max(place) FROM {table}"
