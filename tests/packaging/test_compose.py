@@ -146,7 +146,7 @@ def test_from_the_demo_to_a_shop_that_retrains(stack):
     orders = write_orders(stack.project / "my logs/orders.csv")
     orders.with_name("items.csv").write_text("item,title\ntea-1,Green tea\n")
     paths = {"NEXTPICK_LOG": "./my logs", "NEXTPICK_ITEMS": "./my logs/items.csv"}
-    stack.configure(**paths, NEXTPICK_RETRAIN_HOURS=0.0005)
+    stack.configure(**paths, NEXTPICK_TRAIN_FLAGS="--other-items list", NEXTPICK_RETRAIN_HOURS=5e-4)
     stack.trainer()
     stack.trainer()
     assert len(stack.shop.all()) == 1
