@@ -1,24 +1,54 @@
 """The public data sets under NEXTPICK_DATA, each cut as docs/evaluation.md describes."""
 
 import gzip
+import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import NO_ROWS, Ints, best_first
+from nextpick.arrays import Ints, best_first
+from nextpick.crowd.counts import Counts
+from nextpick.crowd.picks import NO_PICKS
 from nextpick.data.events import PURCHASE
 from nextpick.errors import NextpickError
+from nextpick.ranking.stages import Stages
 from nextpick.retrieval.retriever import Retriever
-from nextpick.retrieval.scan import Request
 from nextpick.scorers.base import Scorer
 from nextpick_training.data.interactions import Interactions
-from nextpick_training.data.split import DAY, Split, by_date
+from nextpick_training.data.replay import Replay
+from nextpick_training.data.split import DAY, Split, by_date, last_visit
+from nextpick_training.evaluation.questions import Questions
 from nextpick_training.evaluation.sets import EvaluationSet, held_out_carts, held_out_users
 from nextpick_training.ingest import ReadOptions, read_log
+
+RETAIL, GLOBO = "online-retail/online_retail.csv.gz", "globo/clicks.csv.gz"
+QUESTIONS = 3000
+
+
+class Schedule(NamedTuple):
+    """How a log's end is replayed."""
+
+    days: float
+    step_seconds: float
+
+    def split(self, log: Interactions) -> Split:
+        """Guests have no id to send events with, so the end is played without them."""
+        split = by_date(log, float(log.time.max() - self.days * DAY)).sealed()
+        future = split.future
+        return replace(split, future=future.where((future.user >= 0) & (future.weight > 0)))
+
+    def questions(self, split: Split, trained: int | None = None) -> Questions:
+        replay = Replay(split, trained)
+        return Questions(replay, replay.every(self.step_seconds), QUESTIONS)
+
+
+RETAIL_REPLAY, GLOBO_REPLAY = Schedule(14, 3600), Schedule(1, 300)
 
 
 def data_file(name: str) -> Path:
@@ -34,7 +64,7 @@ def retail() -> Interactions:
 
     A returned purchase still counts, or a return after the cut would show in the past.
     """
-    log, _ = read_log([data_file("online-retail/online_retail.csv.gz")])
+    log, _ = read_log([data_file(RETAIL)])
     return replace(log, weight=np.where(log.weight > 0, log.weight, np.float32(PURCHASE)))
 
 
@@ -110,10 +140,14 @@ class Sampled(EvaluationSet):
 
     offered: Sequence[Ints] = ()
 
-    def lists(self, scorer: Scorer, k: int) -> Ints:
-        retriever, lists = Retriever(scorer), np.full((len(self), k), -1, np.int32)
-        for row, history, offered in zip(lists, self.histories, self.offered, strict=True):
-            [scores] = retriever.score([Request(history, self.eligible, k, NO_ROWS)], offered)
+    def lists(self, model: Scorer | Stages, k: int) -> Ints:
+        counts, lists = Counts(NO_PICKS, NO_PICKS), np.full((len(self), k), -1, np.int32)
+        for row, request, offered in zip(lists, self.requests(k), self.offered, strict=True):
+            if isinstance(model, Scorer):
+                [scores] = Retriever(model).score([request], offered)
+            else:
+                ranker = model.plan(self.kind, request, counts).ranker
+                [[scores]] = ranker.score([request], offered, [counts])
             shown = np.append(np.where(offered == offered[-1], -1, offered)[:-1], offered[-1])
             row[:] = shown[best_first(scores, k)]
         return lists
@@ -152,6 +186,31 @@ def gowalla() -> Split:
     past = replace(past, clock="none", time=np.zeros(len(past)))
     pairs = [(user, item) for user, *items in _lines("gowalla/test.txt.gz") for item in items]
     return _followed_by(past, pairs)
+
+
+def globo() -> Interactions:
+    return read_log([data_file(GLOBO)])[0]
+
+
+def tafeng() -> Split:
+    """Grocery baskets in order, without dates. Each user's last is held out."""
+    with gzip.open(data_file("tafeng/tafeng_merged.json.gz")) as file:
+        users = json.load(file)
+    lines = (
+        f"{user},{user}-{number},{item}"
+        for user, baskets in users.items()
+        for number, basket in enumerate(baskets)
+        for item in basket
+    )
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "baskets.csv")).write_text("\n".join(["user,order,item", *lines]))
+        return last_visit(read_log([path])[0])
+
+
+def beauty() -> Split:
+    """Amazon Beauty's reviews in order, without dates. Each user's last is held out."""
+    log, _ = read_log([data_file("amazon-beauty/Beauty.txt.gz")], ReadOptions(layout="users"))
+    return last_visit(log)
 
 
 def _lines(name: str) -> list[list[str]]:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import datasets, quality
+from benchmarks import datasets, protocols, quality
 from benchmarks.tables import Rows, print_table
 from nextpick.data.history import History
 from nextpick.errors import NextpickError
@@ -100,7 +100,7 @@ def baselines(seeds: Seeds) -> Rows:
     yield "Tables 3 and 4, Figure 2", *RETAIL_HEADER
     yield _retail_row("NeuMF", seeds, model="neumf")
     for name, _, per_query in quality.baseline_metrics(
-        quality.paper(), ["popularity", "BPR", "SLIM"]
+        protocols.paper(), ["popularity", "BPR", "SLIM"]
     ):
         yield _row(name, [_retail_figures(per_query)])
 

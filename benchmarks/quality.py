@@ -6,119 +6,68 @@ NEXTPICK_DATA=DIR python -m benchmarks.quality
 import argparse
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from benchmarks import datasets
+from benchmarks.ablation import ablated
 from benchmarks.cold_items import recovered_neighbours
+from benchmarks.protocols import PROTOCOLS, Protocol, Row
+from nextpick.crowd.counts import Counts
+from nextpick.crowd.picks import NO_PICKS
 from nextpick.errors import NextpickError
 from nextpick_training import recipe
-from nextpick_training.data.interactions import Interactions
-from nextpick_training.data.split import Split, hold_out
 from nextpick_training.evaluation import baselines
 from nextpick_training.evaluation.compare import fit_and_measure, search
 from nextpick_training.evaluation.metrics import QueryMetrics, measure
 from nextpick_training.evaluation.printing import figure
-from nextpick_training.evaluation.sets import EvaluationSet, held_out_carts, held_out_users
-from nextpick_training.evaluation.summary import activity_groups
+from nextpick_training.evaluation.replay import live_baselines, served
+from nextpick_training.evaluation.summary import Entry, activity_groups
 from nextpick_training.settings import Settings
 
 METRICS = {"nDCG": QueryMetrics.ndcg, "Recall": QueryMetrics.recall, "HR": QueryMetrics.hit_rate}
-VALIDATION_USERS = 2000
+
+Measured = Iterator[tuple[str, Row, QueryMetrics]]
 
 
-class Row(NamedTuple):
-    """A line of the table."""
-
-    name: str
-    metrics: Sequence[str]
-    k: int
-    queries: EvaluationSet
-    validation: EvaluationSet
-    """A set of the same kind within the past, on which baselines choose their settings."""
-    carts: bool = False
-
-
-@dataclass(frozen=True)
-class Protocol:
-    past: Interactions
-    """What the baselines learn from."""
-    inner: Split
-    rows: Sequence[Row]
-    raw_past: Interactions | None = None
-    """What the default model learns from, if that is more."""
-
-
-def retail() -> Protocol:
-    split = datasets.retail_future(guests=False)
-    inner = hold_out(split.past)
-    rows = []
-    for name, repeats in (("new", False), ("repeats", True)):
-        users = held_out_users(split, repeats), held_out_users(inner, repeats)
-        rows.append(Row(f"Retail future, {name}", ["nDCG"], 20, *users))
-    for size in (1, 5):
-        carts = datasets.retail_carts(size), held_out_carts(inner, size)
-        rows.append(Row(f"Retail cart of {size}", ["nDCG"], 10, *carts, carts=True))
-    return Protocol(split.past, inner, rows, datasets.retail_future().past)
-
-
-def movielens() -> Protocol:
-    split = datasets.movielens()
-    inner = hold_out(split.past)
-    validation = held_out_users(inner, max_users=VALIDATION_USERS)
-    sampled = datasets.movielens_sampled(), datasets.among_negatives(validation)
-    rows = [
-        Row("ML-1M next item", ["nDCG"], 10, held_out_users(split), validation),
-        Row("ML-1M sampled", ["HR", "nDCG"], 10, *sampled),
-    ]
-    return Protocol(split.past, inner, rows)
-
-
-def paper() -> Protocol:
-    inner, split = datasets.retail_paper()
-    sets = datasets.retail_paper_queries(), held_out_users(inner)
-    return Protocol(split.past, inner, [Row("Retail paper split", ["Recall", "nDCG"], 20, *sets)])
-
-
-def gowalla() -> Protocol:
-    split = datasets.gowalla()
-    inner = hold_out(split.past)
-    sets = held_out_users(split), held_out_users(inner, max_users=VALIDATION_USERS)
-    return Protocol(split.past, inner, [Row("Gowalla", ["Recall", "nDCG"], 20, *sets)])
-
-
-PROTOCOLS: Mapping[str, Callable[[], Protocol]] = {
-    part.__name__: part for part in (retail, movielens, paper, gowalla)
-}
-
-
-def default_metrics(
-    protocol: Protocol, seeds: Sequence[int]
-) -> Iterator[tuple[str, Row, QueryMetrics]]:
+def default_metrics(protocol: Protocol, seeds: Sequence[int], ablation: bool) -> Measured:
+    past = protocol.raw_past or protocol.past
+    counts = Counts(past.window, NO_PICKS)
     for seed in seeds:
-        scorers = recipe.fit(Settings(seed=seed), protocol.raw_past or protocol.past).scorers
+        trained = recipe.fit(Settings(seed=seed), past)
+        models = {"default": trained.stages(), **(ablated(trained, counts) if ablation else {})}
         for row in protocol.rows:
-            scorer = scorers.get("together" if row.carts else "personal", scorers["personal"])
-            yield "default", row, measure(scorer, row.queries)
+            queries = replace(row.queries, counts=row.queries.counts and counts)
+            yield from ((name, row, measure(model, queries)) for name, model in models.items())
+        if replay := protocol.replay:
+            for entry in served(models, replay.questions):
+                yield entry.model, replay.row, entry.per_query
 
 
-def baseline_metrics(
-    protocol: Protocol, names: Sequence[str]
-) -> Iterator[tuple[str, Row, QueryMetrics]]:
-    for carts, compared in ((False, baselines.for_users), (True, baselines.for_carts)):
-        rows = {row.name: row for row in protocol.rows if row.carts == carts}
+def baseline_metrics(protocol: Protocol, names: Sequence[str]) -> Measured:
+    for compared, wanted in (
+        (baselines.for_users, [row for row in protocol.rows if not row.carts]),
+        (baselines.for_repeats, [row for row in protocol.rows if row.queries.repeats]),
+        (baselines.for_carts, [row for row in protocol.rows if row.carts]),
+    ):
+        rows = {row.name: row for row in wanted}
         validation = {name: row.validation for name, row in rows.items()}
         queries = {name: row.queries for name, row in rows.items()}
         for baseline in compared(protocol.past.clock):
             if baseline.installed and {baseline.name, "all"} & set(names):
                 chosen = search(baseline, protocol.inner.past, validation)
                 for name, entry in fit_and_measure(baseline, chosen, protocol.past, queries):
-                    print(f"{name}: {baseline.name} {entry.settings}", file=sys.stderr)
-                    label = f"{baseline.name} ({entry.note})" if entry.note else baseline.name
-                    yield label, rows[name], entry.per_query
+                    yield _labelled(rows[name], entry)
+    if (replay := protocol.replay) and {"live", "all"} & set(names):
+        for entry in live_baselines(replay.questions, replay.trial):
+            yield _labelled(replay.row, entry)
+
+
+def _labelled(row: Row, entry: Entry) -> tuple[str, Row, QueryMetrics]:
+    print(f"{row.name}: {entry.model} {entry.settings}", file=sys.stderr)
+    return f"{entry.model} ({entry.note})" if entry.note else entry.model, row, entry.per_query
 
 
 def lines(row: Row, per_query: QueryMetrics) -> Iterator[tuple[str, list[float]]]:
@@ -130,10 +79,12 @@ def lines(row: Row, per_query: QueryMetrics) -> Iterator[tuple[str, list[float]]
         yield f"{label}, the {few.sum():,} users with 1-9", values[:, few].mean(axis=1).tolist()
 
 
-def print_table(protocol: Protocol, seeds: Sequence[int], names: Sequence[str]) -> None:
+def print_table(
+    protocol: Protocol, seeds: Sequence[int], names: Sequence[str], ablation: bool
+) -> None:
     runs: dict[str, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
     for model, row, per_query in (
-        *default_metrics(protocol, seeds),
+        *default_metrics(protocol, seeds, ablation),
         *baseline_metrics(protocol, names),
     ):
         for label, figures in lines(row, per_query):
@@ -165,7 +116,8 @@ def print_cold_items(seeds: Sequence[int]) -> None:
 
 def main() -> None:
     parts = [*PROTOCOLS, "cold"]
-    compared = [*baselines.for_users("dates"), *baselines.for_carts("dates")]
+    kinds = baselines.for_users, baselines.for_repeats, baselines.for_carts
+    compared = dict.fromkeys(baseline.name for kind in kinds for baseline in kind("dates"))
     parser = argparse.ArgumentParser("python -m benchmarks.quality", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument(
@@ -174,14 +126,17 @@ def main() -> None:
     parser.add_argument(
         "--baselines",
         nargs="*",
-        choices=["all", *dict.fromkeys(baseline.name for baseline in compared)],
+        choices=["all", "live", *compared],
         default=["all"],
         help="With none, only the default model runs.",
+    )
+    parser.add_argument(
+        "--ablation", action="store_true", help="Also measure the model without each of its parts."
     )
     options = parser.parse_args()
     for part in options.parts:
         if part in PROTOCOLS:
-            print_table(PROTOCOLS[part](), options.seeds, options.baselines)
+            print_table(PROTOCOLS[part](), options.seeds, options.baselines, options.ablation)
         elif options.seeds:
             print_cold_items(options.seeds)
 

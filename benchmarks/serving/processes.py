@@ -25,7 +25,7 @@ PATIENCE = 300
 ENVIRONMENT = {
     **{name: value for name, value in os.environ.items() if not name.startswith("NEXTPICK_")},
     **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
-    "PYTHONPATH": str(Path(__file__).parents[2]),
+    "PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[2]), os.getenv("PYTHONPATH", "")]),
 }
 
 

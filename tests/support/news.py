@@ -22,7 +22,7 @@ def news_log(visits=3000, stories=240, hours=72, topics=4, returning=0.3, seed=0
         appeal = (born <= time) * worth * 2 ** (24 * (born - time).clip(max=0) / span)
         appeal *= np.where(topic == user % topics, 4, 1)
         story = -1
-        for click in range(random.integers(2, 7)):
+        for click in range(min(random.integers(2, 7), np.count_nonzero(appeal))):
             follows = story >= topics and appeal[story - topics] and random.random() < 0.4
             story = story - topics if follows else random.choice(stories, p=appeal / appeal.sum())
             appeal[story] = 0

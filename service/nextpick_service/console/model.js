@@ -16,7 +16,7 @@ const UNITS = [
   ["hour", 3600],
   ["minute", 60],
 ];
-const UNMEASURED = "Too few users came back in this log to measure it. Train on a longer one.";
+const UNMEASURED = "This log held too little to measure it. Train on a longer one.";
 const STRONGER = "Training tries only the cheap baselines; nextpick evaluate adds stronger ones.";
 const REFUSED =
   "The current version could not be loaded, so this one stays. The service's log says why.";

@@ -8,10 +8,12 @@ from playwright.sync_api import expect
 from nextpick_training.ingest import ReadOptions, read_log
 from nextpick_training.pipeline import TrainingData, train
 from nextpick_training.settings import Settings
+from tests.support.news import news_log, save_clicks
 from tests.support.planted import planted_events
 from tests.support.processes import nextpick
 
 MARKUP = "</script><b>{column}</b>"
+QUICK = ("--model", "gmf", "--epochs", "2", "--device", "cpu", "--no-search")
 
 
 @pytest.fixture
@@ -52,8 +54,7 @@ def test_the_console_draws_the_model_card(page, serve, log, tmp_path):
 
 def test_the_report_is_one_file_that_agrees_with_the_json(page, log, tmp_path):
     report, asked = tmp_path / "report.html", []
-    quick = ("--model", "gmf", "--epochs", "2", "--device", "cpu", "--no-search")
-    done = nextpick("evaluate", log, *quick, "--json", "--report", report)
+    done = nextpick("evaluate", log, *QUICK, "--json", "--report", report)
     results = json.loads(done.stdout)["tasks"][0]["results"]
     page.on("request", lambda request: asked.append(request.url))
     page.goto(report.as_uri())
@@ -66,6 +67,26 @@ def test_the_report_is_one_file_that_agrees_with_the_json(page, log, tmp_path):
 
     again = nextpick("evaluate", tmp_path / "missing.csv", "--report", report)
     assert "missing.csv" in again.stderr, "an earlier report may be replaced"
+
+
+def test_a_dated_log_leads_with_its_replay_by_hours_since_training(page, tmp_path):
+    log = save_clicks(news_log(visits=1000, stories=100), tmp_path / "news.csv")
+    report, figures = tmp_path / "report.html", tmp_path / "figures.json"
+    done = nextpick("evaluate", log, *QUICK, "--json", figures, "--report", report, COLUMNS="300")
+    replay = json.loads(figures.read_text())["replay"]
+    lines = done.stdout.splitlines()
+    assert max(map(len, lines)) <= 100
+    for period in replay["periods"]:
+        row = next(line for line in lines if line.startswith(f"{period['first_hour']:g} to "))
+        assert f"{period['ndcg']['gmf']['mean']:.3f}".removeprefix("0") in row
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(report.as_uri())
+    expect_bars(page, replay["results"], "ndcg", "10")
+    expect(page.locator("figure .key")).to_have_text(["gmf", "live popularity", "live rules"])
+    expect(page.locator(".axis span")).to_have_count(len(replay["periods"]))
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.get_by_label("Items new to the user").check()
+    expect(page.locator("figure")).to_have_count(0)
 
 
 def test_a_log_taken_for_the_report_is_kept(log):

@@ -61,7 +61,7 @@ def test_nothing_after_the_cut_reaches_a_model_a_trend_or_a_search(shop, monkeyp
     )
     assert hold_out(other).cut == cut
     first, second = (evaluated_lists(version, monkeypatch) for version in (log, other))
-    assert len(first) == 8 + 10 + 10 + 6
+    assert len(first) == 8 + 10 + 11 + 6
     np.testing.assert_array_equal(first, second)
 
 

@@ -32,18 +32,21 @@ class Step(NamedTuple):
 
 
 class Replay:
-    """A split by date, whose past a model was trained on."""
+    """A split by date, whose past a model was trained on.
 
-    def __init__(self, split: Split) -> None:
+    The model has a row for each of the first `trained` items, or for all.
+    """
+
+    def __init__(self, split: Split, trained: int | None = None) -> None:
         self.split = split
         self._by_time = split.future.time.argsort(kind="stable")
         self._times = split.future.time[self._by_time]
-        size = split.past.n_items
+        size = trained or split.past.n_items
         self._known = np.bincount(split.past.item, minlength=size) > 0
-        added = np.flatnonzero((np.bincount(split.future.item, minlength=size) > 0) & ~self._known)
+        added = np.setdiff1d(split.future.item, np.flatnonzero(self._known))
         self.items = np.append(np.arange(size), added)
         """[rows]: the log's item in each of the service's rows."""
-        self.rows = np.arange(size, dtype=np.int32)
+        self.rows = np.arange(split.past.n_items, dtype=np.int32)
         """[items]: the inverse. An item without a past comes after the model's, as if added."""
         self.rows[added] = size + np.arange(len(added))
 
@@ -79,7 +82,7 @@ class Replay:
         sent = self._by_time[max(first - 2 * WINDOW, 0) : first]
         live = future.picks(sent[future.weight[sent] > 0]).latest()
         live = live._replace(item=self.rows[live.item].astype(np.int64), live=live.liked)
-        proxies = np.full(len(self.items) - past.n_items, -1, np.int32)
+        proxies = np.full(len(self.items) - len(self._known), -1, np.int32)
         listable = np.pad(self._known, (0, len(proxies)))
         listable[live.item[live.shared_by(FEWEST_USERS)]] = True
         counts = Counts(past.window, live.at(listable[live.item]))

@@ -72,8 +72,12 @@ def evaluate(
         users["replay"] = questions.queries
         if trial:
             validation["replay"] = trial.queries
-    missing = []
-    for sets, compared in (users, baselines.for_users), (carts, baselines.for_carts):
+    repeats, missing = {task: users[task] for task in users if users[task].repeats}, []
+    for sets, compared in (
+        (users, baselines.for_users),
+        (repeats, baselines.for_repeats),
+        (carts, baselines.for_carts),
+    ):
         tuning = {task: validation[task] for task in sets if task in validation}
         for baseline in compared(past.clock) if sets else ():
             if not baseline.installed:

@@ -79,6 +79,11 @@ def for_users(clock: Clock) -> list[Baseline]:
     ]
 
 
+def for_repeats(_: Clock) -> list[Baseline]:
+    """Those that make sense only where repeats are allowed."""
+    return [Baseline("own history", linear.OwnHistory, _grid(popularity=(1, 3, 10)))]
+
+
 def for_carts(clock: Clock) -> list[Baseline]:
     days = (60, 15) if clock == "dates" else (60,)
     pairs = _grid(half_life_days=days, damping=(0, 0.25, 0.5))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import linalg, sparse
 
-from nextpick.arrays import Floats, Ints, distinct, locate
+from nextpick.arrays import NO_ROWS, Floats, Ints, distinct, locate
 from nextpick.data.history import History
 from nextpick.scorers.base import SparseTerm
 from nextpick.scorers.simple import Fixed
@@ -88,6 +88,19 @@ class DatedEase(Linear):
         np.add.at(scores, history.items, OWN_WEIGHT * own)
         scores *= self.trend
         return scores
+
+
+class OwnHistory(Linear):
+    """score = how often the user has liked the item + popularity * its users / the top item's."""
+
+    def __init__(self, log: Interactions, popularity: float) -> None:
+        super().__init__(log, np.zeros((0, 0), np.float32), NO_ROWS)
+        counts = log.popularity.users()
+        self.prior = popularity * counts / max(counts.max(), 1)
+
+    def scores(self, history: History) -> Floats:
+        own = np.bincount(history.items, history.weights > 0, len(self.items))
+        return np.asarray(own + self.prior, np.float32)
 
 
 def item_knn(log: Interactions, neighbours: int, shrink: float, pairs: int = MOST_PAIRS) -> Linear:
