@@ -66,13 +66,13 @@ def figures(
     past: Path, split: Split, schedule: datasets.Schedule, flags: Sequence[str] = ()
 ) -> dict[str, Estimate]:
     """Train on `past`, which is that of `split` as a file, and measure nDCG@10 in three ways."""
-    models = past.with_name("models")
-    command = [*NEXTPICK, "train", str(past), "--out", str(models), *flags]
+    models, store = past.with_name("models"), past.with_name("store.db")
+    command = [*NEXTPICK, "train", str(past), "--out", str(models), "--store=none", *flags]
     if subprocess.run(command, stdout=sys.stderr).returncode:
         raise NextpickError("The training failed.")
     model, log = nextpick.load(models), read_log([past])[0]
     questions = schedule.questions(following(log, split), log.n_items)
-    with http_server([*NEXTPICK, "serve", "--models", models]) as server:
+    with http_server([*NEXTPICK, "serve", "--models", models, "--store", store]) as server:
         served = np.array([*play(server.http, questions)])
     [in_process] = questions.served([model._stages], REPLAY_K)
     users = questions.replay.split.future.user[questions.events]

@@ -144,8 +144,8 @@ function ageing({ results, periods, unknown_users, unseen_items }) {
     el("h3", {}, "Quality by hours since training"),
     chart,
     note(
-      "Each point is of the picks up to its hour. The live baselines need no training, so retrain ",
-      "before a model starts to lose ground to them.",
+      "Each point is of the picks since the one before. The live baselines need no training, so ",
+      "retrain before a model starts to lose ground to them.",
     ),
   ];
 }

@@ -25,6 +25,8 @@ REPEAT_SHARE = 0.01
 """A log has repeats when at least this share of its targets are."""
 QUICK_CELLS = 100_000_000
 """The (list, item) pairs that a quick evaluation scores, in 200 to 2,000 lists."""
+QUICK_PICKS = 5_000_000
+"""The picks that its replay may count in all, in 50 to 150 steps that each count afresh."""
 
 Key = TypeVar("Key")
 Progress = Callable[[str], object]
@@ -43,7 +45,8 @@ def evaluate_beside_cheap_baselines(name: str, model: Stages, split: Split) -> E
             entries[task].append(entry)
     summaries = [summarise(task, tasks[task], entries[task], split.past) for task in tasks]
     replay = None
-    if questions := ask(split, STEPS, 3 * most // 2, split.reported):
+    steps = min(max(QUICK_PICKS // (len(split.past) + len(split.future)), 50), 150)
+    if questions := ask(split, steps, 3 * most // 2, split.reported):
         compared = [*served({name: model}, questions), *live_baselines(questions)]
         replay = summarise_replay(questions, compared)
     found = Evaluation(split=describe(split), replay=replay, tasks=summaries)
