@@ -97,15 +97,17 @@ export const rows = (items) => el("ol.rows", {}, items);
  */
 export async function listing({ items, source, degraded }, { onPick, hueOf } = {}) {
   /** @type {(reason: Reason) => Child} */
-  const reason = ({ item, title, contribution }) => {
-    const name = title || item;
+  const reason = ({ kind, item, title, contribution }) => {
+    if (item === null) return el("span.reason", {}, "rising now");
+    const name = `${kind === "follows" ? "often follows " : ""}${title || item}`;
     const data = { "data-item": item, "data-contribution": contribution };
     return el("span.key.reason", { ...data, "data-hue": hueOf?.(item), title: name }, name);
   };
   /** @type {(fields: Item & {entry: Pick}) => Child} */
   const pickRow = (fields) => {
     const reasons = mainReasons(fields.entry);
-    const detail = reasons.length ? ["Because of", reasons.map(reason)] : unexplained(fields);
+    const lead = reasons.every(({ kind }) => kind === "history") ? "Because of" : "Why:";
+    const detail = reasons.length ? [lead, reasons.map(reason)] : unexplained(fields);
     return row(fields, { detail, aside: fields.entry.score.toFixed(2), onPick });
   };
   /** @type {(fields: Item & {entry: Pick}) => string} */

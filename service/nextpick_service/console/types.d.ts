@@ -21,7 +21,8 @@ export interface Item {
   image?: string;
 }
 export interface Reason {
-  item: string;
+  kind: "history" | "follows" | "rising";
+  item: string | null;
   title: string | null;
   contribution: number;
 }

@@ -269,3 +269,14 @@ def test_a_lost_store_and_a_lost_service_are_explained(page, serve, models, redi
     page.get_by_label("Allow repeats").check()
     expect(panel(page, "Next picks")).to_contain_text("The service does not answer")
     expect(page.get_by_role("button", name="Try again")).to_be_visible()
+
+
+def test_the_crowds_reasons_are_put_in_words(page, models, serve):
+    shop = serve("--models", models, "--store", "crowd.db")
+    pairs = [{"user": f"v{k}", "item": item} for k in range(30) for item in ("i7", "i98")]
+    shop.json("POST", "/events", pairs + [{"user": f"w{k}", "item": "i96"} for k in range(900)])
+    shop.click("ann", "i7")
+    eventually(lambda: "i96" in shop.items("/recommend/ann"))
+    visit(page, shop, "user", id="ann")
+    expect(page.locator("[data-item=i98] .reason").first).to_have_text("often follows Lamp model 7")
+    expect(page.locator("[data-item=i96] .reason").first).to_have_text("rising now")
