@@ -71,8 +71,9 @@ class Window:
     def wanted(self) -> list[str]:
         """The ids outside the bundle that enough users like for them to be listed."""
         names, trained = list(self._newcomers), self._catalogue.trained
-        numbers = np.unique(self._live.item[self._live.shared_by(FEWEST_USERS)])
-        return [names[number - trained] for number in numbers[numbers >= trained].tolist()]
+        items = self._live.item[self._live.liked]
+        users = np.bincount(items[items >= trained] - trained)
+        return [names[number] for number in np.flatnonzero(users >= FEWEST_USERS).tolist()]
 
     def count(self) -> Counts:
         """The counts of the items that the catalogue has."""
