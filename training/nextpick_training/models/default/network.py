@@ -137,4 +137,6 @@ class DefaultNetwork(Trainable):
     def _scaled(self, vectors: Tensor, length: float) -> Tensor:
         if not self.hparams.radius:
             return vectors
-        return functional.normalize(vectors.float(), dim=-1) * length
+        vectors = vectors.float()
+        scales: Tensor = length / (vectors.norm(dim=-1, keepdim=True) + 1e-6)
+        return vectors * scales
