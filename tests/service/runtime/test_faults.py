@@ -165,13 +165,14 @@ def test_two_replicas_outlast_a_cluster_failover(serve, models, tmp_path, fault)
         shops[0].json("POST", "/events", [{"user": user, "item": "i3"} for user in users])
         shops[1].json("PATCH", "/items/i0", {"available": False})
         assert "i0" not in shops[0].items("/recommend/nobody")
+        eventually(lambda: shops[0].items("/recommend/nobody")[0] == "i3")
         assert all(primary.client.dbsize() for primary, _ in pairs)
         written = seed.client.info()["master_repl_offset"]
         eventually(lambda: successor.client.info()["slave_repl_offset"] >= written)
 
         def ask(client, number):
             answer = client.get(f"/recommend/nobody{number}").raise_for_status().json()
-            assert answer["items"][0]["item"] == "i1"
+            assert [pick["item"] for pick in answer["items"][:2]] == ["i3", "i1"]
             return answer["degraded"]
 
         with load(shops[0], ask, 2) as degraded:

@@ -51,7 +51,9 @@ def test_pages_cover_the_catalogue_once(shop):
     assert len(everything) == len(set(everything)) == 2500
 
 
-def test_requests_in_one_batch_get_their_own_answers(shop):
+def test_requests_in_one_batch_get_their_own_answers(serve, models, store):
+    shop = serve("--store", store)  # Of its own, so that no crowd lifts an item.
+
     def visit(k):
         shop.click(f"crowd{k}", f"i{k}")
         return shop.items(f"/recommend/crowd{k}", n=k + 1)
