@@ -33,7 +33,7 @@ class ReplayRow(NamedTuple):
     trial: Questions
 
     @classmethod
-    def of(cls, name: str, schedule: datasets.Schedule, log: Interactions) -> "ReplayRow":
+    def of(cls, name: str, schedule: datasets.Schedule, log: Interactions) -> ReplayRow:
         questions = schedule.questions(split := schedule.split(log))
         trial = schedule.questions(schedule.split(split.past))
         return cls(Row(name, ["nDCG"], 10, questions.queries, trial.queries), questions, trial)

@@ -7,7 +7,7 @@ from operator import call
 from pathlib import Path
 from subprocess import check_output
 from tempfile import NamedTemporaryFile
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import orjson
 
@@ -44,7 +44,7 @@ class Call(NamedTuple):
         return server.http.request(method, self.path, json=self.body).raise_for_status().json()
 
 
-Traffic: TypeAlias = Callable[[], Call]
+type Traffic = Callable[[], Call]
 
 
 def drive(server: Server, traffic: Traffic, seconds: int, connections: int = CONNECTIONS) -> Row:
@@ -62,7 +62,7 @@ def drive_together(server: Server, seconds: int, *loads: tuple[Traffic, int]) ->
         return list(pool.map(call, runs))
 
 
-def checked(is_right: Callable[[T], bool], samples: Iterable[T]) -> Row:
+def checked[T](is_right: Callable[[T], bool], samples: Iterable[T]) -> Row:
     """Check samples all at once, so that the server answers them in batches, as under load."""
     with ThreadPoolExecutor(16) as pool:
         verdicts = list(pool.map(is_right, samples))

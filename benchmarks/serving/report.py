@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from nextpick.errors import NextpickError
 
@@ -13,7 +13,7 @@ CHARTED = {"retail": "Online Retail", "100k": "100,000 items", "1m": "1,000,000 
 GREY, BLUE = "#7b838d", "#2f81f7"
 """Each has a contrast of more than 3.5 with both white and near-black."""
 
-Row: TypeAlias = dict[str, Any]
+type Row = dict[str, Any]
 
 
 class Report:

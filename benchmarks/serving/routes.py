@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias
+from typing import Any
 from urllib.parse import urlencode
 
 import numpy as np
@@ -36,7 +36,7 @@ HEAVY = ("deep page", "reasons", "history of 50,000", "a new filter each time", 
 ON_SQLITE = ("recommend", "similar", "single event", "bulk events")
 ON_NEUMF = ("recommend", "similar", "cart", "session")
 
-Case: TypeAlias = tuple[Call, Callable[[Any], bool]]
+type Case = tuple[Call, Callable[[Any], bool]]
 """A request, and the test of its answer."""
 
 

@@ -56,7 +56,7 @@ class ShopMemory:
     def load(self) -> Sources:
         try:
             return Sources.model_validate_json(self._file.read_bytes())
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return Sources()
         except ValidationError:
             raise NextpickError(

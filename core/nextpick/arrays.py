@@ -1,15 +1,15 @@
 """Array types, the naming of a bundle's arrays, and fast sorting and searching of short arrays."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Ints: TypeAlias = NDArray[np.signedinteger[Any]]
-Mask: TypeAlias = NDArray[np.bool_]
-Arrays: TypeAlias = Mapping[str, NDArray[Any]]
+type Floats = NDArray[np.floating[Any]]
+type Ints = NDArray[np.signedinteger[Any]]
+type Mask = NDArray[np.bool_]
+type Arrays = Mapping[str, NDArray[Any]]
 
 NO_ROWS: Ints = np.empty(0, np.int32)
 SHORT = 256

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -41,7 +41,7 @@ def parse_boost(text: str) -> tuple[str, float]:
 
 Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH), BeforeValidator(_digits)]
 if TYPE_CHECKING:  # What a caller may pass, where one string stands for a list of it.
-    Several: TypeAlias = Sequence[T]
+    type Several[T] = Sequence[T]
 else:
     Several = Annotated[tuple[T, ...], Field(max_length=MAX_LIST_LENGTH), BeforeValidator(_listed)]
 Pair = Annotated[str, Field(max_length=2 * MAX_ID_LENGTH, pattern=r"^[^:]+:")]

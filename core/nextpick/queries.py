@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NotRequired, TypeAlias
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -43,7 +43,7 @@ class Together:
     items: Sequence[str]
 
 
-Query: TypeAlias = Personal | Similar | Together
+type Query = Personal | Similar | Together
 
 
 class Reason(TypedDict):

@@ -12,7 +12,7 @@ from nextpick.ranking.pipeline import Pipeline
 from nextpick.signatures import AnyId, Takes
 
 
-def load(path: str | Path = "models") -> "Recommender":
+def load(path: str | Path = "models") -> Recommender:
     """Open a trained model.
 
     Args:

@@ -7,14 +7,14 @@ option is declared once, in `options.py`.
 import inspect
 import textwrap
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, ParamSpec, Protocol, SupportsIndex, TypeAlias, cast
+from typing import Any, ParamSpec, Protocol, SupportsIndex, cast
 
 from pydantic import BaseModel
 
 from nextpick.queries import Ranking
 
 P = ParamSpec("P")
-AnyId: TypeAlias = str | SupportsIndex
+type AnyId = str | SupportsIndex
 """Text, or an integer of Python or NumPy, which stands for its digits."""
 
 
@@ -38,7 +38,7 @@ class CartList(Protocol[P]):
     ) -> Ranking: ...
 
 
-class Takes(Generic[P]):
+class Takes[**P]:
     """Decorators for a method whose `**options` go to `model`."""
 
     def __init__(self, model: Callable[P, BaseModel]) -> None:

@@ -55,7 +55,7 @@ class Settings(BaseModel):
         """The models that these settings are for. `evaluate` has several."""
         return (self.model,)
 
-    def of_model(self, model: str) -> "Settings":
+    def of_model(self, model: str) -> Settings:
         """The settings of one of `models`, without those that it would ignore."""
         names = Settings.model_fields.keys() - self._ignored_by(model).keys() - {"model"}
         return Settings.model_validate({"model": model} | self.model_dump(include=names))

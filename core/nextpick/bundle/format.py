@@ -54,7 +54,7 @@ class Bundle:
         catalogue: Sequence[Item],
         popularity: Floats,
         window: Picks = NO_PICKS,
-    ) -> "Bundle":
+    ) -> Bundle:
         """A new bundle. `scorers` has "personal", "similar", "trending" and maybe "together"."""
         arrays = {
             **nested("users", Keys.pack(user_ids)),
@@ -68,7 +68,7 @@ class Bundle:
         return cls(Manifest(card=card, scorers=kinds), arrays)
 
     @classmethod
-    def open(cls, folder: Path) -> "Bundle":
+    def open(cls, folder: Path) -> Bundle:
         """Map a folder's arrays. The caller verifies it first, and opens the indexes."""
         arrays = {
             path.stem: np.asarray(np.load(path, mmap_mode="r")) for path in folder.glob("*.npy")

@@ -29,7 +29,7 @@ class ModelRepository:
     def current(self) -> str | None:
         try:
             return (self.root / "current").read_text(errors="replace").strip()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
 
     def current_folder(self) -> Path:

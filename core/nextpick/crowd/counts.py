@@ -44,7 +44,7 @@ class Clock(NamedTuple):
     """Of each pick, in paces."""
 
     @classmethod
-    def of(cls, picks: Picks) -> "Clock":
+    def of(cls, picks: Picks) -> Clock:
         if not len(times := picks.time):
             return cls(0.0, 1.0, np.zeros(0, np.float32))
         eighths = times[np.linspace(0, len(times) - 1, 9).astype(int)]
@@ -83,7 +83,7 @@ class Counts:
         """Where items are in the tables. Line 0 is for those that nobody has picked."""
         return self._line_of.take(rows, mode="clip")
 
-    def with_pairs_of(self, other: "Counts") -> "Counts":
+    def with_pairs_of(self, other: Counts) -> Counts:
         mixed = copy.copy(self)
         mixed.follows, mixed.together, mixed.is_live = other.follows, other.together, other.is_live
         return mixed

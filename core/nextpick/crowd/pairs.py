@@ -18,10 +18,10 @@ class Pairs(NamedTuple):
     amounts: Floats
     """[channels, pairs]."""
 
-    def at(self, places: Ints) -> "Pairs":
+    def at(self, places: Ints) -> Pairs:
         return Pairs(self.source[places], self.target[places], self.amounts.take(places, axis=1))
 
-    def summed(self, fewest: int = 1) -> "Pairs":
+    def summed(self, fewest: int = 1) -> Pairs:
         """Each distinct pair that occurs at least `fewest` times, with its amounts' totals."""
         keys = self.source.astype(np.int64) * (self.target.max(initial=0) + 1) + self.target
         order = stable_order(keys)
@@ -33,7 +33,7 @@ class Pairs(NamedTuple):
         totals = np.add.reduceat(common.amounts, starts, axis=1)
         return Pairs(common.source[starts], common.target[starts], totals)
 
-    def both_ways(self) -> "Pairs":
+    def both_ways(self) -> Pairs:
         """With twice the channels: a pair's own amounts, then those of its reverse."""
         nothing = np.zeros_like(self.amounts)
         amounts = np.block([[self.amounts, nothing], [nothing, self.amounts]])
@@ -62,7 +62,7 @@ class Neighbours(NamedTuple):
     """[lines, neighbours, channels]."""
 
     @classmethod
-    def of(cls, pairs: Pairs, strengths: Floats, count: int) -> "Neighbours":
+    def of(cls, pairs: Pairs, strengths: Floats, count: int) -> Neighbours:
         """The `count` strongest of each source's distinct pairs."""
         totals = np.bincount(pairs.source, strengths, 1).astype(float)
         present = np.flatnonzero(totals)

@@ -32,21 +32,21 @@ class Picks(NamedTuple):
     """Whether a pick came after the model's training."""
 
     @classmethod
-    def of(cls, rows: list[tuple[int, int, float, int, bool]]) -> "Picks":
+    def of(cls, rows: list[tuple[int, int, float, int, bool]]) -> Picks:
         """Live picks, from rows of the other columns."""
         user, item, time, order, liked = np.array(rows, float).reshape(-1, 5).T
         numbers = user.astype(np.int64), item.astype(np.int64), time.copy(), order.astype(np.int64)
         return cls(*numbers, liked > 0, np.ones(len(rows), np.bool_))
 
-    def at(self, places: Ints | Mask | slice) -> "Picks":
+    def at(self, places: Ints | Mask | slice) -> Picks:
         columns: list[Any] = [column[places] for column in self]
         return Picks(*columns)
 
-    def joined(self, *later: "Picks") -> "Picks":
+    def joined(self, *later: Picks) -> Picks:
         columns: list[Any] = [np.concatenate(parts) for parts in zip(self, *later, strict=True)]
         return Picks(*columns)
 
-    def latest(self) -> "Picks":
+    def latest(self) -> Picks:
         """The window, oldest first: each user's last word on each item, within the limits.
 
         A purchase that is followed by a view stays in its order.

@@ -1,7 +1,7 @@
 """A model's view of the crowd: the bundle's picks, and the live ones that it is told of by id."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ class CrowdEvent(NamedTuple):
     order: str | None = None
 
 
-Weighed: TypeAlias = tuple[str, str, float, float, str | None]
+type Weighed = tuple[str, str, float, float, str | None]
 """A `CrowdEvent`, or a plain tuple of its fields, which is quicker to make."""
 
 

@@ -21,19 +21,19 @@ class History(NamedTuple):
     """How many of the events the model was not trained on."""
 
     @classmethod
-    def of(cls, items: Ints, time: float = 0.0) -> "History":
+    def of(cls, items: Ints, time: float = 0.0) -> History:
         """Clicks on `items`, all made at `time`."""
         count = len(items)
         return cls(items, np.full(count, time), np.ones(count, np.float32), fresh=count)
 
     @classmethod
-    def from_events(cls, events: Sequence[tuple[int, float, float]]) -> "History":
+    def from_events(cls, events: Sequence[tuple[int, float, float]]) -> History:
         """Fresh events, each as its row, time and weight."""
         items, times, weights = zip(*events, strict=True) if events else ((), (), ())
         columns = np.array(items, np.int32), np.array(times, float), np.array(weights, np.float32)
         return cls(*columns, -1, len(events))
 
-    def joined(self, later: "History") -> "History":
+    def joined(self, later: History) -> History:
         """Add fresh events, each placed by its time. Those already here count once."""
         if not len(later.items):
             return self
@@ -45,7 +45,7 @@ class History(NamedTuple):
         both = self.followed_by(later.at(np.array([key not in known for key in later._keys(0)])))
         return both.at(both.times.argsort(kind="stable"))
 
-    def followed_by(self, later: "History") -> "History":
+    def followed_by(self, later: History) -> History:
         return History(
             np.concatenate((self.items, later.items)),
             np.concatenate((self.times, later.times)),
@@ -54,7 +54,7 @@ class History(NamedTuple):
             self.fresh + len(later.items),
         )
 
-    def at(self, places: Ints | Mask) -> "History":
+    def at(self, places: Ints | Mask) -> History:
         return History(self.items[places], self.times[places], self.weights[places], *self[3:])
 
     def _keys(self, start: int) -> list[tuple[int, float]]:

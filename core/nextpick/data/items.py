@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-Item: TypeAlias = Mapping[str, Any]
+type Item = Mapping[str, Any]
 """`title` (text), `categories` (a list of text), `available` (bool), `price` (a number), `image`
 (a URL) and any other attributes, each a JSON scalar or a list of them. All are optional."""
 

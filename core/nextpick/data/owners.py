@@ -9,12 +9,12 @@ import math
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 CLOCK_LEAD = 14 * 3600.0
 """How far a local time can be ahead of UTC, in seconds."""
 
-_Handover: TypeAlias = tuple[float, str]
+type _Handover = tuple[float, str]
 """When, and to whom. An erasure is to the empty id."""
 
 

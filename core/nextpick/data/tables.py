@@ -53,7 +53,7 @@ def read_table(path: Path) -> Iterator[Sequence[Any]]:
             yield from ([unguarded(cell) or None for cell in row] for row in csv.reader(file))
 
 
-def batched(values: Iterable[T], size: int = 1000) -> Iterator[list[T]]:
+def batched[T](values: Iterable[T], size: int = 1000) -> Iterator[list[T]]:
     remaining = iter(values)
     return iter(lambda: list(islice(remaining, size)), [])
 

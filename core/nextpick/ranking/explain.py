@@ -48,7 +48,7 @@ def reasons(
         lifting = [reason for reason in found if reason["contribution"] > 0]
         return nlargest(REASONS, lifting, itemgetter("contribution"))
 
-    return list(map(of_row, rows.tolist(), falls, rises.tolist()))
+    return list(map(of_row, rows.tolist(), falls, rises.tolist(), strict=False))
 
 
 def _falls(

@@ -60,7 +60,7 @@ class UserHistories:
         dated = self._card.dated | (history.times >= EARLIEST_LIVE_TIME)
         ids = map(self._catalogue.id, history.items.tolist())
         times = np.where(dated, history.times, math.nan)
-        return list(map(Event, ids, times.tolist(), history.weights.tolist()))
+        return list(map(Event, ids, times.tolist(), history.weights.tolist(), strict=False))
 
     def events(self, user: str | None, live: Sequence[Event]) -> list[tuple[Event, bool]]:
         """The same with `live` events, as they now weigh, and whether each is only live."""

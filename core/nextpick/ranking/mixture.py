@@ -33,7 +33,7 @@ class Mixture(NamedTuple):
     replaces: bool = False
     """Whether the model's weight fades as live picks replace those that it was trained on."""
 
-    def slight(self) -> "Mixture":
+    def slight(self) -> Mixture:
         return Mixture(popular=0.1, after=0.1)
 
     def tables(self, counts: Counts) -> list[Neighbours]:

@@ -32,7 +32,7 @@ class SparseTerm(NamedTuple):
         amounts[found] = self.amounts[places]
         return amounts
 
-    def plus(self, other: "SparseTerm") -> "SparseTerm":
+    def plus(self, other: SparseTerm) -> SparseTerm:
         """The sum of the two. This one may be changed."""
         if isinstance(self.cells, slice):
             self.amounts[other.cells] += other.amounts

@@ -58,7 +58,7 @@ class NcfScorer(Scorer):
         self.searchable = self._dim > 0
 
     @classmethod
-    def of(cls, weights: Weights, average: Floats, tastes: Floats) -> "NcfScorer":
+    def of(cls, weights: Weights, average: Floats, tastes: Floats) -> NcfScorer:
         """`average` is a row like those of `weights.users`, and `tastes` has one for each item."""
         items = np.pad(weights.factors, ((0, 0), (0, 1)))
         arrays = {"items": items, "users": weights.users, "halves": weights.halves}

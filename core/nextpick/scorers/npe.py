@@ -30,7 +30,7 @@ class NpeScorer(Scorer):
     @classmethod
     def of(
         cls, users: Floats, items: Floats, contexts: Floats, activation: str, power: float
-    ) -> "NpeScorer":
+    ) -> NpeScorer:
         shape = {
             "activation": np.array([list(ACTIVATIONS).index(activation)]),
             "power": np.array([power]),

@@ -15,7 +15,7 @@ class Cosine(Scorer):
     kind = "cosine"
 
     @classmethod
-    def of(cls, vectors: Floats) -> "Cosine":
+    def of(cls, vectors: Floats) -> Cosine:
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         return cls({"items": (vectors / lengths.clip(1e-12)).astype(np.float32)})
 
@@ -31,7 +31,7 @@ class Fixed(Scorer):
     kind = "fixed"
 
     @classmethod
-    def of(cls, scores: Floats) -> "Fixed":
+    def of(cls, scores: Floats) -> Fixed:
         return cls({"items": scores.astype(np.float32)[:, None]})
 
     def query_vectors(self, requests: Sequence[tuple[History, bool]]) -> Floats:

@@ -29,7 +29,7 @@ STEP = 16 << 10
 
 
 class Connection(HttpToolsProtocol):
-    _arriving: ClassVar[dict["Connection", int]] = {}
+    _arriving: ClassVar[dict[Connection, int]] = {}
     """The bytes held for each unfinished request, oldest request first."""
     _arriving_bytes = 0
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice, takewhile
 from secrets import token_hex
-from typing import Any, TypeAlias
+from typing import Any
 
 import orjson
 
@@ -17,7 +17,7 @@ from nextpick_service.storage import changes
 from nextpick_service.storage.base import PAGE, Change, Reply, Store
 from nextpick_service.storage.changes import ARCHIVE, ERASURE, ITEM, WRITER
 
-Name: TypeAlias = tuple[str, str]
+type Name = tuple[str, str]
 """A change's kind and key."""
 
 log = logging.getLogger("nextpick")

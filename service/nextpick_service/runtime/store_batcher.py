@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import TypeAlias
 
 from nextpick_service.errors import overloaded
 from nextpick_service.runtime.mirror import Mirror
@@ -24,8 +23,8 @@ BATCH_APPENDS = 1000
 """A batch takes on no further write once it has this many appends, so that reads get their turn."""
 MAX_WAITING_APPENDS = 100_000
 
-Read: TypeAlias = tuple[str | None, asyncio.Future[bytes | None]]
-Write: TypeAlias = tuple[Sequence[Append], asyncio.Future[list[int]], int]
+type Read = tuple[str | None, asyncio.Future[bytes | None]]
+type Write = tuple[Sequence[Append], asyncio.Future[list[int]], int]
 """The last is the revision up to which the appends were checked against the erasures."""
 
 log = logging.getLogger("nextpick")

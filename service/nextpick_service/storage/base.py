@@ -10,7 +10,7 @@ It holds four things:
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from nextpick.data.owners import Merge
 from nextpick.errors import NextpickError
@@ -29,13 +29,13 @@ LOG_FULL = "The event log is full. Archive it with `nextpick events FILE --trim`
 REPEAT, STALE = -1, -2
 """Why an append was not stored: its key was known, or its sender has not seen the last erasure."""
 
-Place: TypeAlias = tuple[int, int | str]
+type Place = tuple[int, int | str]
 """Where a record is: its shard, and its id in that shard's part of the stream."""
-Position: TypeAlias = Mapping[int, int | str]
+type Position = Mapping[int, int | str]
 """How far a stream has been read: the `dict` of the places that were passed."""
-Row: TypeAlias = tuple[str, bytes]
+type Row = tuple[str, bytes]
 """A record's user and value."""
-Party: TypeAlias = Literal["user", "visitor"]
+type Party = Literal["user", "visitor"]
 
 
 class StoreError(NextpickError):
@@ -105,11 +105,11 @@ class End(NamedTuple):
     added: int
     """How many records there have been."""
 
-    def continues(self, earlier: "End") -> bool:
+    def continues(self, earlier: End) -> bool:
         return self.number >= earlier.number and self.added >= earlier.added
 
 
-Ends: TypeAlias = Mapping[tuple[str, int], End]
+type Ends = Mapping[tuple[str, int], End]
 """By stream and shard."""
 
 

@@ -8,7 +8,7 @@ event that was dropped to save room, and still counts as seen.
 import math
 from collections.abc import Sequence
 from operator import itemgetter
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -23,7 +23,7 @@ MAX_SEEN = 5000
 SLACK = 4096
 """Recent events are compacted each time that they grow by this many bytes."""
 
-_Weighed: TypeAlias = tuple[Sequence[Any], float]
+type _Weighed = tuple[Sequence[Any], float]
 
 
 class Recent(NamedTuple):

@@ -32,7 +32,7 @@ class Split:
     """The epoch second after which events are held out, for the "future" method."""
 
     @classmethod
-    def of(cls, log: Interactions, held: Mask, method: Method, cut: float | None = None) -> "Split":
+    def of(cls, log: Interactions, held: Mask, method: Method, cut: float | None = None) -> Split:
         return cls(log.where(~held), log.where(held), method, cut)
 
     def targets(self, repeats: bool) -> sparse.csr_array:
@@ -43,7 +43,7 @@ class Split:
         """The users who have targets."""
         return np.flatnonzero(np.diff(self.targets(repeats).indptr))
 
-    def halves(self) -> tuple["Split", "Split"]:
+    def halves(self) -> tuple[Split, Split]:
         """The same past with two disjoint futures: one to tune on, and one to report on."""
         masks = ~self.reported, self.reported
         first, second = (replace(self, future=self.future.where(mask)) for mask in masks)
@@ -55,7 +55,7 @@ class Split:
         owners = np.where(self.future.user >= 0, self.future.user, self.future.order)
         return (owners % 2).astype(np.bool_)
 
-    def sealed(self) -> "Split":
+    def sealed(self) -> Split:
         """Without the descriptions of items with no past event: later lines may have given them."""
         known = np.bincount(self.past.item, minlength=self.past.n_items) > 0
         described = zip(self.past.catalogue, known, strict=True)

@@ -44,7 +44,7 @@ class Checkpoints:
             return State()
         try:
             return State(**torch.load(path, map_location="cpu", weights_only=True))
-        except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
+        except OSError, RuntimeError, EOFError, pickle.UnpicklingError:
             return State()
 
     def offer(self, stage: int, state: State) -> None:

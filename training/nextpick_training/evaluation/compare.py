@@ -118,7 +118,7 @@ def cart_tasks(split: Split, max_carts: int | None) -> dict[TaskName, Evaluation
     return {"carts": carts} if len(carts) else {}
 
 
-def search(
+def search[Key](
     baseline: Baseline, past: Interactions, tasks: Mapping[Key, EvaluationSet]
 ) -> dict[Key, Chosen]:
     """For each task, the settings with the best nDCG@20. Each is fitted once for all tasks."""
@@ -130,7 +130,7 @@ def search(
     return {task: baseline.grid[place] for task, place in zip(tasks, best, strict=True)}
 
 
-def fit_and_measure(
+def fit_and_measure[Key](
     baseline: Baseline,
     chosen: Mapping[Key, Chosen],
     past: Interactions,

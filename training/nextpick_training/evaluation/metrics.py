@@ -31,7 +31,7 @@ class QueryMetrics:
     """[lists]: how many targets each list has."""
 
     @classmethod
-    def of(cls, lists: Ints, targets: sparse.csr_array) -> "QueryMetrics":
+    def of(cls, lists: Ints, targets: sparse.csr_array) -> QueryMetrics:
         starts = np.arange(len(lists)) * targets.shape[1]
         relevant = np.diff(targets.indptr)
         hits = np.isin(starts[:, None] + lists, starts.repeat(relevant) + targets.indices)

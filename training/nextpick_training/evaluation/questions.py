@@ -37,7 +37,7 @@ class Questions:
         """`queries`, a step at a time."""
         edges = offsets(np.array([len(events) for _, events in self.steps], np.int64))
         queries = self.queries
-        for own in map(slice, edges[:-1], edges[1:]):
+        for own in map(slice, edges[:-1], edges[1:], strict=False):
             asked = queries.histories[own], queries.excluded[own], queries.targets[own]
             yield EvaluationSet(*asked, queries.eligible)
 

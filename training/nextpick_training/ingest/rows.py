@@ -34,7 +34,7 @@ class Events(NamedTuple):
     key: Ints
     """What tells one of the store's events from its copies. -1 in any other log."""
 
-    def where(self, keep: Mask) -> "Events":
+    def where(self, keep: Mask) -> Events:
         columns: Iterable[Any] = self if keep.all() else (column[keep] for column in self)
         return Events(*columns)
 

@@ -1,6 +1,6 @@
 """The routes that search and change the catalogue."""
 
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from fastapi import Body, Query
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -17,9 +17,9 @@ MAX_ITEMS = 1000
 MAX_FIELDS = 100
 MAX_TEXT = 2000
 
-Text: TypeAlias = Annotated[str, Field(max_length=MAX_TEXT)]
-Scalar: TypeAlias = bool | Annotated[int, Field(ge=-(2**63), lt=2**63)] | float | Text
-Attribute: TypeAlias = Scalar | Annotated[list[Scalar], Field(max_length=MAX_FIELDS)] | None
+type Text = Annotated[str, Field(max_length=MAX_TEXT)]
+type Scalar = bool | Annotated[int, Field(ge=-(2**63), lt=2**63)] | float | Text
+type Attribute = Scalar | Annotated[list[Scalar], Field(max_length=MAX_FIELDS)] | None
 
 api, admin = Routes("Catalogue", Access.API), Routes("Catalogue", Access.ADMIN)
 

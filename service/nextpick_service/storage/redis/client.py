@@ -46,7 +46,7 @@ class Client:
         try:
             name = _checked_name(url)
             single = cls(Redis.from_url(url, socket_timeout=None, **options), name)
-        except (ValueError, RedisError):
+        except ValueError, RedisError:
             raise NextpickError(
                 "The store is not a valid Redis URL. Write redis://[:PASSWORD@]HOST:PORT, with "
                 "the password percent-encoded, or give the path of an SQLite file."

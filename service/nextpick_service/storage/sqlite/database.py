@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from operator import methodcaller
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 from nextpick.disk import flush, scratch_folder
 from nextpick.errors import NextpickError
@@ -20,7 +20,7 @@ from nextpick_service.storage.base import FORMAT, TIMEOUT, StoreError
 from nextpick_service.storage.sqlite import schema
 
 T = TypeVar("T")
-Work: TypeAlias = Callable[[sqlite3.Connection], T]
+type Work[T] = Callable[[sqlite3.Connection], T]
 
 SHORT_WAIT = 0.01
 MIGRATION_WAIT = 600.0

@@ -117,5 +117,5 @@ def attribute_name(column: str) -> str:
     return "_".join(re.findall(r"\w+", untyped(column).casefold()))
 
 
-def by_row(codes: Ints, values: list[T]) -> list[T]:
+def by_row[T](codes: Ints, values: list[T]) -> list[T]:
     return [values[code] for code in codes.tolist()]

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from nextpick_training.models.default.item_item import NO_NEIGHBOURS, fit_item_i
 from nextpick_training.models.default.network import DefaultNetwork
 from nextpick_training.models.default.time_features import trends
 
-ValidationSets: TypeAlias = Mapping[tuple[bool, bool], Sequence[EvaluationSet]]
+type ValidationSets = Mapping[tuple[bool, bool], Sequence[EvaluationSet]]
 """Validation sets for some of the blends, by (repeats, in session)."""
 
 STEP_BUDGET = 4000
