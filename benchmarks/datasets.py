@@ -197,13 +197,15 @@ def tafeng() -> Split:
     with gzip.open(data_file("tafeng/tafeng_merged.json.gz")) as file:
         users = json.load(file)
     lines = (
-        f"{user},{user}-{number},{item}"
+        f"{user},{user}-{number},{item},{number}"
         for user, baskets in users.items()
         for number, basket in enumerate(baskets)
         for item in basket
     )
     with TemporaryDirectory() as folder:
-        (path := Path(folder, "baskets.csv")).write_text("\n".join(["user,order,item", *lines]))
+        (path := Path(folder, "baskets.csv")).write_text(
+            "\n".join(["user,order,item,time", *lines])
+        )
         return last_visit(read_log([path])[0])
 
 

@@ -17,7 +17,6 @@ from nextpick.crowd.picks import Picks, key
 from nextpick.data.owners import Owners
 from nextpick.errors import NextpickError
 from nextpick.ranking.stages import Stages
-from nextpick.scorers.base import Scorer
 from nextpick_training import guards, memory, recipe
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import hold_out
@@ -84,7 +83,7 @@ def train(
         gate(data, bool(evaluation and evaluation.clearly_worse_than_trending(settings.model)))
         on_publish()
 
-    version = repository.publish(_bundle(card, trained.scorers, data.log), check)
+    version = repository.publish(_bundle(card, trained, data.log), check)
     shutil.rmtree(checkpoints, ignore_errors=True)
     return version
 
@@ -132,11 +131,14 @@ def _card(data: TrainingData, settings: Settings, trained: recipe.Trained) -> Mo
     )
 
 
-def _bundle(card: ModelCard, scorers: dict[str, Scorer], log: Interactions) -> Bundle:
+def _bundle(card: ModelCard, trained: recipe.Trained, log: Interactions) -> Bundle:
+    scorers, reranker = trained.scorers, trained.reranker and trained.reranker.arrays
     guards.check_finite(scorers)
     popularity = log.popularity.users()
     ids = log.user_ids, log.item_ids
-    return Bundle.build(card, scorers, log.histories, *ids, log.catalogue, popularity, _keyed(log))
+    return Bundle.build(
+        card, scorers, log.histories, *ids, log.catalogue, popularity, _keyed(log), reranker
+    )
 
 
 def _keyed(log: Interactions) -> Picks:

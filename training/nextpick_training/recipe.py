@@ -18,6 +18,7 @@ from nextpick_training.evaluation.compare import evaluate_beside_cheap_baselines
 from nextpick_training.evaluation.report import Evaluation
 from nextpick_training.models import create_model
 from nextpick_training.models.base import Model
+from nextpick_training.models.reranker.training import Reranking
 from nextpick_training.settings import Settings
 
 
@@ -44,21 +45,25 @@ def fit(
 ) -> Trained:
     """Fit a model to all but the end of a log, measure it on the end, then learn that too.
 
-    Half of the held-out users choose the stopping point and the blend. The other half are
-    measured, and so have chosen nothing until then.
+    Half of the held-out users choose the stopping point, the blend and the reranker's weights.
+    The other half are measured, and until then have decided only whether to have a reranker.
     """
     seconds: dict[str, float] = {}
     with Trainer(settings, checkpoints, group) as trainer:
-        model = create_model(settings, trainer)
+        model, reranking = create_model(settings, trainer), Reranking(settings)
         with timed(seconds, "fit"):
             split = hold_out(log, settings.seed)
             scorers = {"personal": model.fit(split.halves()[0])} | _trending(split.past)
+        with timed(seconds, "rerank"):
+            reranker = reranking.fit(split, scorers) if not group or group.leader else None
         with timed(seconds, "evaluate"):
-            evaluation = evaluate_beside_cheap_baselines(settings.model, Stages(scorers), split)
+            stages = Stages(scorers, reranker)
+            evaluation = evaluate_beside_cheap_baselines(settings.model, stages, split)
         with timed(seconds, "refit"):
-            del scorers
+            reranker = reranking.refit(log)
+            del scorers, stages, reranking
             model.retune(split)
-            return Trained(model, model.refit(log) | _trending(log), evaluation, seconds)
+            return Trained(model, model.refit(log) | _trending(log), evaluation, seconds, reranker)
 
 
 def _trending(log: Interactions) -> dict[str, Scorer]:

@@ -54,6 +54,7 @@ class Bundle:
         catalogue: Sequence[Item],
         popularity: Floats,
         window: Picks = NO_PICKS,
+        reranker: Arrays | None = None,
     ) -> Bundle:
         """A new bundle. `scorers` has "personal", "similar", "trending" and maybe "together"."""
         arrays = {
@@ -61,6 +62,7 @@ class Bundle:
             **nested("histories", histories.arrays),
             **nested("catalogue", pack_catalogue(item_ids, catalogue, popularity)),
             **nested("crowd", window._asdict()),
+            **nested("reranker", reranker or {}),
         }
         for name, scorer in scorers.items():
             arrays.update(nested(name, scorer.arrays))

@@ -32,6 +32,8 @@ FEWEST = 2
 FOLLOW_REACH, ORDER_REACH = 3, 5
 """How far apart two picks of a user, or two lines of an order, still make a pair."""
 NEIGHBOURS = 32
+VISIT_GAP = 1800.0
+"""A pause of more seconds than this ends a visit."""
 ITEM_DOUBT, PAIR_DOUBT = 300, 3
 """Picks added to the denominators of shares, so that little evidence gives a low one."""
 
@@ -77,6 +79,8 @@ class Counts:
         self._popular = scales @ self.items[RECENT]
         self.live_shares = scales @ self.of_items(self._weights[RECENT] * picks.live) / len(scales)
         """[lines]: each item's live picks, as a share of all recent picks."""
+        self.staleness = float(self.live_shares.sum())
+        """From 0 to 1: how far live picks have replaced those that the model was trained on."""
         self.popular = lru_cache(64)(self._most_popular)
 
     def lines(self, rows: Ints) -> Ints:
@@ -92,6 +96,25 @@ class Counts:
         """[channels, lines] totals of the picks' [channels, picks] weights."""
         size = len(self._rows) + 1
         return np.array([np.bincount(self._lines, w, size) for w in weights], np.float32)
+
+    @cached_property
+    def features(self) -> Floats:
+        """[lines, 10], as logarithms: an item's share at each half-life, the ages of its first and
+        last picks, and how often it opens a visit. A share with few picks leans on the next longer.
+        """
+        shares = [np.full(len(self._popular), 1e-5, np.float32)]
+        for counts, doubt in zip(self.items[::-1], HALF_LIVES[::-1] / 4, strict=True):
+            shares.append((counts + doubt * shares[-1]) / (counts.sum() + doubt))
+        first, last = np.zeros_like(shares[0]), np.full_like(shares[0], 10 * HALF_LIVES[-1])
+        first[self._lines[::-1]], last[self._lines] = self._ages[::-1], self._ages
+        earlier, later, _ = nearby(self._picks.user, 1)
+        opens = np.ones(len(self._ages), np.float32)
+        opens[later] = self._picks.time[later] - self._picks.time[earlier] > VISIT_GAP
+        usual = PAIR_DOUBT * (opens.sum() + 1) / (len(opens) + 2)
+        openers = self.of_items(self._weights[2::2] * opens) + usual
+        ages = first + HALF_LIVES[0], last + HALF_LIVES[0]
+        columns = *shares[1:], *ages, *openers / (self.items[2::2] + PAIR_DOUBT)
+        return np.log(np.stack(columns, axis=1))
 
     @cached_property
     def follows(self) -> Neighbours:

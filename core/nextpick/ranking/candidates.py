@@ -16,7 +16,10 @@ class Candidates:
     `rows` may hold repeats, padding of -1, and rows that a list cannot have. They are not `valid`.
     """
 
-    def __init__(self, matrix: ScoreMatrix, rows: Ints) -> None:
+    def __init__(self, matrix: ScoreMatrix, rows: Ints, latest: Ints) -> None:
+        self.latest = latest
+        """[requests, LATEST]: each history's `latest_liked` items."""
+        self._paired: dict[int, Floats] = {}
         self.matrix, self.requests, self.eligible = matrix, matrix.requests, matrix.eligible
         self.rows = rows = np.sort(rows, axis=1)
         self.shape, stride = rows.shape, matrix.size + 1
@@ -30,17 +33,24 @@ class Candidates:
         valid[self._find(self._cells)] = True
         valid[self._find(matrix.excluded + matrix.excluded // matrix.size + 1)] = False
         self.valid = valid[:-1].reshape(rows.shape) & (rows >= 0) & self.eligible.mask.take(rows)
-        self.sources = self.eligible.sources(rows.clip(0))
-        self.scores = matrix.unadjusted(self.sources)
+        self.proxies = self.eligible.proxies_of(rows)
+        self.scores = matrix.unadjusted(self.proxies.clip(0))
         """Without offsets: an added item has its proxy's."""
+        scored = self.valid & (self.proxies >= 0)
+        self.best = self.scores.max(axis=1, keepdims=True, where=scored, initial=-1e4)
 
     def places(self, owners: Ints, rows: Ints) -> Ints:
         """Where each request's row is in the flattened table, or -1."""
         return self._find(self._firsts[owners] + rows)
 
-    def paired(self, neighbours: Neighbours, sources: Ints) -> Floats:
-        """[requests, width, sources, channels]: each candidate's values beside some items."""
-        lines, count = neighbours.lines(sources), sources.shape[1]
+    def paired(self, neighbours: Neighbours) -> Floats:
+        """[requests, width, LATEST, channels]: each candidate's values beside the latest items."""
+        if id(neighbours) not in self._paired:
+            self._paired[id(neighbours)] = self._look_up(neighbours)
+        return self._paired[id(neighbours)]
+
+    def _look_up(self, neighbours: Neighbours) -> Floats:
+        lines, count = neighbours.lines(self.latest), self.latest.shape[1]
         cells = self._firsts[:, None, None] + neighbours.targets.take(lines, axis=0)
         channels = neighbours.values.shape[2]
         values = np.zeros(((self.rows.size + 1) * count, channels), np.float32)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
+from nextpick.arrays import Floats
 from nextpick.crowd.counts import Counts
 from nextpick.crowd.pairs import Neighbours
 from nextpick.ranking.candidates import Candidates
@@ -33,24 +33,22 @@ class Mixture(NamedTuple):
     replaces: bool = False
     """Whether the model's weight fades as live picks replace those that it was trained on."""
 
-    def slight(self) -> Mixture:
-        return Mixture(popular=0.1, after=0.1)
-
     def tables(self, counts: Counts) -> list[Neighbours]:
         """Those that it draws on."""
         follows = [counts.follows] if self.after or self.before else []
-        return follows + ([counts.together] if self.together else [])
+        tables = follows + ([counts.together] if self.together else [])
+        return [table for table in tables if len(table.sources) > 1]
 
-    def shares(self, candidates: Candidates, latest: Ints, counts: Counts) -> Floats:
+    def shares(self, candidates: Candidates, counts: Counts) -> Floats:
         """[requests, width]: what the crowd adds to each candidate's probability."""
         shares: Floats = self.popular * counts.live_shares.take(counts.lines(candidates.rows))
         if self.after or self.before:
-            follows = candidates.paired(counts.follows, latest)
+            follows = candidates.paired(counts.follows)
             both = self.after * follows[..., LIVE_AFTER] + self.before * follows[..., LIVE_BEFORE]
             shares += both @ NEARNESS
         if self.together:
-            shares += self.together * candidates.paired(counts.together, latest).sum(axis=(2, 3))
-        return shares / np.float32(1.01 - counts.live_shares.sum()) if self.replaces else shares
+            shares += self.together * candidates.paired(counts.together).sum(axis=(2, 3))
+        return shares / np.float32(1.01 - counts.staleness) if self.replaces else shares
 
     def normaliser(self, scores: Floats) -> Floats:
         """[requests, 1]: the log of the softmax's denominator."""
@@ -65,3 +63,7 @@ class Mixture(NamedTuple):
         top = np.maximum(logits, crowd)
         mixed = heat * (top + np.log(np.exp(logits - top) + np.exp(crowd - top)))
         return np.where(shares > 0, mixed, scores)
+
+
+SLIGHT = Mixture(popular=0.1, after=0.1)
+"""For a reranker that has learned from a replay, and needs a mixture only against surprises."""

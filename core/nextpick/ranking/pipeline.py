@@ -22,6 +22,7 @@ from nextpick.ranking.explain import reasons
 from nextpick.ranking.histories import UserHistories
 from nextpick.ranking.kinds import KINDS
 from nextpick.ranking.ranker import RETRIEVED
+from nextpick.ranking.reranker import Reranker
 from nextpick.ranking.rules import Filters, within_cap
 from nextpick.ranking.stages import Plan, Stages
 from nextpick.retrieval.retriever import STAGES
@@ -46,7 +47,8 @@ class Pipeline:
         self._counts = self._trained_counts = self._window.count()
         self.histories.now = self._counts.now or self.card.created.timestamp()
         scorers = {name: bundle.scorer(name) for name in bundle.manifest.scorers}
-        self._stages = Stages(scorers, None, bundle.indexes)
+        learned = part("reranker", bundle.arrays)
+        self._stages = Stages(scorers, Reranker(learned) if learned else None, bundle.indexes)
 
     def answer(self, queries: Sequence[Query]) -> list[Ranking]:
         """Answer many queries at once, which is faster than one by one."""
@@ -76,7 +78,7 @@ class Pipeline:
                 with self._catalogue_lock:
                     self.catalogue.admit(wanted)
             counts = self._window.count()
-            counts.follows, counts.together  # noqa: B018  So that no query has to wait for them.
+            counts.follows, counts.together, counts.features  # noqa: B018  No query waits for them.
             self._counts, self.histories.now = counts, counts.now or self.histories.now
 
     def check(self, query: Query) -> None:

@@ -13,6 +13,7 @@ from nextpick.arrays import Floats, Ints, best_first
 from nextpick.crowd.counts import Counts
 from nextpick.data.history import latest_liked
 from nextpick.ranking.candidates import Candidates
+from nextpick.ranking.features import Features
 from nextpick.ranking.mixture import NEARNESS, Mixture
 from nextpick.ranking.reranker import Reranker
 from nextpick.retrieval.retriever import STAGES, Retriever
@@ -50,23 +51,25 @@ class Ranker:
         """
         if not self._reorders(counts[0]):
             return self.retriever.score(requests, rows)[None].repeat(len(counts), axis=0)
-        scorer, first = self.retriever.scorer, counts[0]
-        head = self.head(ScoreMatrix(scorer, requests[:1]), first)[0]
-        normaliser = self._scores(head, first)[1]
-        given = Candidates(ScoreMatrix(scorer, requests), np.tile(rows, (len(requests), 1)))
-        scores = np.array([self._scores(given, each, normaliser)[0].ravel() for each in counts])
+        matrix = ScoreMatrix(self.retriever.scorer, requests[:1])
+        head = self.head(matrix, counts[0], self.reranker and self.reranker.features)[0]
+        normaliser = self.scores(head, counts[0])[1]
+        matrix = ScoreMatrix(self.retriever.scorer, requests)
+        given = Candidates(matrix, np.tile(rows, (len(requests), 1)), _latest(matrix))
+        given.best = head.best
+        scores = np.array([self.scores(given, each, normaliser)[0].ravel() for each in counts])
         return scores[:, given.places(np.arange(len(requests))[:, None], rows)]
 
-    def head(self, matrix: ScoreMatrix, counts: Counts) -> tuple[Candidates, list[Ranked]]:
+    def head(
+        self, matrix: ScoreMatrix, counts: Counts, features: Features | None
+    ) -> tuple[Candidates, list[Ranked]]:
         """A batch's candidates, and those of them that the retriever found."""
         retrieved = self.retriever.top(matrix, [RETRIEVED] * len(matrix.requests))
         rows = np.full((len(retrieved), RETRIEVED), -1, np.int32)
         for line, (found, _) in zip(rows, retrieved, strict=True):
             line[: len(found)] = found
-        parts, latest = [rows], latest_liked(matrix.histories, len(NEARNESS))
-        mixture = self.mixture or Mixture()
-        tables = mixture.tables(counts) + (self.reranker.tables if self.reranker else [])
-        for table in tables:
+        parts, latest, mixture = [rows], _latest(matrix), self.mixture or Mixture()
+        for table in mixture.tables(counts) + ([features.follows] if features else []):
             partners = table.targets.take(table.lines(latest), axis=0)
             parts += [partners[:, place, :count] for place, count in enumerate(PARTNERS)]
         if mixture.popular:
@@ -74,14 +77,31 @@ class Ranker:
             popular = counts.popular(matrix.eligible, count)
             parts.append(np.broadcast_to(popular, (len(rows), len(popular))))
         rows = np.concatenate(parts, axis=1, dtype=np.int32)
-        return Candidates(matrix, np.where(rows < matrix.size, rows, -1)), retrieved
+        return Candidates(matrix, np.where(rows < matrix.size, rows, -1), latest), retrieved
+
+    def scores(
+        self, candidates: Candidates, counts: Counts, normaliser: Floats | None = None
+    ) -> tuple[Floats, Floats | None]:
+        """Every candidate's final score, and the normaliser with which the crowd was mixed in."""
+        eligible, rows, reranker = candidates.eligible, candidates.rows, self.reranker
+        scores = reranker.score(candidates, counts) if reranker else candidates.scores
+        if len(eligible.proxies):
+            judged = bool(reranker and reranker.features.dated) & (counts.lines(rows) > 0)
+            scores = scores + np.where(judged, 0, eligible.handicaps(rows))
+        if self.mixture and counts.is_live:
+            if normaliser is None:
+                normaliser = self.mixture.normaliser(np.where(candidates.valid, scores, -np.inf))
+            scores = self.mixture.mixed(scores, self.mixture.shares(candidates, counts), normaliser)
+        if eligible.boosts is not None:
+            scores = scores + eligible.boosts.take(rows)
+        return scores, normaliser
 
     def _reorders(self, counts: Counts) -> bool:
         return bool(self.reranker or (self.mixture and counts.is_live))
 
     def _rank(self, matrix: ScoreMatrix, counts: Counts) -> list[Ranked]:
-        head, retrieved = self.head(matrix, counts)
-        scores = np.where(head.valid, self._scores(head, counts)[0], -np.inf)
+        head, retrieved = self.head(matrix, counts, self.reranker and self.reranker.features)
+        scores = np.where(head.valid, self.scores(head, counts)[0], -np.inf)
         order = (-scores).argsort(axis=1, kind="stable")[:, : max(matrix.ks)]
         owners = np.arange(len(order))[:, None]
         rows, best = head.rows[owners, order], scores[owners, order].astype(float).round(5)
@@ -102,22 +122,6 @@ class Ranker:
         order = best_first(scores, request.k)
         return rows[order], scores[order]
 
-    def _scores(
-        self, candidates: Candidates, counts: Counts, normaliser: Floats | None = None
-    ) -> tuple[Floats, Floats | None]:
-        """Every candidate's final score, and the normaliser with which the crowd was mixed in."""
-        eligible, rows, scores = candidates.eligible, candidates.rows, candidates.scores
-        latest = latest_liked(candidates.matrix.histories, len(NEARNESS))
-        if self.reranker:
-            scores = self.reranker.score(candidates, latest, counts)
-        if len(eligible.proxies):
-            picked = bool(self.reranker) & (counts.lines(rows) > 0)
-            scores = scores + np.where(picked, 0, eligible.handicaps(rows))
-        if self.mixture and counts.is_live:
-            if normaliser is None:
-                normaliser = self.mixture.normaliser(np.where(candidates.valid, scores, -np.inf))
-            shares = self.mixture.shares(candidates, latest, counts)
-            scores = self.mixture.mixed(scores, shares, normaliser)
-        return scores if eligible.boosts is None else scores + eligible.boosts.take(
-            rows
-        ), normaliser
+
+def _latest(matrix: ScoreMatrix) -> Ints:
+    return latest_liked(matrix.histories, len(NEARNESS))

@@ -8,7 +8,7 @@ from nextpick.crowd.counts import Counts
 from nextpick.data.history import History, latest_liked
 from nextpick.queries import Source
 from nextpick.ranking.kinds import KINDS, Kind, Stage
-from nextpick.ranking.mixture import NEARNESS
+from nextpick.ranking.mixture import NEARNESS, SLIGHT
 from nextpick.ranking.ranker import Ranker
 from nextpick.ranking.reranker import Reranker
 from nextpick.retrieval.index import FixedIndex, Index
@@ -66,11 +66,11 @@ class Stages:
 
 
 def _ranker(stage: Stage, retriever: Retriever, reranker: Reranker | None) -> Ranker:
-    """A reranker that has learned from a replay needs the mixture only against surprises."""
+    """A reranker knows the crowd, and histories that the model does not, only from a replay."""
     if retriever.scorer.published:
         return Ranker(retriever)
-    if reranker and stage.reranked and reranker.replayed:
-        return Ranker(retriever, stage.mixture.slight(), reranker)
+    if reranker and stage.reranked and reranker.features.dated:
+        return Ranker(retriever, SLIGHT, reranker)
     is_warm = stage.reranked and stage.scorer != "trending"
     return Ranker(retriever, stage.mixture, reranker if is_warm else None)
 

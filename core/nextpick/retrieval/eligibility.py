@@ -41,19 +41,22 @@ class EligibleSet:
         """Whether this is just the trained items, all of them, with no boost."""
         return self.boosts is None and not len(self.proxies) and bool(self.mask.all())
 
-    def sources(self, rows: Ints) -> Ints:
-        """For each row, the trained row whose score it starts from."""
+    def proxies_of(self, rows: Ints) -> Ints:
+        """For each row, itself if it is trained, or else its proxy or -1."""
         if not len(self.proxies):
             return rows
-        proxies = self.proxies.take(rows - self.trained, mode="clip").clip(0)
+        proxies = self.proxies.take(rows - self.trained, mode="clip")
         return np.where(rows < self.trained, rows, proxies)
+
+    def sources(self, rows: Ints) -> Ints:
+        """For each row, the trained row whose score it starts from."""
+        return self.proxies_of(rows).clip(0) if len(self.proxies) else rows
 
     def as_trained(self, history: History) -> History:
         """An item added since training stands in as its proxy, or is left out if it has none."""
         if not len(self.proxies) or history.items.max(initial=0) < self.trained:
             return history
-        proxies = self.proxies.take(history.items - self.trained, mode="clip")
-        rows = np.where(history.items < self.trained, history.items, proxies)
+        rows = self.proxies_of(history.items)
         fresh = max(history.fresh - int(np.count_nonzero(rows < 0)), 0)
         return history._replace(items=rows, fresh=fresh).at(rows >= 0)
 

@@ -1,0 +1,168 @@
+"""The reranker's features. Training, evaluation and requests all get them from `Features.of`.
+
+Each comes from the request's history, the crowd's counts at its moment, or statistics of the log
+as it stood at the training. So none can see past its own moment.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from nextpick.arrays import Arrays, Floats, Ints, Mask, part
+from nextpick.crowd.counts import VISIT_GAP, Counts
+from nextpick.crowd.pairs import Neighbours
+from nextpick.data.history import History
+from nextpick.ranking.candidates import Candidates
+from nextpick.scorers.default import WINDOW
+
+DECAYS = np.exp2(-np.arange(WINDOW) / np.array([[0.3], [4.0], [150.0]])).clip(1e-12).astype("f4")
+"""[scales, age in events]: the last item, the last few, and most of a history."""
+HABITS = 4
+"""How many of the items' statistics, such as price, are also averaged over a history."""
+LOWEST_SCORE = -12.0
+"""The furthest below the best that the model's score is told apart."""
+RARE = 0.01
+"""Below this share of a pair, a feature grows in proportion, and above it by the logarithm."""
+DAY, LONGEST_GAP = 86400.0, 90.0
+"""A longer absence, in days, tells no more."""
+REPEAT_FEATURES = 10
+
+
+class Inputs(NamedTuple):
+    scores: Floats
+    """[requests, width]: the model's exact score, less the best one."""
+    items: Floats
+    """[requests, width, features]. The first is that score."""
+    context: Floats
+    """[requests, features]: those that all of a request's candidates share."""
+
+
+class _Events(NamedTuple):
+    """The latest events of a batch's histories, back to back."""
+
+    items: Ints
+    weights: Floats
+    owners: Ints
+    starts: list[int]
+
+
+class Features:
+    """The tables have a last row for an item that the model cannot score.
+
+    `statistics` is [items, S], with the `HABITS` first. The `tastes` of a history's items,
+    [items, 2 D + HABITS], are summed and compared with a candidate's `traits`, [items, 2, D]: by
+    text, and by who picks it. `follows` is what followed what in the whole log.
+    """
+
+    def __init__(self, arrays: Arrays) -> None:
+        self.arrays = arrays
+        self.dated = bool(arrays["dated"].item())
+        """Whether they are of a log with dates. If not, times and the crowd say nothing."""
+        self.follows = Neighbours(**part("follows", arrays))
+        self._statistics, self._tastes = arrays["statistics"], arrays["tastes"]
+        self._traits = arrays["traits"]
+
+    def of(self, candidates: Candidates, counts: Counts) -> Inputs:
+        histories, rows, proxies = candidates.matrix.histories, candidates.rows, candidates.proxies
+        events = _flattened(histories)
+        likeness, habits = self._likeness(candidates, events)
+        lines = counts.lines(rows)
+        if len(candidates.eligible.proxies):  # Until it is picked, an item has its proxy's counts.
+            lines = np.where((lines > 0) | (proxies < 0), lines, counts.lines(proxies))
+        gaps = np.array([counts.now - h.times[-1] if len(h.times) else 0 for h in histories])
+        gaps = (gaps * (self.dated / DAY)).clip(0, LONGEST_GAP)
+        followed = candidates.paired(counts.follows).reshape(*rows.shape, -1)
+        scores = np.where(proxies < 0, LOWEST_SCORE, candidates.scores - candidates.best)
+        scores = scores.clip(LOWEST_SCORE)
+        blocks = (
+            scores[..., None],
+            counts.features.take(lines, axis=0),
+            self._statistics.take(proxies, axis=0),
+            np.log1p(followed * np.float32(1 / RARE)),
+            candidates.paired(self.follows).reshape(*rows.shape, -1),
+            *likeness.swapaxes(0, 1),
+            self._repeats(candidates, events, gaps),
+        )
+        context = np.hstack([_situation(candidates, counts, gaps), habits], dtype=np.float32)
+        return Inputs(scores, np.concatenate(blocks, axis=2), context)
+
+    def _likeness(self, candidates: Candidates, events: _Events) -> tuple[Floats, Floats]:
+        """[requests, 2, width, scales] cosines with the history, and its [requests, HABITS]."""
+        ages = np.array(events.starts[1:]).take(events.owners) - np.arange(len(events.items)) - 1
+        shares = DECAYS.take(ages, axis=1) * (events.weights > 0)
+        rows = candidates.eligible.proxies_of(events.items)
+        sums = np.empty((len(events.starts) - 1, len(DECAYS), self._tastes.shape[1]), np.float32)
+        for own, (start, end) in zip(sums, pairwise(events.starts), strict=True):
+            np.matmul(shares[:, start:end], self._tastes.take(rows[start:end], axis=0), own)
+        totals = np.bincount(events.owners, shares[-1], len(sums))
+        tastes = sums[..., :-HABITS].reshape(len(sums), len(DECAYS), 2, -1)
+        tastes = tastes / (np.sqrt(np.vecdot(tastes, tastes)) + 1e-6)[..., None]
+        traits = self._traits.take(candidates.proxies, axis=0)
+        likeness = traits.swapaxes(1, 2) @ tastes.transpose(0, 2, 3, 1)
+        return likeness, sums[:, -1, -HABITS:] / (totals[:, None] + 1e-6)
+
+    def _repeats(self, candidates: Candidates, events: _Events, gaps: Floats) -> Floats:
+        """How often, how lately and how regularly the user has picked each candidate before."""
+        features = np.zeros((candidates.rows.size, REPEAT_FEATURES), np.float32)
+        repeats: Mask = np.array([request.repeats for request in candidates.requests])
+        if repeats.any():
+            owners, lasts = events.owners, np.array(events.starts[1:])[events.owners] - 1
+            times = np.concatenate([h.times[-WINDOW:] for h in candidates.matrix.histories])
+            visits = (np.abs(np.diff(times, prepend=times[:1])) > VISIT_GAP * self.dated).cumsum()
+            visits = visits[lasts] - visits
+            days = ((times[lasts] - times) * (self.dated / DAY) + gaps[owners]).clip(0, 400)
+            places = candidates.places(owners, events.items)
+            found = np.flatnonzero((places >= 0) & (events.weights > 0) & repeats[owners])
+            cells, first, inverse = np.unique(places[found], True, True)
+            first, last = found[first], np.zeros(len(cells), np.intp)
+            last[inverse] = found
+            picks, quick, slow, weight = (
+                np.bincount(inverse, amounts[found], len(cells))
+                for amounts in (visits >= 0, 0.5**visits, 0.5 ** (visits / 4), events.weights)
+            )
+            all_visits = visits[np.array(events.starts)[owners[last]]] + 1
+            cycle = np.abs(days[first] - days[last]) / np.maximum(picks - 1, 1)
+            amounts = (
+                picks,
+                quick,
+                slow,
+                weight / picks,
+                days[last],
+                cycle,
+                visits[last],
+                all_visits,
+            )
+            shares = np.minimum(picks / all_visits, 2)
+            features[cells] = np.stack([picks > 0, shares, *np.log1p(amounts)], axis=1)
+        return features.reshape(*candidates.shape, -1)
+
+
+def _flattened(histories: Sequence[History]) -> _Events:
+    lengths = [min(len(history.items), WINDOW) for history in histories]
+    return _Events(
+        np.concatenate([history.items[-WINDOW:] for history in histories]),
+        np.concatenate([history.weights[-WINDOW:] for history in histories]),
+        np.arange(len(lengths)).repeat(lengths),
+        [0, *accumulate(lengths)],
+    )
+
+
+def _situation(candidates: Candidates, counts: Counts, gaps: Floats) -> Floats:
+    """What is asked, of how long a history, how long after it, and how stale the model is."""
+    cold, staleness = candidates.matrix.scorer.kind == "fixed", counts.staleness
+    amounts = [
+        (
+            r.repeats,
+            cold,
+            staleness,
+            not (n := len(r.history.items)),
+            n,
+            r.history.fresh,
+            g,
+            1440 * g,
+        )
+        for r, g in zip(candidates.requests, gaps.tolist(), strict=True)
+    ]
+    return np.log1p(amounts)

@@ -1,0 +1,1 @@
+"""Training the reranker: the statistics behind its features, its examples, and its network."""

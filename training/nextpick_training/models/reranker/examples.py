@@ -1,0 +1,155 @@
+"""The reranker's examples: requests at moments of the log, with their candidates and targets."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from nextpick.arrays import NO_ROWS, Floats, Mask
+from nextpick.crowd.counts import VISIT_GAP, Counts
+from nextpick.crowd.picks import NO_PICKS
+from nextpick.ranking.candidates import Candidates
+from nextpick.ranking.features import Features
+from nextpick.ranking.stages import Stages
+from nextpick.scorers.base import Scorer
+from nextpick_training.data.replay import Replay
+from nextpick_training.data.split import Split, by_date
+from nextpick_training.evaluation.compare import user_tasks
+from nextpick_training.evaluation.sets import EvaluationSet, fixed_sample
+from nextpick_training.evaluation.visits import held_out_visits
+from nextpick_training.models.reranker.statistics import features_of
+
+FITTED, REPORTED, EARLIER = range(3)
+"""Where a request is from: either half of the held-out users, or a cut-off within the past."""
+WIDTH = 64
+"""How many of a request's candidates are kept: its targets, and a sample of the others."""
+USERS, PICKS, VISITS = 6000, 14_000, 1500
+"""The most requests: for each half's users, for a replay, and in mid-visit without one."""
+AHEAD = (1.0, 0.3, 0.15, 0.1)
+"""The weights of a visit's next picks as targets."""
+CUT_OFFS, ENOUGH_USERS, CUT_OFF_EVENTS = 7, 3000, 5_000_000
+"""Earlier cut-offs make up for a hold-out with few users, while they cover this many events."""
+
+type Asked = tuple[EvaluationSet, Mask | int]
+
+
+class Examples(NamedTuple):
+    """Requests that have a target among their candidates."""
+
+    scores: Tensor
+    items: Tensor
+    context: Tensor
+    """The three are the `Inputs`."""
+    gains: Tensor
+    """[requests, WIDTH]: each candidate's weight as a target, over the DCG of a perfect list."""
+    plain: Tensor
+    """[requests, WIDTH]: the scores without a reranker, and minus infinity for padding."""
+    origins: Tensor
+
+    def at(self, places: Tensor) -> Examples:
+        return Examples(*(column[places] for column in self))
+
+
+def collect(
+    split: Split, scorers: Mapping[str, Scorer], features: Features, text: Floats
+) -> Examples | None:
+    """Examples from a split's future and, if that has few users, from its past."""
+    stages, users = Stages(scorers), [*_held_out_users(split)]
+    later = _replayed(split) if features.dated else _visits(split)
+    parts = [p for sets in (users, later) for asked in sets for p in _of(stages, features, *asked)]
+    if features.dated and len(split.users(repeats=True)) < ENOUGH_USERS:
+        for earlier in _earlier_splits(split):
+            then = features_of(earlier.past, text, dated=True)
+            for queries in user_tasks(earlier, ENOUGH_USERS // 2).values():
+                parts += _of(stages, then, queries, EARLIER)
+    return Examples(*map(torch.cat, zip(*parts, strict=True))) if parts else None
+
+
+def _held_out_users(split: Split) -> Iterator[Asked]:
+    for queries in user_tasks(split, 2 * USERS).values():
+        yield queries, np.array([history.user for history in queries.histories]) % 2 == REPORTED
+
+
+def _visits(split: Split) -> Iterator[Asked]:
+    for origin, half in enumerate(split.halves()):
+        for queries in user_tasks(half, 1).values():
+            yield held_out_visits(half, queries.repeats, VISITS), origin
+
+
+def _earlier_splits(split: Split) -> Iterator[Split]:
+    """Back-to-back periods as long as the held-out one, within the later half of the past."""
+    log, period = split.past, np.quantile(split.future.time, 0.99) - split.past.popularity.end
+    for _ in range(min(CUT_OFFS, CUT_OFF_EVENTS // len(log))):
+        earlier = by_date(log, log.popularity.end - period)
+        if len(log := earlier.past) < len(split.past) / 3:
+            return
+        yield earlier
+
+
+def _replayed(split: Split) -> Iterator[Asked]:
+    """Requests just before picks. Where users repeat themselves, a fifth allow repeats."""
+    replay, future = Replay(split), split.future
+    spans, wanted = replay.sample(), np.zeros(len(future), np.bool_)
+    repeats = (np.arange(len(future)) % 5 == 0) & ("repeats" in user_tasks(split, 1))
+    possible = replay.events(spans, np.where(repeats, replay.likings, replay.new))
+    wanted[fixed_sample(np.concatenate([NO_ROWS, *(e for _, e in possible)]), PICKS)] = True
+    visitors = future.visitor
+    for step in replay.steps(spans, wanted):
+        for allowed in (False, True):
+            events = step.events[repeats[step.events] == allowed]
+            histories = [replay.history(step, event) for event in events.tolist()]
+            excluded = [NO_ROWS if allowed else history.items for history in histories]
+            ahead = (events[:, None] + np.arange(len(AHEAD))).clip(max=len(future) - 1)
+            same = (visitors[ahead] == visitors[events, None]) & replay.likings[ahead]
+            same &= future.time[ahead] - future.time[events, None] <= VISIT_GAP
+            owners, steps = same.nonzero()
+            cells = np.take(AHEAD, steps), (owners, replay.rows[future.item[ahead[same]]])
+            targets = sparse.csr_array(cells, shape=(len(events), len(step.eligible.mask)))
+            queries = EvaluationSet(histories, excluded, targets, step.eligible, allowed)
+            yield replace(queries, counts=step.counts), split.reported[events]
+
+
+def _of(
+    stages: Stages, features: Features, queries: EvaluationSet, origin: Mask | int
+) -> Iterator[Examples]:
+    counts, requests = queries.counts or Counts(NO_PICKS, NO_PICKS), queries.requests(1)
+    rankers = np.array([stages.plan(queries.kind, request, counts).ranker for request in requests])
+    origins, random = np.broadcast_to(origin, len(queries)), np.random.default_rng(0)
+    for ranker in dict.fromkeys(rankers):
+        own = np.flatnonzero(rankers == ranker)
+        for places, matrix in ranker.retriever.batches([requests[i] for i in own]):
+            head = ranker.head(matrix, counts, features)[0]
+            gains = _gains(head, queries.targets[own[places]])
+            plain = np.where(head.valid, ranker.scores(head, counts)[0], -np.inf)
+            useful = np.flatnonzero(gains.any(axis=1))
+            draws = np.where(head.valid, random.random(head.shape) - (gains > 0), 2)
+            kept = useful[:, None], _padded(draws[useful].argsort(axis=1))
+            inputs = features.of(head, counts)
+            plain = plain[kept]
+            plain[:, head.shape[1] :] = -np.inf
+            yield Examples(
+                torch.tensor(inputs.scores[kept], dtype=torch.float32),
+                torch.from_numpy(inputs.items[kept]).half(),
+                torch.from_numpy(inputs.context[useful]),
+                torch.tensor(gains[kept] * np.isfinite(plain), dtype=torch.float32),
+                torch.tensor(plain, dtype=torch.float32),
+                torch.tensor(origins[own[places]][useful], dtype=torch.int8),
+            )
+
+
+def _padded(order: np.ndarray) -> np.ndarray:
+    return np.pad(order, ((0, 0), (0, WIDTH)))[:, :WIDTH]
+
+
+def _gains(head: Candidates, targets: sparse.csr_array) -> Floats:
+    owners = np.arange(len(head.rows)).repeat(np.diff(targets.indptr))
+    gains = np.zeros(head.rows.size + 1)
+    gains[head.places(owners, targets.indices)] = np.minimum(targets.data, 1)
+    wanted = np.bincount(owners, targets.data >= 1, len(head.rows)).astype(int)
+    perfect = (1 / np.log2(np.arange(10) + 2)).cumsum()[wanted.clip(1, 10) - 1]
+    shares: Floats = gains[:-1].reshape(head.shape) * head.valid / perfect[:, None]
+    return shares
