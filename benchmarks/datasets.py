@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Ints, best_first
+from nextpick.arrays import Ints, best_first, earlier_equals
 from nextpick.crowd.counts import Counts
 from nextpick.crowd.picks import NO_PICKS
 from nextpick.data.events import PURCHASE
@@ -212,7 +212,7 @@ def tafeng() -> Split:
 def beauty() -> Split:
     """Amazon Beauty's reviews in order, without dates. Each user's last is held out."""
     log, _ = read_log([data_file("amazon-beauty/Beauty.txt.gz")], ReadOptions(layout="users"))
-    return last_visit(log)
+    return last_visit(replace(log, clock="sequence", time=earlier_equals(log.user).astype(float)))
 
 
 def _lines(name: str) -> list[list[str]]:
