@@ -2,9 +2,11 @@
 # On Linux, pip's torch brings gigabytes of CUDA libraries. To do without them, set
 # PIP_EXTRA_INDEX_URL to the index of CPU builds that PyTorch's install page gives.
 
-PYTHON ?= python3
+VERSION := $(shell read -r line < .python-version; echo $$line)
+PYTHON ?= $(if $(shell command -v python$(VERSION)),python$(VERSION),python3)
 JOBS ?= 2
 BIN := .venv/bin
+PIP := $(BIN)/pip$(VERSION)
 # Test files run side by side. A file stays in one process, so that its tests share their servers.
 PARALLEL := --numprocesses $(JOBS) --dist loadfile
 
@@ -52,19 +54,21 @@ test-wheel: .venv/has-dev
 
 # The tests in an environment of their own, with every dependency at its lower bound.
 FLOORS := .venv/floors
-test-floors: | $(BIN)/pip
+test-floors: $(PIP)
 	$(BIN)/python -m venv --clear $(FLOORS)
 	sed -nE 's/^ +"([a-z-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > $(FLOORS)/floors.txt
 	$(FLOORS)/bin/pip install --constraint $(FLOORS)/floors.txt --editable '.[dev]'
 	$(FLOORS)/bin/pytest $(PARALLEL) $(TESTS)
 
 # The stem names an extra. Each extra includes `train`.
-.venv/has-%: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/has-%: pyproject.toml constraints.txt $(PIP)
 	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[$*]'
 	@touch $@ .venv/has-train
 
-$(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
-		echo 'nextpick needs Python 3.11 or later. Name one, as in: make demo PYTHON=python3.11' >&2; \
+# An environment of another Python is replaced.
+$(PIP):
+	@$(PYTHON) -V 2>&1 | grep -qF 'Python $(VERSION).' || { \
+		echo 'nextpick needs Python $(VERSION): orjson has no builds for a later one.' >&2; \
+		echo 'Install it, or name it, as in: make demo PYTHON=/path/to/python$(VERSION)' >&2; \
 		exit 1; }
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv --clear .venv

@@ -1,5 +1,3 @@
-// ESLint 9 is the last that runs on Debian 12's Node.js 18.
-
 import js from "@eslint/js";
 import { defineConfig, globalIgnores } from "eslint/config";
 import globals from "globals";

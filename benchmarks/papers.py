@@ -28,7 +28,7 @@ from nextpick_training.models import create_model
 from nextpick_training.models.papers.npe import NpeModel
 from nextpick_training.settings import Settings
 
-Seeds = Sequence[int]
+type Seeds = Sequence[int]
 
 RETAIL_HEADER = ["Recall@5", "Recall@10", "Recall@20", "nDCG@20"]
 RETAIL_HEADER += [f"Recall@20, {group} items" for group in ("1-9", "10-20", "21+")]
@@ -52,7 +52,7 @@ def _movielens_row(name: str, seeds: Seeds, **settings: Any) -> list[str]:
         chosen = Settings(preset="paper", seed=seed, **settings)
         scorer = recipe.fit(chosen, datasets.movielens().past).scorers["personal"]
         per_query = measure(scorer, datasets.movielens_sampled(), 10)
-        runs.append([per_query.hit_rate(10).mean(), per_query.ndcg(10).mean()])
+        runs.append([float(metric(10).mean()) for metric in (per_query.hit_rate, per_query.ndcg)])
         print(f"{name}, seed {seed}: {np.round(runs[-1], 4)}", file=sys.stderr)
     return _row(name, runs)
 
@@ -139,7 +139,7 @@ def together(seeds: Seeds) -> Rows:
     for name, scorers in (ways | {"popularity": [popularity(past)]}).items():
         per_query = [measure(scorer, datasets.retail_carts(1), 10) for scorer in scorers]
         examples = (_top_three(scorers[0], item) for item in EXAMPLE_ITEMS)
-        yield *_row(name, [[run.ndcg(10).mean()] for run in per_query]), *examples
+        yield *_row(name, [[float(run.ndcg(10).mean())] for run in per_query]), *examples
 
 
 def _title(item: str) -> str:

@@ -29,7 +29,7 @@ from nextpick_training.settings import Settings
 
 METRICS = {"nDCG": QueryMetrics.ndcg, "Recall": QueryMetrics.recall, "HR": QueryMetrics.hit_rate}
 
-Measured = Iterator[tuple[str, Row, QueryMetrics]]
+type Measured = Iterator[tuple[str, Row, QueryMetrics]]
 
 
 def default_metrics(protocol: Protocol, seeds: Sequence[int], ablation: bool) -> Measured:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-Rows = Iterator[Sequence[str]]
+type Rows = Iterator[Sequence[str]]
 """A table, its header first."""
 
 

@@ -140,7 +140,9 @@ def peers(folder: Path, cornac: str | None, cornac_epochs: int) -> Rows:
         per_query = measure(scorer, datasets.movielens_sampled(), 10)
         samples = epochs * log.liked.nnz * (1 + NEGATIVES)
         rate = f"{samples / seconds:,.0f}" if "NeuMF" in name else ""
-        quality = (figure(metric(10).mean()) for metric in (per_query.hit_rate, per_query.ndcg))
+        quality = (
+            figure(float(metric(10).mean())) for metric in (per_query.hit_rate, per_query.ndcg)
+        )
         return [name, str(epochs), f"{seconds:.1f}", rate, *quality]
 
     yield "ML-1M", "epochs", "seconds", "samples/s", "sampled HR@10", "sampled nDCG@10"

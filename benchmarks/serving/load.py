@@ -7,7 +7,7 @@ from operator import call
 from pathlib import Path
 from subprocess import check_output
 from tempfile import NamedTemporaryFile
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -20,8 +20,6 @@ WARM_UP = 1
 DRAWN_PER_SECOND = 15_000
 MOST_BYTES = 40 << 20
 """Of requests for one run. A run that uses them all starts again from the first."""
-
-T = TypeVar("T")
 
 
 class Call(NamedTuple):

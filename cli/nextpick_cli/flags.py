@@ -4,7 +4,7 @@ import argparse
 import re
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
@@ -59,7 +59,7 @@ def refuse_urls(options: BaseModel) -> None:
 
 
 def _without_none(annotation: Any) -> Any:
-    if get_origin(annotation) in (Union, UnionType):
+    if isinstance(annotation, UnionType):
         return next(kind for kind in get_args(annotation) if kind is not NoneType)
     return annotation
 

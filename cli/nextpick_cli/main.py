@@ -66,6 +66,7 @@ def _overview() -> argparse.ArgumentParser:
         "nextpick",
         description="Recommendations from a raw click or order log.",
         epilog="Start with `nextpick demo`. Each command has its own --help.",
+        suggest_on_error=True,
     )
     parser.add_argument("--version", action="version", version=version("nextpick"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

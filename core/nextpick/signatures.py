@@ -7,18 +7,17 @@ option is declared once, in `options.py`.
 import inspect
 import textwrap
 from collections.abc import Callable, Sequence
-from typing import Any, ParamSpec, Protocol, SupportsIndex, cast
+from typing import Any, Protocol, SupportsIndex, cast
 
 from pydantic import BaseModel
 
 from nextpick.queries import Ranking
 
-P = ParamSpec("P")
 type AnyId = str | SupportsIndex
 """Text, or an integer of Python or NumPy, which stands for its digits."""
 
 
-class UserList(Protocol[P]):
+class UserList[**P](Protocol):
     def __call__(
         self,
         user: AnyId | None = None,
@@ -28,11 +27,11 @@ class UserList(Protocol[P]):
     ) -> Ranking: ...
 
 
-class ItemList(Protocol[P]):
+class ItemList[**P](Protocol):
     def __call__(self, item: AnyId, *_: P.args, **options: P.kwargs) -> Ranking: ...
 
 
-class CartList(Protocol[P]):
+class CartList[**P](Protocol):
     def __call__(
         self, items: AnyId | Sequence[AnyId], *_: P.args, **options: P.kwargs
     ) -> Ranking: ...

@@ -15,7 +15,7 @@ from tests.packaging.shop import ROOT
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 GROUPS = {"base": PROJECT["dependencies"], **PROJECT["optional-dependencies"]}
 LOADED_BY_UVICORN = {"httptools", "uvloop"}
-TESTED_ON_ONE_RELEASE = {"torch", "uvicorn"}
+ONE_RELEASE_FOR_THIS_PYTHON = {"implicit"}
 
 
 def declared(*groups):
@@ -66,7 +66,14 @@ def test_dependencies_leave_room_for_other_packages():
     for name, requirement in declared("base", "train", "baselines").items():
         bounds = {bound.operator: Version(bound.version) for bound in requirement.specifier}
         assert bounds.keys() == ({">=", "<"} if name == "uvicorn" else {">="}), name
-        assert bounds[">="] < versions[name] or name in TESTED_ON_ONE_RELEASE, name
+        assert bounds[">="] < versions[name] or name in ONE_RELEASE_FOR_THIS_PYTHON, name
+
+
+def test_every_file_asks_for_the_same_python():
+    version = (ROOT / ".python-version").read_text().strip()
+    assert PROJECT["requires-python"] == f">={version}"
+    assert f"FROM python:{version}-slim" in (ROOT / "docker/Dockerfile").read_text()
+    assert f"Python {version}" in (ROOT / "README.md").read_text()
 
 
 def test_the_javascript_tools_are_pinned_without_naming_a_registry():

@@ -1,6 +1,7 @@
 """`nextpick export`."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import batched
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,7 +9,7 @@ from pydantic import Field
 
 from nextpick.bundle.format import load_bundle
 from nextpick.bundle.repository import bundle_folder
-from nextpick.data.tables import batched, column_names, write_table
+from nextpick.data.tables import column_names, write_table
 from nextpick.errors import NextpickError
 from nextpick.options import MAX_LIST_LENGTH, Id, RecommendOptions, Several
 from nextpick.queries import Personal, Query, Similar, Together
@@ -21,7 +22,7 @@ from nextpick_service.settings import StoreSettings
 BATCH = 256
 LIST_COLUMNS = {"rank": int, "item": str, "score": float, "title": str, "source": str}
 
-Batch = tuple[list[str], Sequence[Query]]
+type Batch = tuple[Sequence[str], Sequence[Query]]
 """The users or items whose lists are wanted, and the query for each."""
 
 

@@ -5,15 +5,14 @@ import glob
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import batched
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from nextpick.disk import flush, scratch_folder
 from nextpick.errors import NextpickError
 
-T = TypeVar("T")
-Rows = Iterable[Sequence[Any]]
+type Rows = Iterable[Sequence[Any]]
 
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
 """Text that starts like this gains an apostrophe in CSV, so that a spreadsheet does not run it."""
@@ -53,11 +52,6 @@ def read_table(path: Path) -> Iterator[Sequence[Any]]:
             yield from ([unguarded(cell) or None for cell in row] for row in csv.reader(file))
 
 
-def batched[T](values: Iterable[T], size: int = 1000) -> Iterator[list[T]]:
-    remaining = iter(values)
-    return iter(lambda: list(islice(remaining, size)), [])
-
-
 def unguarded(cell: str) -> str:
     """Without the apostrophe that keeps a spreadsheet from running text as a formula."""
     return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
@@ -93,7 +87,7 @@ def _write_csv(path: Path, columns: Mapping[str, type], rows: Rows, *, guarded: 
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(columns)
-        for batch in batched(rows):
+        for batch in batched(rows, 1000):
             writer.writerows(_guard(batch, columns) if guarded else batch)
             count += len(batch)
     return count

@@ -61,5 +61,5 @@ class Candidates:
     def _find(self, cells: Ints) -> Ints:
         if self._map is not None:
             return self._map.take(cells)
-        places = self._cells.searchsorted(cells, "right") - 1
+        places: Ints = self._cells.searchsorted(cells, "right") - 1
         return np.where(self._cells[places] == cells, places, -1)

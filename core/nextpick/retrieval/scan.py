@@ -95,7 +95,7 @@ class ScoreMatrix:
         """Score some ascending rows, and return cells that include each request's best `count`."""
         if not len(rows):
             return NO_ROWS
-        cells = (self.firsts[:, None] + rows).ravel()
+        cells: Ints = (self.firsts[:, None] + rows).ravel()
         scores = self.scorer.match(self.queries, self.eligible.sources(rows))
         scores = self._adjusted(scores, np.arange(len(scores))[:, None], rows)
         scores.put(locate(cells, self.excluded)[0], -np.inf)

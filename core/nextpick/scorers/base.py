@@ -78,7 +78,8 @@ class Scorer(ABC):
         """Scores of the items in `rows` for each query: a new [queries, rows] array."""
         if isinstance(rows, slice) and self.items.nbytes < SMALL:
             return self._match_by_tiles(queries)[:, rows]
-        return queries @ self.items[rows].T
+        scores: Floats = queries @ self.items[rows].T
+        return scores
 
     def match_pairs(self, queries: Floats, rows: Ints) -> Floats:
         """The score of each query for its own row. No pair's may depend on the others."""

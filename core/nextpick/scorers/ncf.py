@@ -79,7 +79,7 @@ class NcfScorer(Scorer):
     def match(self, queries: Floats, rows: Ints | slice) -> Floats:
         if not self._layers:
             return super().match(queries, rows)
-        scores = queries[:, : self._dim] @ self.items[rows, :-1].T
+        scores: Floats = queries[:, : self._dim] @ self.items[rows, :-1].T
         halves = self._halves[rows]
         for row, query in zip(scores, queries, strict=True):
             row += self._rest(query[self._dim + 1 :], halves, _all_at_once)
@@ -124,4 +124,5 @@ class NcfScorer(Scorer):
 
 def _all_at_once(matrix: Floats, vectors: Floats) -> Floats:
     """`np.matvec` by one matrix product: faster, but a row's last digits depend on its place."""
-    return vectors @ matrix.T
+    products: Floats = vectors @ matrix.T
+    return products

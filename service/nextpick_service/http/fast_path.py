@@ -7,12 +7,11 @@ path, and either a model of its query (`options`) or a `body`. Any other is refu
 from collections.abc import Iterator
 from functools import lru_cache
 from inspect import iscoroutinefunction, signature
-from typing import Any, get_type_hints
+from typing import Any, get_type_hints, is_typeddict
 
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
 from starlette.types import ASGIApp, Receive, Scope, Send
-from typing_extensions import is_typeddict
 
 from nextpick_service.http.errors import send_json
 from nextpick_service.http.inputs import check_json, decode_id, parse_query, refuse_query, validated

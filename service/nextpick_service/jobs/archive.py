@@ -6,7 +6,7 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from hashlib import blake2b
-from itertools import chain
+from itertools import batched, chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,12 +17,12 @@ from filelock import FileLock
 from nextpick.data.events import Weights
 from nextpick.data.items import ItemChange
 from nextpick.data.owners import Owners
-from nextpick.data.tables import Rows, batched, read_table, write_table
+from nextpick.data.tables import Rows, read_table, write_table
 from nextpick.disk import scratch_folder
 from nextpick.errors import NextpickError
 from nextpick_service.runtime.mirror import Mirror
 from nextpick_service.storage import open_store, records, tail
-from nextpick_service.storage.base import EVENT, LOG, TRIMMED, Record, Store, StoreError
+from nextpick_service.storage.base import EVENT, LOG, PAGE, TRIMMED, Record, Store, StoreError
 from nextpick_service.storage.records import EventRecord
 
 COLUMNS = dict.fromkeys(EventRecord._fields, str) | {"value": float}
@@ -131,7 +131,7 @@ async def _write(
                 digests += _digests(rows)
                 rows_file.write(orjson.dumps(rows) + b"\n")
                 places_file.write(orjson.dumps([record.place for record in page]) + b"\n")
-    pages = chain(batched(_rows(archived, owners)), _load(scratch / "rows"))
+    pages = chain(batched(_rows(archived, owners), PAGE), _load(scratch / "rows"))
     return write_table(path, COLUMNS, _each_once(pages, digests))
 
 

@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
+from itertools import batched
 
-from nextpick.data.tables import batched
 from nextpick.options import RecommendOptions
 from nextpick.queries import Personal
 from nextpick.recommender import Recommender

@@ -45,7 +45,8 @@ class Handovers:
 
     def take_due(self) -> list[Merge]:
         """In order. An account's erasure also holds for what is merged into it afterwards."""
-        due, self._due, ordered = self._due, [], []
+        due, self._due = self._due, []
+        ordered: list[Merge] = []
         for merge in sorted(due, key=lambda merge: (merge.time, merge.user)):
             erased = [time for time in self._erasures.get(merge.user, ()) if time <= merge.time]
             ordered += merge, *(Merge("", merge.user, time) for time in erased[-1:])

@@ -2,9 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import Any
-
-from typing_extensions import TypedDict
+from typing import Any, TypedDict
 
 from nextpick.data.items import Item, ItemChange, category_facet
 from nextpick.recommender import Recommender

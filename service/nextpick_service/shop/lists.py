@@ -1,8 +1,7 @@
 """Lists: personal, similar and bought together."""
 
 from collections.abc import Sequence
-
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from nextpick.options import ListOptions, RecommendOptions
 from nextpick.queries import Pick, Query, Similar, Source, Together

@@ -4,8 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
-
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from nextpick.bundle.manifest import ModelCard
 from nextpick_service.runtime.mirror import Mirror

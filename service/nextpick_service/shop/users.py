@@ -4,8 +4,7 @@ import asyncio
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from nextpick.data.events import Event, NewEvent, Weights, is_user
 from nextpick.data.owners import Merge, Owners

@@ -3,13 +3,12 @@
 import asyncio
 import gc
 import tracemalloc
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import httpx
 import pytest
 from fastapi import BackgroundTasks, Body, Depends, Header, HTTPException, Query, Request, Response
 from fastapi.responses import PlainTextResponse
-from typing_extensions import TypedDict
 
 from nextpick.options import Id
 from nextpick_service.http.auth import Access

@@ -69,7 +69,7 @@ class Popularity:
     def trending(self, half_life: float | None = None) -> Floats:
         """[items]: the log of the decayed count. The all-time count breaks ties."""
         recent, ever = self.users(half_life or self.half_life), self.users()
-        scores: Floats = np.log(recent + FLOOR * (1 + ever / max(ever.max(), 1)))
+        scores: Floats = np.log(recent + FLOOR * (1 + ever / ever.max(initial=1)))
         return scores
 
     def by_period(self, count: int, weights: Floats) -> tuple[Ints, Floats]:

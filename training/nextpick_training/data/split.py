@@ -53,7 +53,7 @@ class Split:
     def reported(self) -> Mask:
         """[future events]: those of the second half."""
         owners = np.where(self.future.user >= 0, self.future.user, self.future.order)
-        return (owners % 2).astype(np.bool_)
+        return np.asarray(owners % 2, np.bool_)
 
     def sealed(self) -> Split:
         """Without the descriptions of items with no past event: later lines may have given them."""
@@ -91,7 +91,7 @@ def hold_out(log: Interactions, seed: int = 0) -> Split:
 def _cut(log: Interactions) -> float:
     """The start of the last days, moved to hold 1% to 20% of the events. Outliers do not count."""
     period = HELD_OUT_DAYS * DAY
-    times = log.time[log.time <= max(log.popularity.end, log.time.min()) + period]
+    times = log.time[log.time <= max(log.popularity.end, float(log.time.min())) + period]
     return float(np.clip(times.max() - period, *np.quantile(times, [0.8, 0.99])))
 
 

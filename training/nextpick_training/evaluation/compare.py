@@ -1,7 +1,6 @@
 """Our models beside the baselines, on the same evaluation sets."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -28,8 +27,7 @@ QUICK_CELLS = 100_000_000
 QUICK_PICKS = 5_000_000
 """The picks that its replay may count in all, in 50 to 150 steps that each count afresh."""
 
-Key = TypeVar("Key")
-Progress = Callable[[str], object]
+type Progress = Callable[[str], object]
 
 
 def evaluate_beside_cheap_baselines(name: str, model: Stages, split: Split) -> Evaluation | None:
@@ -126,7 +124,7 @@ def search[Key](
         return {}
     scorers = (baseline.fit(past, **settings) for settings in baseline.grid)
     scores = [[mean_ndcg(scorer, queries) for queries in tasks.values()] for scorer in scorers]
-    best = np.argmax(scores, axis=0)
+    best = np.argmax(scores, axis=0).tolist()
     return {task: baseline.grid[place] for task, place in zip(tasks, best, strict=True)}
 
 

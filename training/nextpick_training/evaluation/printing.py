@@ -21,7 +21,7 @@ from nextpick_training.evaluation.report import (
     Task,
 )
 
-Column = tuple[str, Callable[[Result], str]]
+type Column = tuple[str, Callable[[Result], str]]
 
 LEGEND = """\
 ± is the 95% confidence interval. Coverage is the share of items that are in some top 10.

@@ -29,7 +29,7 @@ HOURS = np.array([0, 1, 3, 6, 12, 24, 48, 96, 168, 336, 720, 2160, 8760])
 """Where periods since training may begin."""
 FEWEST_IN_A_PERIOD = 100
 
-Lists = Callable[..., Ints]
+type Lists = Callable[..., Ints]
 """A method of `LiveRules`."""
 
 

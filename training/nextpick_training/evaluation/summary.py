@@ -53,7 +53,7 @@ def estimate(values: Floats, lowest: float = 0.0, users: Ints | None = None) -> 
     The values of one of `users` are not independent, so their errors are summed first. Values that
     are all at one end have no spread to go by, and get the rule of three.
     """
-    mean = values.mean()
+    mean = float(values.mean())
     errors = values - mean if users is None else totals(users, values - mean)[1]
     count, reach = len(errors), np.inf
     if count > 1:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from nextpick.data import events
 
-Names = dict[str, str]
+type Names = dict[str, str]
 """For each role, its `plain` names from best to worst. A user or item name is no better than the
 others between the same two bars: a file that has two of those gets a question."""
 

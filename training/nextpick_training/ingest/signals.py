@@ -1,5 +1,6 @@
 """What each row says of a user's taste: its type and value, read by the rules of live events."""
 
+import math
 from collections import Counter
 from typing import NamedTuple
 
@@ -67,7 +68,7 @@ class Signals:
             for t, o, v in zip(*np.unravel_index(found, shape), strict=True)
         ]
         signals = [self._explicit(signal, rated, counted) for signal in signals]
-        unreadable = [s.value is not None and np.isnan(s.value) for s in signals]
+        unreadable = [s.value is not None and math.isnan(s.value) for s in signals]
         tally.reject(rows_with(codes, unreadable), "unreadable value")
         none = [counted and s.value == 0 and self._is_purchase(s) for s in signals]
         tally.skip(rows_with(codes, none), "zero quantity")
@@ -147,7 +148,9 @@ class Signals:
             rated = False
         else:
             counts = np.bincount(codes[tally.kept], minlength=len(numbers))
-            found = {n: c for n, c in zip(numbers, counts, strict=True) if c and n and n > 0}
+            found = {
+                n: c for n, c in zip(numbers, counts.tolist(), strict=True) if c and n and n > 0
+            }
             top, few_ones = max(found, default=0.0), found.get(1.0, 0) < sum(found.values()) / 2
             rated = top <= RATING_SCALES[-1] if named else 1 < top <= 10 and few_ones
         columns.choices["value"].why += ", as ratings" if rated else ", as amounts"

@@ -57,7 +57,7 @@ def _sample_requests(histories: Histories, size: int, lengths: Sequence[int]) ->
     requests = []
     for length in islice(cycle(lengths), 10 * TUNING_REQUESTS):
         history = (
-            histories[random.choice(users)]
+            histories[int(random.choice(users))]
             if len(users)
             else History.of(random.integers(size, size=5))
         )

@@ -42,7 +42,7 @@ class IvfIndex:
         self.fetch = card.fetch
 
     def search(self, queries: Floats, count: int, region: Region, effort: int) -> Ints:
-        projected = np.vecmat(queries[:, : len(self._projection)], self._projection)
+        projected = np.asarray(np.vecmat(queries[:, : len(self._projection)], self._projection))
         # A filter removes the clear winners that the index was tuned on, so it must look further.
         quota = self._quota * effort / max(region.share, 0.5)
         lists, coarse = self._probes(projected, region, quota)

@@ -1,12 +1,11 @@
 """What the routes' modules share."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 from fastapi import APIRouter, Depends, Request
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, Field
-from typing_extensions import TypedDict
 
 from nextpick.options import MAX_LIST_LENGTH
 from nextpick_service.http.auth import Access

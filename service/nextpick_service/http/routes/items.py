@@ -17,9 +17,10 @@ MAX_ITEMS = 1000
 MAX_FIELDS = 100
 MAX_TEXT = 2000
 
-type Text = Annotated[str, Field(max_length=MAX_TEXT)]
-type Scalar = bool | Annotated[int, Field(ge=-(2**63), lt=2**63)] | float | Text
-type Attribute = Scalar | Annotated[list[Scalar], Field(max_length=MAX_FIELDS)] | None
+# As `type` statements, these would be named schemas in the OpenAPI document.
+Text = Annotated[str, Field(max_length=MAX_TEXT)]
+Scalar = bool | Annotated[int, Field(ge=-(2**63), lt=2**63)] | float | Text
+Attribute = Scalar | Annotated[list[Scalar], Field(max_length=MAX_FIELDS)] | None
 
 api, admin = Routes("Catalogue", Access.API), Routes("Catalogue", Access.ADMIN)
 

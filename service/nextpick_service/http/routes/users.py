@@ -1,10 +1,9 @@
 """The routes that merge, show and erase users."""
 
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from fastapi import Query
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from nextpick.options import Id
 from nextpick_service.errors import invalid

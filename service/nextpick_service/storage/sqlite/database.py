@@ -12,14 +12,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from operator import methodcaller
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from nextpick.disk import flush, scratch_folder
 from nextpick.errors import NextpickError
 from nextpick_service.storage.base import FORMAT, TIMEOUT, StoreError
 from nextpick_service.storage.sqlite import schema
 
-T = TypeVar("T")
 type Work[T] = Callable[[sqlite3.Connection], T]
 
 SHORT_WAIT = 0.01
@@ -54,7 +53,7 @@ class Database:
         with self.reading() as db:
             return db.execute(query, values).fetchall()
 
-    async def write(self, work: Work[T]) -> T:
+    async def write[T](self, work: Work[T]) -> T:
         with _attempt(self._path):
             return await self._write(work)
 
@@ -78,7 +77,7 @@ class Database:
         for db in (self._db, self._patient, self._checkpointer):
             db.close()
 
-    async def _write(self, work: Work[T]) -> T:
+    async def _write[T](self, work: Work[T]) -> T:
         try:
             return self._transaction(self._db, work)
         except sqlite3.OperationalError as error:
@@ -87,7 +86,7 @@ class Database:
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._thread, self._transaction, self._patient, work)
 
-    def _transaction(self, db: sqlite3.Connection, work: Work[T]) -> T:
+    def _transaction[T](self, db: sqlite3.Connection, work: Work[T]) -> T:
         try:
             with _write_lock(db):
                 result = work(db)

@@ -34,7 +34,7 @@ class Linear(Fixed):
         self, log: Interactions, matrix: Floats, kept: Ints, note: str | None = None
     ) -> None:
         counts = log.popularity.users()
-        super().__init__(Fixed.of(TIE_BREAK * counts / max(counts.max(), 1)).arrays)
+        super().__init__(Fixed.of(TIE_BREAK * counts / counts.max(initial=1)).arrays)
         self.matrix, self.kept, self.note = matrix, kept, note
 
     def encode(self, requests: Sequence[tuple[History, bool]]) -> tuple[Floats, SparseTerm]:
@@ -96,7 +96,7 @@ class OwnHistory(Linear):
     def __init__(self, log: Interactions, popularity: float) -> None:
         super().__init__(log, np.zeros((0, 0), np.float32), NO_ROWS)
         counts = log.popularity.users()
-        self.prior = popularity * counts / max(counts.max(), 1)
+        self.prior = popularity * counts / counts.max(initial=1)
 
     def scores(self, history: History) -> Floats:
         own = np.bincount(history.items, history.weights > 0, len(self.items))

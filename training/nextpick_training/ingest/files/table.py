@@ -18,7 +18,7 @@ from nextpick_training.ingest.names import endings, spellings
 
 SAMPLE_ROWS = 200
 
-Grid = list[list[str]]
+type Grid = list[list[str]]
 
 
 class Coded(NamedTuple):

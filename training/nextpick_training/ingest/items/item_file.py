@@ -21,7 +21,7 @@ from nextpick_training.ingest.options import ReadOptions
 from nextpick_training.ingest.report import Choice, FileReading
 from nextpick_training.ingest.tally import Tally
 
-Descriptions = dict[str, dict[str, Any]]
+type Descriptions = dict[str, dict[str, Any]]
 
 OPTIONS = "(options)"
 """Stands for the columns of options. No attribute can have this name."""

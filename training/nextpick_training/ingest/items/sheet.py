@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from nextpick_training.ingest.files.table import Coded, Table
 from nextpick_training.ingest.items.exports import SHOPIFY, recognise
 from nextpick_training.ingest.items.fields import HANDLES, PARENTS, SKUS
 from nextpick_training.ingest.names import plain, untyped
-
-T = TypeVar("T")
 
 OPTION = re.compile(r"((?:option|attribute)\d+)(name|values?|visible)")
 """The columns in which Shopify and WooCommerce give a row's options, such as Size and M."""

@@ -89,7 +89,7 @@ class DefaultNetwork(Trainable):
         others = queries @ self._scaled(negative_w, 1.0).T
         priors = (negative_b + self.beta * trend[:, batch.negatives]).to(others.dtype)
         others += gather(priors, batch.periods) + batch.corrections[:, None].to(others.dtype)
-        rest = LogSumExp.apply(others)  # type: ignore[no-untyped-call]
+        rest = LogSumExp.apply(others)
         logits = torch.cat([own.masked_fill(~batch.unseen, -1e4), rest], dim=2)
         return -(logits.log_softmax(2)[:, :, :-1] * batch.targets).sum()
 

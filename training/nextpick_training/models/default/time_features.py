@@ -44,6 +44,6 @@ def _size_discount(log: Interactions) -> Floats:
 
 
 def _centred_log(counts: ArrayLike) -> Floats:
-    logs: Floats = np.log1p(counts, dtype=np.float32)
+    logs: Floats = np.log1p(np.asarray(counts), dtype=np.float32)
     logs -= logs.mean(axis=-1, keepdims=True)
     return logs

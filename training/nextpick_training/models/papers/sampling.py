@@ -49,7 +49,7 @@ class Pairs(nn.Module):
         self.guests: Ints = np.unique(log.order[guest])
         self.known_users = log.n_users
         self.n_users, self.n_items = log.n_users + len(self.guests), log.n_items
-        keys = log.user.astype(np.int64)
+        keys: Ints = log.user.astype(np.int64)
         keys[guest] = log.n_users + self.guests.searchsorted(log.order[guest])
         keys, labels = _labelled(keys * log.n_items + log.item, log, ratings)
         users, items = np.divmod(keys, log.n_items)
