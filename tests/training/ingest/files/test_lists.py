@@ -85,7 +85,9 @@ def test_numbers_that_may_be_items_or_line_numbers(tmp_path):
     assert lists(read(tmp_path, content, layout="baskets", item_col="1")[0])[2] == ["3", "81"]
 
 
-@pytest.mark.parametrize("first", [["V1", "V2", "V3"], ["book", "pen"]])
+@pytest.mark.parametrize(
+    "first", [["V1", "V2", "V3"], ["book", "pen"], ["first", "second", "third"], ["one", "two"]]
+)
 def test_a_first_line_that_may_be_a_header(tmp_path, first):
     content = ",".join(first) + "\nrye,salt\nrye,figs,oil\nsalt\n"
     with pytest.raises(NextpickError, match="--header or --no-header"):
@@ -93,6 +95,20 @@ def test_a_first_line_that_may_be_a_header(tmp_path, first):
     for header, expected in ((True, WORDS), (False, [first, *WORDS])):
         log, _ = read(tmp_path, content, layout="baskets", header=header)
         assert list(lists(log).values()) == expected
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "70 81 -1 70 92 53 -1 -2\n81 -1 -2\n",
+        "@CONVERTED_FROM_TEXT\n@ITEM=70=rye\n70 81 -1 70 92 53 -2\n# a note\n81 -2\n",
+        "<0> 70 81 -1 <3> 70 92 53 -1 -2 \r\n<0> 81 -1 -2",
+    ],
+)
+def test_spmf_has_a_basket_in_each_itemset_and_a_user_on_each_line(tmp_path, content):
+    assert list(lists(read(tmp_path, content, layout="baskets")[0]).values()) == NUMBERS
+    users = lists(read(tmp_path, content, layout="users")[0], "user")
+    assert list(users.values()) == [NUMBERS[0] + NUMBERS[1], NUMBERS[2]]
 
 
 def test_an_item_may_have_a_columns_name(tmp_path):

@@ -2,12 +2,14 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
 from nextpick.errors import NextpickError
 from nextpick_training.ingest import names
+from nextpick_training.ingest.files import spmf
 from nextpick_training.ingest.files.delimited import SEPARATORS, DelimitedTable, head, records
 from nextpick_training.ingest.files.table import SAMPLE_ROWS, File, Grid, Table, pick
 from nextpick_training.ingest.options import ReadOptions
@@ -75,24 +77,40 @@ class _Layout:
 
 def open_lists(file: File, options: ReadOptions) -> Table:
     """Open a file with a basket on each line, or a user and their items."""
-    separator = next((s for s in SEPARATORS if any(row[1:] for row in head(file, s))), ",")
     role = "user" if options.layout == "users" else "order"
+    copy = file.blank_copy()
+    prefix = file.name if role == "user" else copy.path.name
+    if spmf.holds_sequences(file):
+        rows = spmf.rows(file, prefix, by_itemset=role == "order")
+        owners = "one for each line" if role == "user" else "one for each itemset"
+        items = "SPMF's sequences"
+    else:
+        rows, owners, items = _read_lines(file, prefix, role, options)
+    with copy.path.open("w", encoding="utf-8", newline="") as out:
+        csv.writer(out).writerows(rows)
+    return ListTable(copy, [role, "item", ""], [], separator=",", owners=owners, items=items)
+
+
+def _read_lines(
+    file: File, prefix: str, role: str, options: ReadOptions
+) -> tuple[Iterator[tuple[str, str, int]], str, str]:
+    """The rows of a `ListTable`, and where its owners and items were found."""
+    separator = next((s for s in SEPARATORS if any(row[1:] for row in head(file, s))), ",")
     rows = [row for _, row in islice(_lines(file, separator), SAMPLE_ROWS)]
     named = bool(rows) and (_is_header(file, rows) if options.header is None else options.header)
     layout = _find_layout(file, rows[0] if named else [], rows[bool(named) :], role, options)
-    copy = file.blank_copy()
-    prefix = file.name if role == "user" else copy.path.name
-    with copy.path.open("w", encoding="utf-8", newline="") as out:
-        writer = csv.writer(out)
+
+    def found() -> Iterator[tuple[str, str, int]]:
         for line, row in islice(_lines(file, separator), bool(named), None):
             owner = f"{prefix}:{line}"
             if layout.owner is not None:
                 owner = row[layout.owner] if layout.owner < len(row) else ""
-            found = layout.items(row) or ([] if layout.one_hot else [""])
-            writer.writerows((owner, item, line) for item in found)
+            for item in layout.items(row) or ([] if layout.one_hot else [""]):
+                yield owner, item, line
+
     owners = "one for each line" if layout.owner is None else f"cell {layout.owner + 1} of a line"
     items = "named by the header" if layout.one_hot else f"from cell {layout.start + 1} on"
-    return ListTable(copy, [role, "item", ""], [], separator=",", owners=owners, items=items)
+    return found(), owners, items
 
 
 def _lines(file: File, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -114,12 +132,20 @@ def _is_header(file: File, rows: Grid) -> bool:
     if most(below, NUMBER) and not any(map(NUMBER.fullmatch, first)):
         return True
     slots = first[-3:] if len(rows[0]) == max(map(len, rows)) else []
-    if known[0] or (count_up(slots) and _shape(slots[0]) not in map(_shape, below)):
+    numbered = count_up(slots) and _shape(slots[0]) not in map(_shape, below)
+    if known[0] or numbered or _stands_apart(rows):
         raise NextpickError(
             f"{file.name}: is the first line, {', '.join(first[:5])}, a header? "
             "Pass --header or --no-header."
         )
     return False
+
+
+def _stands_apart(rows: Grid) -> bool:
+    """Whether a first line that shares no item is odd: it is words, and most others share one."""
+    lines = Counter(cell for row in rows for cell in set(row) if cell)
+    sharing = sum(any(lines[cell] > 1 for cell in row) for row in rows[1:])
+    return sharing > len(rows[1:]) / 2 and not any(map(NUMBER.fullmatch, rows[0]))
 
 
 def _find_layout(
