@@ -42,8 +42,11 @@ class Follower:
         """Seconds since the last moment of which every event is known to be counted."""
         return time.monotonic() - self._fresh
 
-    async def catch_up(self, *, patient: bool = False) -> None:
-        """Count what is new. If `patient`, leave it for later unless the worker has rested."""
+    async def catch_up(self, *, patient: bool = False, hurried: bool = False) -> None:
+        """Count what is new. If `patient`, leave it for later unless the worker has rested.
+
+        If `hurried`, what lies far back is left for the next round.
+        """
         async with self._lock:
             start = time.monotonic()
             self._handovers.learn()
@@ -52,7 +55,7 @@ class Follower:
                 if self._is_resting(ends, start) and patient:
                     return
                 if ends != self._read_to:
-                    await self._read(ends)
+                    await self._read(ends, hurried)
             except StoreError:
                 await self._count(start)  # Erasures hold with the store down too.
                 raise
@@ -66,16 +69,17 @@ class Follower:
         longest = LONGEST_REST_IN_A_FLOOD if flood else LONGEST_REST
         return now < self._finished + min(REST * self._took, longest)
 
-    async def _read(self, ends: Ends) -> None:
+    async def _read(self, ends: Ends, hurried: bool) -> None:
         after, self._has_read = self._read_to, True
         if not all(ends[part].continues(end) for part, end in after.items()):
             after = {}  # This is another store, or an older copy.
         self._handovers.learn(await read_merges(self._store, after, ends))
-        tail = Tail(self._store, self._recommender.weights)
+        tail = Tail(self._store, self._recommender.weights, hurried=hurried)
         for stream in (LOG, TRIMMED):
             async for page in tail.pages(stream, after, ends):
                 self._recommender.note(self._handovers.owned(page.events))
-        self._read_to = ends
+        if not (hurried and tail.gave_up):
+            self._read_to = ends
 
     async def _count(self, start: float) -> None:
         """Count again, if there is cause. An added item may have been picked already."""

@@ -53,7 +53,7 @@ class Shop:
         await self._mirror.refresh()
         with suppress(StoreError):  # Lists can be served from a store that refuses writes.
             await self._mirror.restore()
-        await self._models.get().follower.catch_up()
+        await self._models.get().follower.catch_up(hurried=True)
         jobs = [self._batcher.run(), self._batcher.poll(), self._watch.run()]
         jobs += self._models.follow(), self._models.follow_store()
         tasks = [asyncio.create_task(job) for job in jobs]

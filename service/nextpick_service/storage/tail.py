@@ -18,6 +18,7 @@ MOST_TAKEN = 2 * WINDOW
 MOST_TAKEN_OF_A_USER = 4 * MOST_OF_A_USER
 MOST_READ = 1_000_000
 """How far back to look for them, past impressions and busy ids."""
+MOST_READ_IN_A_HURRY = 250_000
 MOST_MERGES = 50_000
 
 
@@ -31,22 +32,27 @@ class Page(NamedTuple):
 class Tail:
     """One reading. Its limits hold for all the streams that it is given, taken together."""
 
-    def __init__(self, store: Store, weights: Weights) -> None:
+    def __init__(self, store: Store, weights: Weights, *, hurried: bool = False) -> None:
         self._store = store
         self._weights = weights
-        self._read = 0
+        self._left = MOST_READ_IN_A_HURRY if hurried else MOST_READ
         self._of_shard: dict[int, int] = defaultdict(int)
         self._of_user: dict[int, int] = defaultdict(int)
+
+    @property
+    def gave_up(self) -> bool:
+        """Whether it has looked as far back as it may."""
+        return self._left <= 0
 
     async def pages(self, stream: str, after: Ends, until: Ends) -> AsyncIterator[Page]:
         """Each shard's pages, newest first. The shards take turns, and have equal room."""
         room = MOST_TAKEN / len({shard for _, shard in until})
         turns = deque(_backwards(self._store, stream, EVENT, after, until))
-        while turns and self._read < MOST_READ:
+        while turns and not self.gave_up:
             shard, pages = turns.popleft()
             if self._of_shard[shard] < room and (rows := await anext(pages, None)) is not None:
                 turns.append((shard, pages))
-                self._read += len(rows)
+                self._left -= len(rows)
                 page = self._taken(rows)
                 self._of_shard[shard] += len(page.rows)
                 yield page

@@ -34,9 +34,9 @@ class Site:
         model, mirror = Recommender(planted_bundle(window=window)), Mirror(self.store)
         follower = Follower(model, self.store, mirror)
 
-        def lists():
+        def lists(**options):
             self.run(mirror.refresh())
-            self.run(follower.catch_up())
+            self.run(follower.catch_up(**options))
             found = model.recommend(), model.recommend(history=["i7"]), model.bought_together("i7")
             return [ranking.items for ranking in found]
 
@@ -119,6 +119,19 @@ def test_a_busy_id_and_impressions_leave_room_in_the_tail(site, monkeypatch):
     site.trim()
     assert site.worker()() == expected
     assert best(expected) == "i98"
+
+
+def test_what_a_hurried_start_leaves_is_counted_in_the_next_round(site, monkeypatch):
+    monkeypatch.setattr("nextpick_service.storage.redis.store.PAGE", 10)
+    monkeypatch.setattr("nextpick_service.storage.sqlite.store.PAGE", 10)
+    monkeypatch.setattr(tail, "MOST_READ_IN_A_HURRY", 400)
+    site.send(people(600), "i98")
+    site.send(people(900, "w"), "i97", type="impression")
+    site.send(people(100, "x"), "i99")
+    new = site.worker()
+    assert best(new(hurried=True)) == "i99"
+    assert new() == site.worker()()
+    assert best(new()) == "i98"
 
 
 def test_only_the_tail_is_read_and_kept(site, monkeypatch):
