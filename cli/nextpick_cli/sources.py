@@ -91,6 +91,11 @@ class ShopMemory:
             )
         return path
 
+    def has_archive(self, path: Path) -> bool:
+        """Whether the last training read this archive."""
+        last = self.load().training or Training()
+        return path.resolve() in (self.located(kept).resolve() for kept in last.archives)
+
     def remember_training(self, training: Training, store: str | None, *, fresh: bool) -> None:
         kept = training.model_copy(
             update={

@@ -14,7 +14,7 @@ from nextpick_service.http.routes import ROUTERS
 from nextpick_service.settings import Settings
 from nextpick_service.shop.shop import Shop
 from nextpick_service.storage import open_store
-from nextpick_service.storage.base import Limits, StoreError
+from nextpick_service.storage.base import TIMEOUT, Limits, StoreError
 
 log = logging.getLogger("nextpick")
 
@@ -50,7 +50,8 @@ class Application:
         while True:
             try:
                 async with AsyncExitStack() as stack:
-                    store = await stack.enter_async_context(open_store(settings.store, limits))
+                    opening = open_store(settings.store, limits, timeout=TIMEOUT)
+                    store = await stack.enter_async_context(opening)
                     shop = Shop(settings, store)
                     await stack.enter_async_context(shop.running())
                     return shop, stack.pop_all()

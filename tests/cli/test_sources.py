@@ -81,6 +81,23 @@ def test_a_missing_source_stops_the_command_and_is_named(shop, name):
     assert read(*logs, **flag or {}).user_ids == read().user_ids == ["ann", "bob", "cy"]
 
 
+@pytest.mark.parametrize("known_to", ["the store", "the last training"])
+def test_a_lost_archive_is_not_made_again_unasked(shop, known_to):
+    with Service(cwd=shop) as service:
+        service.click("cy", "i1")
+        trim = ["--trim"] if known_to == "the store" else []
+        assert nextpick("events", *trim).returncode == 0
+        if not trim:
+            read("orders.csv", "events.csv", **FIRST)
+        service.click("di", "i2")
+    Path("events.csv").unlink()
+    assert "events.csv is missing" in nextpick("events", "--trim").stderr
+    with pytest.raises(NextpickError, match=r"missing: \S*events.csv"):
+        read("orders.csv", **FIRST)
+    assert nextpick("events", "--trim", "--fresh").returncode == 0
+    assert "di" in read("orders.csv", **FIRST).user_ids
+
+
 def test_other_folders_find_the_same_store(shop, tmp_path):
     with Service("--store", "data/live.db", cwd=shop) as service:
         service.click("cy", "i1")

@@ -11,7 +11,7 @@ from nextpick.bundle.repository import bundle_folder
 from nextpick.data.events import Weights
 from nextpick.errors import NextpickError
 from nextpick_cli.flags import POSITIONAL
-from nextpick_cli.sources import shop_store
+from nextpick_cli.sources import ShopMemory, shop_store
 from nextpick_service.settings import StoreSettings
 
 
@@ -25,14 +25,20 @@ class Options(StoreSettings):
         default=Path("events.csv"), description="A .csv or .parquet file."
     )
     trim: bool = Field(default=False, description="Then remove from the log what the file holds.")
+    fresh: bool = Field(
+        default=False, description="If the file is an archive that has been lost, start it again."
+    )
 
 
 def run(options: Options) -> None:
-    from nextpick_service.jobs.archive import archive_events
+    from nextpick_service.jobs.archive import archive_events, missing_archive
 
-    store = shop_store(options) or options.store
-    archived = archive_events(store, options.file, trim=options.trim, weights=_weights(options))
-    print(f"{options.file} holds {archived.events:,} events.")
+    store, file = shop_store(options) or options.store, options.file
+    if not (options.fresh or file.exists()) and ShopMemory(options.models).has_archive(file):
+        raise missing_archive(file)
+    weights = _weights(options)
+    archived = archive_events(store, file, trim=options.trim, weights=weights, fresh=options.fresh)
+    print(f"{file} holds {archived.events:,} events.")
     if options.trim:
         print(f"Removed {archived.trimmed:,} entries from the store's log.")
 

@@ -69,22 +69,37 @@ def snapshot(store: str, path: Path) -> Snapshot:
 
 
 def archive_events(
-    store: str, path: Path, *, trim: bool = False, weights: Weights | None = None
+    store: str,
+    path: Path,
+    *,
+    trim: bool = False,
+    weights: Weights | None = None,
+    fresh: bool = False,
 ) -> Archived:
     """Add the log to the CSV or Parquet file at `path`, each event once.
 
     The file keeps what it held, except the events of erased users. With `trim`, what is then
     on disk is removed from the store, which first notes where it went, and sets aside the latest
-    events that count by the served model's `weights`.
+    events that count by the served model's `weights`. A missing file that events were moved to
+    is an error, unless it is to start `fresh`.
     """
-    return asyncio.run(_archive(store, path.resolve(), trim, weights or Weights()))
+    return asyncio.run(_archive(store, path.resolve(), trim, weights or Weights(), fresh))
 
 
-async def _archive(address: str, path: Path, trim: bool, weights: Weights) -> Archived:
+def missing_archive(path: Path) -> NextpickError:
+    return NextpickError(
+        f"The archive {path} is missing, and a new one would lack its events. Put it back, or "
+        "name its new place. If it is gone for good, start it again with --fresh."
+    )
+
+
+async def _archive(address: str, path: Path, trim: bool, weights: Weights, fresh: bool) -> Archived:
     async with open_store(address) as store:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name(f".{path.name}.lock")), scratch_folder(path.parent) as scratch:
             mirror, owners = await _read_state(store)
+            if str(path) in mirror.archives() and not (fresh or path.exists()):
+                raise missing_archive(path)
             count, trimmed = await _write(store, owners, _read(path), path, scratch), 0
             for places in _load(scratch / "places") if trim else ():
                 if not trimmed:

@@ -5,12 +5,16 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from nextpick.errors import NextpickError
-from nextpick_service.storage.base import NO_APPENDS, Limits, Store
+from nextpick_service.storage.base import NO_APPENDS, PATIENT_TIMEOUT, Limits, Store
 
 
 @asynccontextmanager
 async def open_store(
-    address: str, limits: Limits = NO_APPENDS, *, create: bool = False
+    address: str,
+    limits: Limits = NO_APPENDS,
+    *,
+    create: bool = False,
+    timeout: float = PATIENT_TIMEOUT,
 ) -> AsyncIterator[Store]:
     """Open a store, and bring it up to the current format.
 
@@ -20,11 +24,11 @@ async def open_store(
     if "://" in address:
         from nextpick_service.storage.redis.store import RedisStore
 
-        store = await RedisStore.open(address, limits)
+        store = await RedisStore.open(address, limits, timeout)
     elif create or Path(address).exists():
         from nextpick_service.storage.sqlite.store import SqliteStore
 
-        store = SqliteStore(Path(address), limits)
+        store = SqliteStore(Path(address), limits, timeout)
     else:
         raise NextpickError(
             f"There is no store at {address}. Give --store the Redis URL or the SQLite file "

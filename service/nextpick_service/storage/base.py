@@ -17,7 +17,8 @@ from nextpick.errors import NextpickError
 
 FORMAT = 2
 KEY_SECONDS = 24 * 3600
-TIMEOUT = 2.0
+TIMEOUT, PATIENT_TIMEOUT = 2.0, 30.0
+"""Seconds to wait for the store: in a worker, and where no request is waiting."""
 PAGE = 1000
 LOG, EVENT = "log", "event"
 """The event log's name among the streams, and the kind of the records that appends give it."""

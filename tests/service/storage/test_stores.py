@@ -16,9 +16,11 @@ from nextpick_service.storage.base import (
     PAGE,
     REPEAT,
     STALE,
+    TIMEOUT,
     Append,
     Change,
     Record,
+    StoreError,
 )
 from tests.support.stores import ROOMY, all_merges, whole_log
 
@@ -224,6 +226,19 @@ def test_other_files_are_left_alone(tmp_path):
     assert "another program's" in refusal_of(tmp_path / "shop.db")
     assert "not a database" in refusal_of(tmp_path / "log.csv")
     assert (tmp_path / "log.csv").read_text() == "user,item\n" * 100
+
+
+def test_a_command_outwaits_a_pause_that_a_worker_would_not(redis_server):
+    async def check():
+        async with (
+            open_store(redis_server.url) as patient,
+            open_store(redis_server.url, timeout=TIMEOUT) as hasty,
+        ):
+            redis_server.client.client_pause(int(1000 * (TIMEOUT + 1)))
+            sizes = await asyncio.gather(log_size(patient), log_size(hasty), return_exceptions=True)
+            assert sizes[0] == 0 and isinstance(sizes[1], StoreError)
+
+    asyncio.run(check())
 
 
 def test_a_connection_that_redis_closed_while_idle_is_replaced(redis_server):

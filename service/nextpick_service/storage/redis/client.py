@@ -15,7 +15,7 @@ from redis.backoff import NoBackoff
 from redis.exceptions import ReadOnlyError, RedisClusterException, RedisError, ResponseError
 
 from nextpick.errors import NextpickError
-from nextpick_service.storage.base import PAGE, TIMEOUT, StoreError
+from nextpick_service.storage.base import PAGE, StoreError
 
 FAILURES = (RedisError, RedisClusterException, OSError)
 IDLE = 0.9
@@ -32,8 +32,9 @@ class RefusedError(StoreError):
 class Client:
     """It never retries: whether to repeat a write is for its sender to decide."""
 
-    def __init__(self, library: Any, name: str) -> None:
+    def __init__(self, library: Any, name: str, timeout: float) -> None:
         self.name = name
+        self._timeout = timeout
         self.is_cluster = isinstance(library, RedisCluster)
         self._library = library
         library.set_response_callback("XREVRANGE", lambda reply, **_: reply)  # As `_own` gives it.
@@ -41,11 +42,11 @@ class Client:
         self._own_used = 0.0
 
     @classmethod
-    async def connect(cls, url: str) -> Self:
+    async def connect(cls, url: str, timeout: float) -> Self:
         options: dict[str, Any] = {"retry": Retry(NoBackoff(), 0), "max_connections": 10_000}
         try:
             name = _checked_name(url)
-            single = cls(Redis.from_url(url, socket_timeout=None, **options), name)
+            single = cls(Redis.from_url(url, socket_timeout=None, **options), name, timeout)
         except ValueError, RedisError:
             raise NextpickError(
                 "The store is not a valid Redis URL. Write redis://[:PASSWORD@]HOST:PORT, with "
@@ -62,9 +63,9 @@ class Client:
             raise
         await single.close()
         # A node's own timeout is what makes the library look for its successor.
-        options |= {"socket_timeout": TIMEOUT / 2, "socket_connect_timeout": TIMEOUT / 4}
+        options |= {"socket_timeout": timeout / 2, "socket_connect_timeout": timeout / 4}
         with single._attempt():
-            return cls(RedisCluster.from_url(url, **options), name)
+            return cls(RedisCluster.from_url(url, **options), name, timeout)
 
     async def run(self, script: str, keys: Sequence[str], *args: Any) -> Any:
         """The script's text is sent each time, so a restart or a failover has nothing to forget."""
@@ -74,7 +75,7 @@ class Client:
         """A connection of our own, while it is free, costs half as much as the library's pool."""
         own, self._own = self._own, None
         try:
-            async with asyncio.timeout(TIMEOUT):
+            async with asyncio.timeout(self._timeout):
                 if not own:
                     return await self._library.execute_command(*words)
                 if time.monotonic() - self._own_used > IDLE:
@@ -108,7 +109,7 @@ class Client:
         found: dict[str, dict[str, Any]] = {name: {} for name in targets}
         for name, target in targets.items():
             with suppress(*FAILURES):
-                async with asyncio.timeout(TIMEOUT):
+                async with asyncio.timeout(self._timeout):
                     found[name] |= await self._library.info(**target)
                     found[name] |= await self._library.config_get("appendfsync", **target)
         return found

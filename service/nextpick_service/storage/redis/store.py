@@ -44,8 +44,8 @@ class RedisStore(base.Store):
         self._lifetimes = math.ceil(limits.idle_seconds * 1000), base.KEY_SECONDS
 
     @classmethod
-    async def open(cls, url: str, limits: base.Limits) -> Self:
-        store = cls(await Client.connect(url), limits)
+    async def open(cls, url: str, limits: base.Limits, timeout: float) -> Self:
+        store = cls(await Client.connect(url, timeout), limits)
         try:
             await store._migrate()
         except BaseException:

@@ -22,7 +22,8 @@ from nextpick_service.storage.sqlite import schema
 type Work[T] = Callable[[sqlite3.Connection], T]
 
 SHORT_WAIT = 0.01
-MIGRATION_WAIT = 600.0
+LONG_WAIT = 600.0
+"""For a migration or a backup."""
 WAL_BYTES = 4 << 20
 """The write-ahead log is checkpointed when it is longer than this."""
 HEADROOM = 1 << 20
@@ -32,7 +33,7 @@ HEADROOM = 1 << 20
 class Database:
     """One process's connections to the file. Their failures are `StoreError`s."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, timeout: float) -> None:
         self._path = path
         self._wal = Path(f"{path.resolve()}-wal")
         self._refused = Path(f"{path.resolve()}-refused")
@@ -41,7 +42,7 @@ class Database:
         path.parent.mkdir(parents=True, exist_ok=True)
         with _attempt(path):
             _prepare(path)
-            self._db, self._patient = _connect(path, SHORT_WAIT), _connect(path, TIMEOUT)
+            self._db, self._patient = _connect(path, SHORT_WAIT), _connect(path, timeout)
             self._checkpointer = _connect(path, SHORT_WAIT)
 
     @contextmanager
@@ -119,7 +120,7 @@ def back_up(path: Path, copy: Path) -> None:
     copy.parent.mkdir(parents=True, exist_ok=True)
     with _attempt(path), scratch_folder(copy.parent) as folder:
         draft = folder / "store.db"
-        with closing(_connect(path, TIMEOUT)) as db, closing(sqlite3.connect(draft)) as target:
+        with closing(_connect(path, LONG_WAIT)) as db, closing(sqlite3.connect(draft)) as target:
             schema.stored_format(db, path)
             db.backup(target)
         flush(draft)
@@ -128,7 +129,7 @@ def back_up(path: Path, copy: Path) -> None:
 
 
 def _prepare(path: Path) -> None:
-    with closing(_connect(path, MIGRATION_WAIT)) as db:
+    with closing(_connect(path, LONG_WAIT)) as db:
         if schema.stored_format(db, path) < FORMAT:
             with _write_lock(db):
                 schema.migrate(db, path)

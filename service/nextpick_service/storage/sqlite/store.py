@@ -20,8 +20,8 @@ REVISION = "SELECT coalesce(max(revision), 0) FROM changes"
 
 
 class SqliteStore(base.Store):
-    def __init__(self, path: Path, limits: base.Limits) -> None:
-        self._database = Database(path)
+    def __init__(self, path: Path, limits: base.Limits, timeout: float) -> None:
+        self._database = Database(path, timeout)
         self._read, self._write = self._database.read, self._database.write
         self._limits = limits
 
