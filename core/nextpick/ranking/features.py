@@ -37,6 +37,8 @@ class Inputs(NamedTuple):
     """[requests, width, features]. The first is that score."""
     context: Floats
     """[requests, features]: those that all of a request's candidates share."""
+    in_visit: Mask
+    """[requests]: whether the user has only just picked something."""
 
 
 class _Events(NamedTuple):
@@ -86,7 +88,8 @@ class Features:
             self._repeats(candidates, events, gaps),
         )
         context = np.hstack([_situation(candidates, counts, gaps), habits], dtype=np.float32)
-        return Inputs(scores, np.concatenate(blocks, axis=2), context)
+        in_visit = (gaps <= VISIT_GAP / DAY) & [history.fresh > 0 for history in histories]
+        return Inputs(scores, np.concatenate(blocks, axis=2), context, in_visit)
 
     def _likeness(self, candidates: Candidates, events: _Events) -> tuple[Floats, Floats]:
         """[requests, 2, width, scales] cosines with the history, and its [requests, HABITS]."""

@@ -17,15 +17,16 @@ from nextpick.ranking.features import Features, Inputs
 class Reranker:
     """It is nothing but its named arrays, which is how a bundle stores it.
 
-    `items` is W, `context` is [U; g] and `biases` is [b, g_0].
+    `items` is W, `context` is [U; g], `biases` is [b, g_0] and `out` is v. Each has two sets of
+    weights: for a user between visits, and for one in the middle of a visit.
     """
 
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
         self.features = Features(part("features", arrays))
-        self._items, self._context = arrays["items"], arrays["context"]
-        self._biases, self._out = arrays["biases"], arrays["out"]
-        self._floors = np.append(-np.inf, np.zeros(len(self._out) - 1)).astype(np.float32)
+        self._weights = [arrays[name] for name in ("items", "context", "biases", "out")]
+        self._floors = np.zeros(arrays["out"].shape[1], np.float32)
+        self._floors[0] = -np.inf
 
     def score(self, candidates: Candidates, counts: Counts) -> Floats:
         """[requests, width]."""
@@ -33,11 +34,10 @@ class Reranker:
 
     def forward(self, inputs: Inputs) -> Floats:
         """Each request has matrix products of its own, so that none depends on its batch."""
-        shared = np.matvec(self._context, inputs.context) + self._biases
-        hidden = inputs.items @ self._items
+        items, context, biases, out = (w.take(inputs.in_visit, axis=0) for w in self._weights)
+        shared = np.matvec(context, inputs.context) + biases
+        hidden = inputs.items @ items
         hidden += shared[:, None, :-1]
-        gate = np.logaddexp(0, shared[:, -1:])
-        scores: Floats = (
-            gate * inputs.scores + np.maximum(hidden, self._floors, out=hidden) @ self._out
-        )
+        np.maximum(hidden, self._floors, out=hidden)
+        scores: Floats = np.logaddexp(0, shared[:, -1:]) * inputs.scores + np.matvec(hidden, out)
         return scores

@@ -43,7 +43,8 @@ class Examples(NamedTuple):
     scores: Tensor
     items: Tensor
     context: Tensor
-    """The three are the `Inputs`."""
+    in_visit: Tensor
+    """The four are the `Inputs`."""
     gains: Tensor
     """[requests, WIDTH]: each candidate's weight as a target, over the DCG of a perfect list."""
     plain: Tensor
@@ -56,8 +57,8 @@ class Examples(NamedTuple):
 
 def collect(
     split: Split, scorers: Mapping[str, Scorer], features: Features, text: Floats
-) -> Examples | None:
-    """Examples from a split's future and, if that has few users, from its past."""
+) -> dict[str, Examples]:
+    """Examples from a split's future and, if that has few users, from its past, by kind."""
     stages, users = Stages(scorers), [*_held_out_users(split)]
     later = _replayed(split) if features.dated else _visits(split)
     parts = [p for sets in (users, later) for asked in sets for p in _of(stages, features, *asked)]
@@ -66,7 +67,12 @@ def collect(
             then = features_of(earlier.past, text, dated=True)
             for queries in user_tasks(earlier, ENOUGH_USERS // 2).values():
                 parts += _of(stages, then, queries, EARLIER)
-    return Examples(*map(torch.cat, zip(*parts, strict=True))) if parts else None
+    kinds = {
+        "between visits": [part.at(~part.in_visit) for part in parts],
+        "in a visit": [part.at(part.in_visit) for part in parts],
+    }
+    joined = {name: map(torch.cat, zip(*own, strict=True)) for name, own in kinds.items() if own}
+    return {name: Examples(*columns) for name, columns in joined.items()}
 
 
 def _held_out_users(split: Split) -> Iterator[Asked]:
@@ -135,6 +141,7 @@ def _of(
                 torch.tensor(inputs.scores[kept], dtype=torch.float32),
                 torch.from_numpy(inputs.items[kept]).half(),
                 torch.from_numpy(inputs.context[useful]),
+                torch.from_numpy(inputs.in_visit[useful]),
                 torch.tensor(gains[kept] * np.isfinite(plain), dtype=torch.float32),
                 torch.tensor(plain, dtype=torch.float32),
                 torch.tensor(origins[own[places]][useful], dtype=torch.int8),

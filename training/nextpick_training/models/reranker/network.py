@@ -13,11 +13,13 @@ from torch.nn import functional
 
 from nextpick.arrays import Arrays
 from nextpick_training.engine.trainer import Trainable
-from nextpick_training.models.reranker.examples import EARLIER, Examples
+from nextpick_training.models.reranker.examples import EARLIER, REPORTED, Examples
 
 UNITS = 32
 BATCH = 128
 DROPOUT = 0.1
+SPARSITY = 0.001
+"""The group lasso's penalty, which takes out a feature that says little."""
 SAMPLE = 2000
 """How many requests the features are standardised by."""
 
@@ -41,11 +43,11 @@ class Standardise(nn.Module):
 
 
 class RerankerNetwork(Trainable):
-    def __init__(self, examples: Examples, chosen: Tensor) -> None:
+    def __init__(self, examples: Examples) -> None:
         super().__init__()
-        self.examples, self.chosen = examples, chosen
+        self.examples, self.chosen = examples, (examples.origins != REPORTED).nonzero()[:, 0]
         """It learns from the `chosen` places of `examples`."""
-        sample = examples.at(chosen[torch.randperm(len(chosen))[:SAMPLE]])
+        sample = examples.at(self.chosen[torch.randperm(len(self.chosen))[:SAMPLE]])
         self.item_scale = Standardise(sample.items[sample.plain.isfinite()].float())
         self.context_scale = Standardise(sample.context)
         self.items = nn.Linear(examples.items.shape[2], UNITS)
@@ -63,7 +65,8 @@ class RerankerNetwork(Trainable):
         return map(self.examples.at, order.tensor_split(self.steps()))
 
     def forward(self, batch: Examples) -> Tensor:
-        return -(self.scores(batch).log_softmax(1) * batch.gains).sum(1).mean()
+        misses = -(self.scores(batch).log_softmax(1) * batch.gains).sum() / batch.gains.sum()
+        return misses + SPARSITY * self.items.weight.norm(dim=0).sum()
 
     def scores(self, batch: Examples) -> Tensor:
         earlier, items = (batch.origins == EARLIER)[:, None], batch.items.float()

@@ -19,17 +19,21 @@ from nextpick_training.models.reranker.statistics import features_of, text_vecto
 from nextpick_training.settings import Settings
 
 FEWEST_EXAMPLES = 400
-"""For each half of the held-out users."""
-STEPS, MOST_EPOCHS = 400, 10
+"""To learn from, and to judge by."""
+STEPS, MOST_EPOCHS = 500, 10
 LEARNING_RATE, WEIGHT_DECAY = 0.01, 0.05
 
 
 class Reranking:
-    """The recipe calls `fit`, then `refit`. It is small work, so it stays on one CPU."""
+    """The recipe calls `fit`, then `refit`. It is small work, so it stays on one machine's CPU.
+
+    It trains a network for requests between visits and one for those within a visit. If only one
+    kind has enough examples, its network serves both.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings.model_copy(update={"device": "cpu"})
-        self._network: RerankerNetwork | None = None
+        self._networks: dict[str, RerankerNetwork] = {}
 
     def fit(self, split: Split, scorers: Mapping[str, Scorer]) -> Reranker | None:
         """Learn from all but the reported half of the future, and keep it if it gains there."""
@@ -38,44 +42,42 @@ class Reranking:
             return None
         self._text, self._dated = text_vectors(split.past), split.method == "future"
         features = features_of(split.past, self._text, self._dated)
-        if not (examples := collect(split, scorers, features, self._text)):
-            return None
-        reported = examples.origins == REPORTED
-        if min(reported.sum().item(), (~reported).sum().item()) < FEWEST_EXAMPLES:
-            return None
-        self._trainer = Trainer(self._settings)
-        network = RerankerNetwork(examples, (~reported).nonzero()[:, 0])
-        self._train("Reranker", network, 1)
-        if not _gains(network, examples, reported.nonzero()[:, 0]):
-            return None
-        self._network = network
-        return _served(network, features)
+        self._trainer, gaps = Trainer(self._settings), [torch.zeros(0)]
+        for name, examples in collect(split, scorers, features, self._text).items():
+            if (examples.origins != REPORTED).sum() >= FEWEST_EXAMPLES:
+                network = self._networks[name] = RerankerNetwork(examples)
+                self._train(f"Reranker, {name}", network, 1)
+                gaps += _gains(network)
+        gains = torch.cat(gaps)
+        if len(gains) < FEWEST_EXAMPLES or gains.mean() <= gains.std() / len(gains) ** 0.5:
+            self._networks.clear()
+        return self._served(features) if self._networks else None
 
     def refit(self, log: Interactions) -> Reranker | None:
         """Carry on with the reported half too, and take the statistics of the whole log."""
-        if not (network := self._network):
-            return None
-        network.chosen = torch.arange(len(network.examples.origins))
-        self._train("Reranker, all held-out users", network, 1 / 2)
-        return _served(network, features_of(log, self._text, self._dated))
+        for name, network in self._networks.items():
+            network.chosen = torch.arange(len(network.examples.origins))
+            self._train(f"Reranker, {name}, all users", network, 1 / 2)
+        return self._served(features_of(log, self._text, self._dated)) if self._networks else None
 
     def _train(self, stage: str, network: RerankerNetwork, share: float) -> None:
         epochs = int(np.clip(round(share * STEPS / network.steps()), 1, share * MOST_EPOCHS))
         schedule = Schedule(epochs, share * LEARNING_RATE, WEIGHT_DECAY, anneal=True)
         self._trainer.fit(stage, network, schedule)
 
-
-def _served(network: RerankerNetwork, features: Features) -> Reranker:
-    return Reranker({**network.export(), **nested("features", features.arrays)})
+    def _served(self, features: Features) -> Reranker:
+        exported = [network.export() for network in self._networks.values()]
+        weights = {name: np.stack([exported[0][name], exported[-1][name]]) for name in exported[0]}
+        return Reranker({**weights, **nested("features", features.arrays)})
 
 
 @torch.no_grad()
-def _gains(network: RerankerNetwork, examples: Examples, places: Tensor) -> bool:
-    """Whether nDCG@10 is higher with the reranker, by more than its standard error."""
+def _gains(network: RerankerNetwork) -> list[Tensor]:
+    """How much the network adds to the nDCG@10 of each of the reported half's requests."""
 
     def ndcg(scores: Tensor, batch: Examples) -> Tensor:
         return batch.gains.gather(1, scores.topk(10).indices) @ (1 / torch.arange(2, 12).log2())
 
-    batches = map(examples.at, places.split(1024))
-    gaps = torch.cat([ndcg(network.scores(b), b) - ndcg(b.plain, b) for b in batches])
-    return bool(gaps.mean() > gaps.std() / len(gaps) ** 0.5)
+    places = (network.examples.origins == REPORTED).nonzero()[:, 0]
+    batches = map(network.examples.at, places.split(1024))
+    return [ndcg(network.scores(batch), batch) - ndcg(batch.plain, batch) for batch in batches]
