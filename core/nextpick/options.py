@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 def _digits(value: Any) -> Any:
-    is_integer = not isinstance(value, str | bool) and isinstance(value, Integral)
+    is_integer = not isinstance(value, (str, bool)) and isinstance(value, Integral)
     return str(value) if is_integer else value
 
 

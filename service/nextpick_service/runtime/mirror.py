@@ -14,7 +14,7 @@ import orjson
 from nextpick.data.items import ItemChange
 from nextpick.data.owners import Erasure
 from nextpick_service.storage import changes
-from nextpick_service.storage.base import PAGE, Change, Reply, Store
+from nextpick_service.storage.base import PAGE, Change, Reply, Store, to_json
 from nextpick_service.storage.changes import ARCHIVE, ERASURE, ITEM, WRITER
 
 type Name = tuple[str, str]
@@ -134,7 +134,7 @@ class Mirror:
                 first = max(self.revision + 1, time.time_ns() // 1000)
                 named = {**values(first), (WRITER, self._writer): None}
                 batch = [
-                    Change(first + i, *name, orjson.dumps(value))
+                    Change(first + i, *name, to_json(value))
                     for i, (name, value) in enumerate(named.items())
                 ]
                 stored = await self._store.change(self.revision, batch)
@@ -150,7 +150,7 @@ class Mirror:
             if value == orjson.loads(change.value):
                 self._lost.remove(name)
             else:
-                change = max(held, change)._replace(value=orjson.dumps(value))
+                change = max(held, change)._replace(value=to_json(value))
         self._held[name] = change
         if change.kind == ERASURE:
             self.erasures[change.key] = changes.erasure(change)

@@ -12,6 +12,8 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+import orjson
+
 from nextpick.data.owners import Merge
 from nextpick.errors import NextpickError
 
@@ -200,6 +202,11 @@ class Store(ABC):
 
     @abstractmethod
     async def close(self) -> None: ...
+
+
+def to_json(value: object) -> bytes:
+    """JSON to hold on to. orjson's own result takes 4 KB, however short it is, so it is copied."""
+    return b"%b" % orjson.dumps(value)
 
 
 def check_format(name: str, found: int) -> None:

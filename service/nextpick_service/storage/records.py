@@ -13,7 +13,7 @@ import orjson
 
 from nextpick.data.events import NewEvent, Weights, is_user
 from nextpick.data.owners import Merge
-from nextpick_service.storage.base import Append
+from nextpick_service.storage.base import Append, to_json
 
 _random_bits = Random().getrandbits  # An id need only be unique, and this costs no system call.
 
@@ -57,13 +57,13 @@ def event_appends(events: Iterable[NewEvent], arrival: float, weights: Weights) 
         key = ""
         if identity := event.identity:
             key = blake2b(orjson.dumps((user, item, identity)), digest_size=12).hexdigest()
-        name = event.id or key or f"{_random_bits(96):024x}"
+        name = event.id or key or _random_bits(96).to_bytes(12).hex()
         when = min(round(event.time.timestamp() * 1000) / 1000, arrival) if event.time else arrival
         packed = b""
         if user and not math.isnan(weights.of(kind, value, order is not None)):
             fields = when, item, kind, value, crc32(name.encode())
             packed = orjson.dumps(fields if order is None else (*fields, 1)) + b","
-        record = orjson.dumps((item, when, kind, order, value, name))
+        record = to_json((item, when, kind, order, value, name))
         appends.append(Append(user, packed, record, key))
     return appends
 

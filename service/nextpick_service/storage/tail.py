@@ -1,7 +1,9 @@
 """The streams that the crowd is counted from: their latest events and merges, read backwards."""
 
+import math
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Collection, Iterator
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -18,7 +20,8 @@ MOST_TAKEN = 2 * WINDOW
 MOST_TAKEN_OF_A_USER = 4 * MOST_OF_A_USER
 MOST_READ = 1_000_000
 """How far back to look for them, past impressions and busy ids."""
-MOST_READ_IN_A_HURRY = 250_000
+MOST_BYTES_IN_A_HURRY = 16 << 20
+"""About 250,000 events with short ids."""
 MOST_MERGES = 50_000
 
 
@@ -35,14 +38,15 @@ class Tail:
     def __init__(self, store: Store, weights: Weights, *, hurried: bool = False) -> None:
         self._store = store
         self._weights = weights
-        self._left = MOST_READ_IN_A_HURRY if hurried else MOST_READ
+        self._read = 0
+        self._bytes_left = MOST_BYTES_IN_A_HURRY if hurried else math.inf
         self._of_shard: dict[int, int] = defaultdict(int)
         self._of_user: dict[int, int] = defaultdict(int)
 
     @property
     def gave_up(self) -> bool:
         """Whether it has looked as far back as it may."""
-        return self._left <= 0
+        return self._read >= MOST_READ or self._bytes_left <= 0
 
     async def pages(self, stream: str, after: Ends, until: Ends) -> AsyncIterator[Page]:
         """Each shard's pages, newest first. The shards take turns, and have equal room."""
@@ -52,7 +56,8 @@ class Tail:
             shard, pages = turns.popleft()
             if self._of_shard[shard] < room and (rows := await anext(pages, None)) is not None:
                 turns.append((shard, pages))
-                self._left -= len(rows)
+                self._read += len(rows)
+                self._bytes_left -= sum(map(len, chain.from_iterable(rows)))
                 page = self._taken(rows)
                 self._of_shard[shard] += len(page.rows)
                 yield page

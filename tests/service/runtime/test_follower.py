@@ -124,7 +124,7 @@ def test_a_busy_id_and_impressions_leave_room_in_the_tail(site, monkeypatch):
 def test_what_a_hurried_start_leaves_is_counted_in_the_next_round(site, monkeypatch):
     monkeypatch.setattr("nextpick_service.storage.redis.store.PAGE", 10)
     monkeypatch.setattr("nextpick_service.storage.sqlite.store.PAGE", 10)
-    monkeypatch.setattr(tail, "MOST_READ_IN_A_HURRY", 400)
+    monkeypatch.setattr(tail, "MOST_BYTES_IN_A_HURRY", 30_000)
     site.send(people(600), "i98")
     site.send(people(900, "w"), "i97", type="impression")
     site.send(people(100, "x"), "i99")

@@ -268,4 +268,4 @@ def _id(number: int) -> str:
 def _members(merges: Iterable[Merge]) -> list[bytes]:
     """Each merge as the sets by user and by visitor hold it."""
     pairs = (((user, visitor, time), (visitor, user, time)) for user, visitor, time in merges)
-    return [orjson.dumps(fields) for fields in chain(*pairs)]
+    return [base.to_json(fields) for fields in chain(*pairs)]
