@@ -7,7 +7,7 @@ make one pick. So the same half-lives suit a news site and a quiet shop.
 """
 
 import copy
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -81,7 +81,8 @@ class Counts:
         """[lines]: each item's live picks, as a share of all recent picks."""
         self.staleness = float(self.live_shares.sum())
         """From 0 to 1: how far live picks have replaced those that the model was trained on."""
-        self.popular = lru_cache(64)(self._most_popular)
+        self.popular = lru_cache(64)(partial(_most_popular, self._rows, self._popular[1:]))
+        """It must not refer to `self`, or outdated counts would pile up until a collection."""
 
     def lines(self, rows: Ints) -> Ints:
         """Where items are in the tables. Line 0 is for those that nobody has picked."""
@@ -145,11 +146,11 @@ class Counts:
         ends = self._rows[pairs.source - 1], self._rows[pairs.target - 1]
         return Neighbours.of(Pairs(*ends, shares), strengths, NEIGHBOURS)
 
-    def _most_popular(self, eligible: EligibleSet, count: int) -> Ints:
-        """The eligible rows that are most popular now, boosts included."""
-        rows = self._rows[self._rows < len(eligible.mask)]
-        rows = rows[eligible.mask[rows]]
-        scores = np.log(self._popular[self.lines(rows)])
-        return rows[
-            best_first(scores if eligible.boosts is None else scores + eligible.boosts[rows], count)
-        ]
+
+def _most_popular(rows: Ints, shares: Floats, eligible: EligibleSet, count: int) -> Ints:
+    """The eligible rows that are most popular now, boosts included."""
+    places = np.flatnonzero(eligible.mask[rows[rows < len(eligible.mask)]])
+    rows, scores = rows[places], np.log(shares[places])
+    return rows[
+        best_first(scores if eligible.boosts is None else scores + eligible.boosts[rows], count)
+    ]

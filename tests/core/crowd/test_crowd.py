@@ -1,5 +1,6 @@
 """What the crowd does reaches every kind of list, counted by users and on the events' own times."""
 
+import gc
 import random
 import tracemalloc
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 from nextpick.crowd import picks
+from nextpick.crowd.counts import Counts
 from nextpick.crowd.window import CrowdEvent
 from nextpick.data import catalogue
 from nextpick.data.events import REJECTION
@@ -184,3 +186,19 @@ def test_memory_is_bounded_whatever_is_sent(model, monkeypatch):
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert sizes[-1] < 1.3 * sizes[3]
+
+
+def test_outdated_counts_are_freed_without_the_collector(model):
+    def held():
+        return sum(type(thing) is Counts for thing in gc.get_objects())
+
+    model.observe(visits(30, "i6", "i198"))
+    gc.disable()
+    try:
+        before = held()
+        for item in ("i7", "i8", "i9"):
+            model.observe(visits(30, item, "i198"))
+            every_list(model)
+        assert held() == before
+    finally:
+        gc.enable()
