@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from nextpick.arrays import Floats, Ints, best_first, nested
+from nextpick.arrays import Floats, Ints, Mask, best_first, nested
 from nextpick.crowd.counts import FOLLOW_REACH, NEIGHBOURS, PAIR_DOUBT
 from nextpick.crowd.pairs import Neighbours, Pairs, nearby
 from nextpick.ranking.features import HABITS, RARE, Features
@@ -26,21 +26,28 @@ def text_vectors(log: Interactions) -> Floats:
 
 def features_of(log: Interactions, text: Floats, dated: bool) -> Features:
     """`dated` says whether the log ends at one moment for all users."""
-    liked = log.where(log.weight > 0).by_visitor()
-    ages = _ages(liked, dated)
-    statistics = _statistics(liked, ages)
-    if len(liked) > MOST_EVENTS:
-        latest = np.sort(best_first(-ages, MOST_EVENTS))
-        liked, ages = liked.where(latest), ages[latest]
-    by_taste, by_buyers = _collaborative(liked, 0.5 ** (ages / 4))
+    everyone = log.where(log.weight > 0)
+    ages = _ages(everyone, dated)
+    # Personal lists are for users with ids, whose taste may differ from the guests'.
+    asking = (everyone.user >= 0) | (np.mean(everyone.user >= 0) < 0.5)
+    statistics = _statistics(*_part(everyone, ages, asking))
+    latest = np.zeros(len(ages), np.bool_)
+    latest[best_first(-ages, MOST_EVENTS)] = True
+    by_taste, by_buyers = _collaborative(*_part(everyone, ages, asking & latest))
     tables = {
         "statistics": statistics,
         "tastes": np.hstack([text, by_taste, statistics[:, :HABITS]]),
         "traits": np.stack([text, by_buyers], axis=1),
     }
     arrays = {name: np.insert(t, len(t), 0, axis=0).astype("f4") for name, t in tables.items()}
-    follows = _follows(liked, 0.5 ** (ages / 8))._asdict()
+    follows = _follows(*_part(everyone, ages, latest))._asdict()
     return Features({**arrays, **nested("follows", follows), "dated": np.array([dated])})
+
+
+def _part(log: Interactions, ages: Floats, keep: Mask) -> tuple[Interactions, Floats]:
+    """Some events, with each guest order as a user, and their ages."""
+    part = log.where(keep)
+    return part.by_visitor(), ages[keep][part.visitor.argsort(kind="stable")]
 
 
 def _ages(log: Interactions, dated: bool) -> Floats:
@@ -48,7 +55,7 @@ def _ages(log: Interactions, dated: bool) -> Floats:
     if dated:
         return (log.popularity.end - log.time).clip(0) / log.popularity.half_life
     visits = np.append(0, np.diff(log.time) != 0).cumsum()
-    ages: Floats = (visits[log.histories.starts[1:] - 1][log.user] - visits).astype(float)
+    ages: Floats = (visits[log.user.searchsorted(log.user, "right") - 1] - visits).astype(float)
     return ages
 
 
@@ -81,19 +88,20 @@ def _statistics(log: Interactions, ages: Floats) -> Floats:
     return np.stack(columns, axis=1)
 
 
-def _collaborative(log: Interactions, recency: Floats) -> tuple[Floats, Floats]:
+def _collaborative(log: Interactions, ages: Floats) -> tuple[Floats, Floats]:
     """Items' vectors from an SVD of who likes what, and the mean taste of their recent buyers."""
     liked = log.liked
     sizes, users = liked.sum(axis=1) + 10, liked.sum(axis=0) + 10
     items = _embedded((liked * sizes[:, None] ** -0.5 * users**-0.25).T, _rank(log), whiten=True)
     items *= users[:, None] ** -0.25
     tastes = Cosine.of(liked @ items).items
-    weights = recency * sizes[log.user] ** -0.25, (log.item, log.user)
+    weights = 0.5 ** (ages / 4) * sizes[log.user] ** -0.25, (log.item, log.user)
     buyers = sparse.csr_array(weights, shape=(log.n_items, log.n_users))
     return items, buyers @ (tastes - tastes.mean(axis=0)) / (buyers.sum(axis=1)[:, None] + 1)
 
 
-def _follows(log: Interactions, recency: Floats) -> Neighbours:
+def _follows(log: Interactions, ages: Floats) -> Neighbours:
+    recency = 0.5 ** (ages / 8)
     earlier, later, nearness = nearby(log.user, FOLLOW_REACH)
     amounts = (nearness * recency[later]).astype(np.float32)[None]
     pairs = Pairs(log.item[earlier], log.item[later], amounts).summed().both_ways()
