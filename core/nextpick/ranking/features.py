@@ -27,7 +27,7 @@ RARE = 0.01
 """Below this share of a pair, a feature grows in proportion, and above it by the logarithm."""
 DAY, LONGEST_GAP = 86400.0, 90.0
 """A longer absence, in days, tells no more."""
-REPEAT_FEATURES = 10
+REPEAT_FEATURES = 14
 
 
 class Inputs(NamedTuple):
@@ -85,7 +85,7 @@ class Features:
             np.log1p(followed * np.float32(1 / RARE)),
             candidates.paired(self.follows).reshape(*rows.shape, -1),
             *likeness.swapaxes(0, 1),
-            self._repeats(candidates, events, gaps),
+            _repeats(candidates, events, gaps, self.dated),
         )
         context = np.hstack([_situation(candidates, counts, gaps), habits], dtype=np.float32)
         in_visit = (gaps <= VISIT_GAP / DAY) & [history.fresh > 0 for history in histories]
@@ -106,40 +106,34 @@ class Features:
         likeness = traits.swapaxes(1, 2) @ tastes.transpose(0, 2, 3, 1)
         return likeness, sums[:, -1, -HABITS:] / (totals[:, None] + 1e-6)
 
-    def _repeats(self, candidates: Candidates, events: _Events, gaps: Floats) -> Floats:
-        """How often, how lately and how regularly the user has picked each candidate before."""
-        features = np.zeros((candidates.rows.size, REPEAT_FEATURES), np.float32)
-        repeats: Mask = np.array([request.repeats for request in candidates.requests])
-        if repeats.any():
-            owners, lasts = events.owners, np.array(events.starts[1:])[events.owners] - 1
-            times = np.concatenate([h.times[-WINDOW:] for h in candidates.matrix.histories])
-            visits = (np.abs(np.diff(times, prepend=times[:1])) > VISIT_GAP * self.dated).cumsum()
-            visits = visits[lasts] - visits
-            days = ((times[lasts] - times) * (self.dated / DAY) + gaps[owners]).clip(0, 400)
-            places = candidates.places(owners, events.items)
-            found = np.flatnonzero((places >= 0) & (events.weights > 0) & repeats[owners])
-            cells, first, inverse = np.unique(places[found], True, True)
-            first, last = found[first], np.zeros(len(cells), np.intp)
-            last[inverse] = found
-            picks, quick, slow, weight = (
-                np.bincount(inverse, amounts[found], len(cells))
-                for amounts in (visits >= 0, 0.5**visits, 0.5 ** (visits / 4), events.weights)
-            )
-            all_visits = visits[np.array(events.starts)[owners[last]]] + 1
-            cycle = np.abs(days[first] - days[last]) / np.maximum(picks - 1, 1)
-            amounts = (
-                picks,
-                quick,
-                slow,
-                weight / picks,
-                days[last],
-                cycle,
-                visits[last],
-                all_visits,
-            )
-            shares = np.minimum(picks / all_visits, 2)
-            features[cells] = np.stack([picks > 0, shares, *np.log1p(amounts)], axis=1)
-        return features.reshape(*candidates.shape, -1)
+
+def _repeats(candidates: Candidates, events: _Events, gaps: Floats, dated: bool) -> Floats:
+    """How often, how lately and how regularly the user has picked each candidate before."""
+    features = np.zeros((*candidates.shape, REPEAT_FEATURES), np.float32)
+    if not any(allowed := [request.repeats for request in candidates.requests]):
+        return features
+    owners, starts = events.owners, np.array(events.starts)
+    times = np.concatenate([history.times[-WINDOW:] for history in candidates.matrix.histories])
+    visits = (np.abs(np.diff(times, prepend=times[:1])) > VISIT_GAP * dated).cumsum()
+    # Each event's age, in visits and in days.
+    visits = visits[starts[owners + 1] - 1] - visits
+    days = ((times[starts[owners + 1] - 1] - times) * (dated / DAY) + gaps[owners]).clip(0, 400)
+    places = candidates.places(owners, events.items)
+    found = np.flatnonzero((places >= 0) & (events.weights > 0) & np.take(allowed, owners))
+    cells, first, inverse = np.unique(places[found], return_index=True, return_inverse=True)
+    first, last = found[first], np.zeros(len(cells), np.intp)
+    last[inverse] = found
+    ages = np.array([0 * visits, visits, visits / 4, days / 20, days / 100])[:, found]
+    picks, *decayed = (np.bincount(inverse, 0.5**age, len(cells)) for age in ages)
+    weight = np.bincount(inverse, events.weights[found], len(cells)) / picks
+    oldest = starts[owners[last]]
+    cycle, all_visits = np.abs(days[first] - days[last]) / (picks - 1).clip(1), visits[oldest] + 1
+    amounts = (
+        *(picks > 0, picks, *decayed, weight, picks / all_visits, all_visits),
+        *(visits[last], days[last], cycle, days[last] / (cycle + 7), days[oldest] / all_visits),
+    )
+    features.reshape(-1, REPEAT_FEATURES)[cells] = np.log1p(np.array(amounts).T)
+    return features
 
 
 def _flattened(histories: Sequence[History]) -> _Events:

@@ -31,7 +31,7 @@ USERS, PICKS, VISITS = 6000, 14_000, 1500
 """The most requests: for each half's users, for a replay, and in mid-visit without one."""
 AHEAD = (1.0, 0.3, 0.15, 0.1)
 """The weights of a visit's next picks as targets."""
-CUT_OFFS, ENOUGH_USERS, CUT_OFF_EVENTS = 7, 3000, 5_000_000
+CUT_OFFS, ENOUGH_USERS, CUT_OFF_EVENTS = 12, 3000, 5_000_000
 """Earlier cut-offs make up for a hold-out with few users, while they cover this many events."""
 
 type Asked = tuple[EvaluationSet, Mask | int]

@@ -20,7 +20,7 @@ from nextpick_training.settings import Settings
 
 FEWEST_EXAMPLES = 400
 """To learn from, and to judge by."""
-STEPS, MOST_EPOCHS = 500, 10
+STEPS, MOST_EPOCHS = 800, 10
 LEARNING_RATE, WEIGHT_DECAY = 0.01, 0.05
 
 
