@@ -20,7 +20,7 @@ from nextpick_service.storage.base import PAGE, StoreError
 FAILURES = (RedisError, RedisClusterException, OSError)
 IDLE = 0.9
 """After this many idle seconds, Redis may have closed a connection."""
-URL_OPTIONS = {*URL_QUERY_ARGUMENT_PARSERS, "username", "password", "client_name"}
+URL_OPTIONS = {*URL_QUERY_ARGUMENT_PARSERS, "username", "password", "client_name", "protocol"}
 TLS_OPTIONS = {"ssl_ca_certs", "ssl_ca_data", "ssl_ca_path", "ssl_cert_reqs", "ssl_certfile"}
 TLS_OPTIONS |= {"ssl_ciphers", "ssl_keyfile", "ssl_password"}
 
