@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpick.arrays import Floats, Ints, best_first
-from nextpick.crowd.pairs import Neighbours, Pairs, nearby
+from nextpick.crowd.pairs import Neighbours, Pairs, compressed, nearby
 from nextpick.crowd.picks import Picks
 from nextpick.retrieval.eligibility import EligibleSet
 
@@ -122,13 +122,16 @@ class Counts:
         """Of the users who picked an item, the share who picked each neighbour next.
 
         The channels are live picks, recent ones and all, and then the same for "just before".
+        Those of live picks are plain shares, and the others are `compressed`.
         """
         picks = self._picks
         earlier, later, nearness = nearby(picks.user, FOLLOW_REACH)
         fast, slow = self._weights[-2:].take(later, axis=1) * nearness
         amounts = np.array([fast * picks.live[later], fast, slow])
         pairs = Pairs(self._lines[earlier], self._lines[later], amounts).summed(FEWEST).both_ways()
-        return self._neighbours(pairs, self.items[[-2, -2, -1] * 2])
+        follows = self._neighbours(pairs, self.items[[-2, -2, -1] * 2])
+        follows.values[..., [1, 2, 4, 5]] = compressed(follows.values[..., [1, 2, 4, 5]])
+        return follows
 
     @cached_property
     def together(self) -> Neighbours:

@@ -41,6 +41,11 @@ class Pairs(NamedTuple):
         return Pairs(*ends, amounts).summed()
 
 
+def compressed(shares: Floats) -> Floats:
+    """Shares as features: in proportion up to about 1%, and by their logarithm above that."""
+    return np.log1p(100 * shares)
+
+
 def nearby(groups: Ints, reach: int) -> tuple[Ints, Ints, Floats]:
     """The places of all two entries up to `reach` apart within their group, and 1 / distance."""
     order = stable_order(groups)

@@ -2,64 +2,82 @@
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
+from nextpick.arrays import Floats, Ints, stable_order
 from nextpick.crowd.pairs import Neighbours
 from nextpick.retrieval.scan import ScoreMatrix
 
 MAPPED_UP_TO = 50_000
-"""Up to this many items, a candidate's place is looked up in a dense map instead of searched."""
+"""Up to this many items, a row's place is looked up in a dense map instead of searched for."""
+
+
+class Places:
+    """Where each request's rows first stand in a flattened table. Row -1 is padding."""
+
+    def __init__(self, rows: Ints, size: int) -> None:
+        self.firsts = np.arange(1, len(rows) * (size + 1), size + 1)
+        """Each request's cell for row 0."""
+        self.cells = cells = (self.firsts[:, None] + rows).ravel()
+        self._is_mapped = size <= MAPPED_UP_TO
+        if self._is_mapped:
+            kind = np.min_scalar_type(-len(cells))
+            self._places = np.full(len(rows) * (size + 1), -1, kind)
+            self._places[cells[::-1]] = np.arange(len(cells), dtype=kind)[::-1]
+        else:
+            self._places = stable_order(cells)
+            self._ascending = cells[self._places]
+
+    def of(self, cells: Ints) -> Ints:
+        """Each cell's place, or -1."""
+        if self._is_mapped:
+            return self._places.take(cells).astype(np.intp)
+        found = self._ascending.searchsorted(cells).clip(max=len(self._places) - 1)
+        return np.where(self._ascending[found] == cells, self._places[found], -1)
+
+
+def listable(matrix: ScoreMatrix, rows: Ints, width: int) -> Ints:
+    """Each request's first `width` distinct rows that its list may have, padded with -1."""
+    rows = np.where(rows < matrix.size, rows, -1)
+    places, keep = Places(rows, matrix.size), np.zeros(rows.size + 1, np.bool_)
+    keep[places.of(places.cells)] = True
+    keep[places.of(matrix.excluded + matrix.excluded // matrix.size + 1)] = False
+    keep = keep[:-1].reshape(rows.shape) & (rows >= 0) & matrix.eligible.mask.take(rows)
+    order = (~keep).argsort(axis=1, kind="stable")[:, :width]
+    order += np.arange(0, rows.size, rows.shape[1])[:, None]
+    return np.where(keep, rows, -1).take(order)
 
 
 class Candidates:
-    """Each request's rows, ascending, with the model's exact scores.
-
-    `rows` may hold repeats, padding of -1, and rows that a list cannot have. They are not `valid`.
-    """
+    """Each request's distinct rows, padded with -1, with the model's exact scores."""
 
     def __init__(self, matrix: ScoreMatrix, rows: Ints, latest: Ints) -> None:
-        self.latest = latest
-        """[requests, LATEST]: each history's `latest_liked` items."""
-        self._paired: dict[int, Floats] = {}
         self.matrix, self.requests, self.eligible = matrix, matrix.requests, matrix.eligible
-        self.rows = rows = np.sort(rows, axis=1)
-        self.shape, stride = rows.shape, matrix.size + 1
-        self._firsts = np.arange(1, len(rows) * stride, stride)
-        self._cells = (self._firsts[:, None] + rows).ravel()
-        self._map: Ints | None = None
-        if matrix.size <= MAPPED_UP_TO:
-            self._map = np.full(len(rows) * stride, -1, np.int16 if rows.size < 2**15 else np.int32)
-            self._map[self._cells] = np.arange(rows.size)
-        valid = np.zeros(rows.size + 1, np.bool_)
-        valid[self._find(self._cells)] = True
-        valid[self._find(matrix.excluded + matrix.excluded // matrix.size + 1)] = False
-        self.valid = valid[:-1].reshape(rows.shape) & (rows >= 0) & self.eligible.mask.take(rows)
+        self.rows, self.shape, self.valid = rows, rows.shape, rows >= 0
+        self.latest = latest
+        """[requests, a few]: each history's `latest_liked` items."""
         self.proxies = self.eligible.proxies_of(rows)
-        self.scores = matrix.unadjusted(self.proxies.clip(0))
+        self.scores = matrix.unadjusted(np.maximum(self.proxies, 0))
         """Without offsets: an added item has its proxy's."""
-        scored = self.valid & (self.proxies >= 0)
-        self.best = self.scores.max(axis=1, keepdims=True, where=scored, initial=-1e4)
+        self.best = np.where(self.proxies < 0, -1e4, self.scores).max(axis=1, keepdims=True)
+        self._places = Places(rows, matrix.size)
+        self._paired: dict[int, Floats] = {}
 
     def places(self, owners: Ints, rows: Ints) -> Ints:
         """Where each request's row is in the flattened table, or -1."""
-        return self._find(self._firsts[owners] + rows)
+        return self._places.of(self._places.firsts[owners] + rows)
 
     def paired(self, neighbours: Neighbours) -> Floats:
-        """[requests, width, LATEST, channels]: each candidate's values beside the latest items."""
+        """[requests, width, latest, channels]: each candidate's values beside the latest items."""
         if id(neighbours) not in self._paired:
             self._paired[id(neighbours)] = self._look_up(neighbours)
         return self._paired[id(neighbours)]
 
     def _look_up(self, neighbours: Neighbours) -> Floats:
+        """A pair that is not there takes entry -1, of the last line, which is zeros."""
         lines, count = neighbours.lines(self.latest), self.latest.shape[1]
-        cells = self._firsts[:, None, None] + neighbours.targets.take(lines, axis=0)
-        channels = neighbours.values.shape[2]
-        values = np.zeros(((self.rows.size + 1) * count, channels), np.float32)
-        places = self._find(cells).astype(np.intp) * count + np.arange(count)[:, None]
-        values[places] = neighbours.values.take(lines, axis=0)
-        return values[:-count].reshape(*self.shape, count, channels)
-
-    def _find(self, cells: Ints) -> Ints:
-        if self._map is not None:
-            return self._map.take(cells)
-        places: Ints = self._cells.searchsorted(cells, "right") - 1
-        return np.where(self._cells[places] == cells, places, -1)
+        cells = self._places.firsts[:, None, None] + neighbours.targets.take(lines, axis=0)
+        _, width, channels = neighbours.values.shape
+        entries = np.full((self.rows.size + 1) * count, -1)
+        slots = self._places.of(cells) * count + np.arange(count)[:, None]
+        entries[slots] = lines[..., None] * width + np.arange(width)
+        values = neighbours.values.reshape(-1, channels).take(entries[:-count], axis=0)
+        return values.reshape(*self.shape, count, channels)

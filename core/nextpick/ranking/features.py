@@ -23,8 +23,6 @@ HABITS = 4
 """How many of the items' statistics, such as price, are also averaged over a history."""
 LOWEST_SCORE = -12.0
 """The furthest below the best that the model's score is told apart."""
-RARE = 0.01
-"""Below this share of a pair, a feature grows in proportion, and above it by the logarithm."""
 DAY, LONGEST_GAP = 86400.0, 90.0
 """A longer absence, in days, tells no more."""
 REPEAT_FEATURES = 14
@@ -34,7 +32,8 @@ class Inputs(NamedTuple):
     scores: Floats
     """[requests, width]: the model's exact score, less the best one."""
     items: Floats
-    """[requests, width, features]. The first is that score."""
+    """[requests, width, features]. The first is that score. The last `REPEAT_FEATURES` are left
+    out if no request allows repeats, since they would be zeros."""
     context: Floats
     """[requests, features]: those that all of a request's candidates share."""
     in_visit: Mask
@@ -75,18 +74,18 @@ class Features:
             lines = np.where((lines > 0) | (proxies < 0), lines, counts.lines(proxies))
         gaps = np.array([counts.now - h.times[-1] if len(h.times) else 0 for h in histories])
         gaps = (gaps * (self.dated / DAY)).clip(0, LONGEST_GAP)
-        followed = candidates.paired(counts.follows).reshape(*rows.shape, -1)
         scores = np.where(proxies < 0, LOWEST_SCORE, candidates.scores - candidates.best)
-        scores = scores.clip(LOWEST_SCORE)
-        blocks = (
+        np.maximum(scores, LOWEST_SCORE, out=scores)
+        blocks = [
             scores[..., None],
             counts.features.take(lines, axis=0),
             self._statistics.take(proxies, axis=0),
-            np.log1p(followed * np.float32(1 / RARE)),
+            candidates.paired(counts.follows).reshape(*rows.shape, -1),
             candidates.paired(self.follows).reshape(*rows.shape, -1),
             *likeness.swapaxes(0, 1),
-            _repeats(candidates, events, gaps, self.dated),
-        )
+        ]
+        if any(request.repeats for request in candidates.requests):
+            blocks.append(_repeats(candidates, events, gaps, self.dated))
         context = np.hstack([_situation(candidates, counts, gaps), habits], dtype=np.float32)
         in_visit = (gaps <= VISIT_GAP / DAY) & [history.fresh > 0 for history in histories]
         return Inputs(scores, np.concatenate(blocks, axis=2), context, in_visit)
@@ -110,8 +109,7 @@ class Features:
 def _repeats(candidates: Candidates, events: _Events, gaps: Floats, dated: bool) -> Floats:
     """How often, how lately and how regularly the user has picked each candidate before."""
     features = np.zeros((*candidates.shape, REPEAT_FEATURES), np.float32)
-    if not any(allowed := [request.repeats for request in candidates.requests]):
-        return features
+    allowed = [request.repeats for request in candidates.requests]
     owners, starts = events.owners, np.array(events.starts)
     times = np.concatenate([history.times[-WINDOW:] for history in candidates.matrix.histories])
     visits = (np.abs(np.diff(times, prepend=times[:1])) > VISIT_GAP * dated).cumsum()
@@ -148,7 +146,7 @@ def _flattened(histories: Sequence[History]) -> _Events:
 
 def _situation(candidates: Candidates, counts: Counts, gaps: Floats) -> Floats:
     """What is asked, of how long a history, how long after it, and how stale the model is."""
-    cold, staleness = candidates.matrix.scorer.kind == "fixed", counts.staleness
+    cold, staleness = candidates.matrix.scorer.is_fixed, counts.staleness
     amounts = [
         (
             r.repeats,

@@ -6,13 +6,14 @@ overlap or leave a gap.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from nextpick.arrays import Floats, Ints, best_first
 from nextpick.crowd.counts import Counts
 from nextpick.data.history import latest_liked
-from nextpick.ranking.candidates import Candidates
+from nextpick.ranking.candidates import Candidates, listable
 from nextpick.ranking.features import Features
 from nextpick.ranking.mixture import NEARNESS, Mixture
 from nextpick.ranking.reranker import Reranker
@@ -21,10 +22,11 @@ from nextpick.retrieval.scan import Ranked, Request, ScoreMatrix
 
 RETRIEVED = STAGES[0]
 """How many of the model's best items are candidates."""
-POPULAR, POPULAR_WITHOUT_HISTORY = 24, 100
-"""How many of the crowd's."""
+WIDTH, WIDTH_WITHOUT_HISTORY = 64, 128
+"""How many candidates there are at most."""
+POPULAR, POPULAR_WITHOUT_HISTORY = 28, 100
 PARTNERS = (16, 6, 2)
-"""How many neighbours of each of the latest items, newest first."""
+"""How many neighbours of each of the latest items are offered, newest first."""
 
 
 class Ranker:
@@ -55,29 +57,33 @@ class Ranker:
         head = self.head(matrix, counts[0], self.reranker and self.reranker.features)[0]
         normaliser = self.scores(head, counts[0])[1]
         matrix = ScoreMatrix(self.retriever.scorer, requests)
+        rows, places = np.unique(rows, return_inverse=True)
         given = Candidates(matrix, np.tile(rows, (len(requests), 1)), _latest(matrix))
         given.best = head.best
-        scores = np.array([self.scores(given, each, normaliser)[0].ravel() for each in counts])
-        return scores[:, given.places(np.arange(len(requests))[:, None], rows)]
+        scores = np.array([self.scores(given, each, normaliser)[0] for each in counts])
+        return scores[..., places]
 
     def head(
         self, matrix: ScoreMatrix, counts: Counts, features: Features | None
     ) -> tuple[Candidates, list[Ranked]]:
-        """A batch's candidates, and those of them that the retriever found."""
+        """A batch's candidates, and those of them that the retriever found, which come first."""
         retrieved = self.retriever.top(matrix, [RETRIEVED] * len(matrix.requests))
         rows = np.full((len(retrieved), RETRIEVED), -1, np.int32)
         for line, (found, _) in zip(rows, retrieved, strict=True):
             line[: len(found)] = found
-        parts, latest, mixture = [rows], _latest(matrix), self.mixture or Mixture()
+        latest, mixture, cold = _latest(matrix), self.mixture or Mixture(), matrix.scorer.is_fixed
+        offers = []
         for table in mixture.tables(counts) + ([features.follows] if features else []):
             partners = table.targets.take(table.lines(latest), axis=0)
-            parts += [partners[:, place, :count] for place, count in enumerate(PARTNERS)]
+            offers += [partners[:, place, :count] for place, count in enumerate(PARTNERS)]
         if mixture.popular:
-            count = POPULAR_WITHOUT_HISTORY if matrix.scorer.kind == "fixed" else POPULAR
-            popular = counts.popular(matrix.eligible, count)
-            parts.append(np.broadcast_to(popular, (len(rows), len(popular))))
-        rows = np.concatenate(parts, axis=1, dtype=np.int32)
-        return Candidates(matrix, np.where(rows < matrix.size, rows, -1), latest), retrieved
+            popular = counts.popular(matrix.eligible, POPULAR_WITHOUT_HISTORY if cold else POPULAR)
+            offers.append(popular[None].repeat(len(rows), axis=0))
+        if offers:
+            offered = np.concatenate(offers, axis=1, dtype=np.int32)
+            rows = np.hstack([rows, offered[:, _turns(*(offer.shape[1] for offer in offers))]])
+        rows = listable(matrix, rows, WIDTH_WITHOUT_HISTORY if cold else WIDTH)
+        return Candidates(matrix, rows, latest), retrieved
 
     def scores(
         self, candidates: Candidates, counts: Counts, normaliser: Floats | None = None
@@ -109,7 +115,7 @@ class Ranker:
         lists: list[Ranked] = [(rows[i, :size], best[i, :size]) for i, size in enumerate(sizes)]
         for i, (request, (found, _)) in enumerate(zip(matrix.requests, retrieved, strict=True)):
             if request.k > RETRIEVED == len(found):
-                floor = scores.ravel()[head.places(np.array(i), found)].min().item()
+                floor = scores[i, :RETRIEVED].min().item()
                 lists[i] = self._with_tail(request, lists[i], head.rows[i, head.valid[i]], floor)
         return lists
 
@@ -125,3 +131,9 @@ class Ranker:
 
 def _latest(matrix: ScoreMatrix) -> Ints:
     return latest_liked(matrix.histories, len(NEARNESS))
+
+
+@lru_cache(256)
+def _turns(*lengths: int) -> Ints:
+    """The order in which to take from several lists side by side, so that all run out together."""
+    return np.concatenate([np.arange(n) / max(n, 1) for n in lengths]).argsort(kind="stable")

@@ -36,7 +36,7 @@ class Reranker:
         """Each request has matrix products of its own, so that none depends on its batch."""
         items, context, biases, out = (w.take(inputs.in_visit, axis=0) for w in self._weights)
         shared = np.matvec(context, inputs.context) + biases
-        hidden = inputs.items @ items
+        hidden = inputs.items @ items[:, : inputs.items.shape[2]]
         hidden += shared[:, None, :-1]
         np.maximum(hidden, self._floors, out=hidden)
         scores: Floats = np.logaddexp(0, shared[:, -1:]) * inputs.scores + np.matvec(hidden, out)

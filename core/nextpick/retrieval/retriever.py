@@ -15,7 +15,7 @@ from nextpick.retrieval.index import Index
 from nextpick.retrieval.scan import Ranked, Request, ScoreMatrix
 from nextpick.scorers.base import Scorer
 
-STAGES = (40, 160, 1800)
+STAGES = (32, 168, 1800)
 """An index fills a list in stages of these lengths, and a full scan does the rest. The stages do
 not depend on the page asked for, so pages never overlap or leave a gap."""
 FETCHED = (20, 200, 2000)

@@ -60,6 +60,8 @@ class Scorer(ABC):
     searchable: bool = True
     """Whether that inner product is close enough to `match` to find candidates with."""
 
+    is_fixed: ClassVar[bool] = False
+    """Whether its scores are the same for everyone."""
     published: ClassVar[bool] = False
     """Whether it is a paper's model, whose lists are served as the paper defines them."""
 

@@ -163,18 +163,19 @@ class DefaultScorer(Scorer):
         """The terms of g and g'. `blends` has an entry for each history."""
         size, (gains, own_gains) = len(self.items), blends.gains.T
         mixes = blends.mixes.transpose(1, 2, 0).take(events.owners, axis=2)
-        amounts = self.neighbour_weights.take(events.items, axis=0)
-        amounts *= (mixes[0] * events.scaled).sum(axis=0)[:, None]
-        firsts = events.owners * size
-        cells = (firsts[:, None] + self.neighbours.take(events.items, axis=0)).ravel()
+        count, firsts = self.neighbours.shape[1], events.owners * size
+        amounts = self.neighbour_weights.take(events.items, axis=0).ravel()
+        amounts *= (mixes[0] * events.scaled).sum(axis=0).repeat(count)
+        cells = self.neighbours.take(events.items, axis=0).ravel().astype(np.intp)
+        cells += firsts.repeat(count)
         if size <= DENSE_UP_TO:
             sums = np.ones((len(gains), size), np.float32)
-            np.add.at(sums.ravel(), cells, amounts.ravel())
+            np.add.at(sums.ravel(), cells, amounts)
             np.log(sums, out=sums)
             sums *= gains[:, None]
             sparse_term = SparseTerm(slice(None), sums.ravel())
         else:
-            sparse_term = _saturated(cells, amounts.ravel(), gains, size)
+            sparse_term = _saturated(cells, amounts, gains, size)
         if own_gains.any():
             own = (mixes[1] * events.raw).sum(axis=0)
             sparse_term = sparse_term.plus(_saturated(firsts + events.items, own, own_gains, size))

@@ -29,6 +29,7 @@ class Fixed(Scorer):
     """The same scores for everyone, such as trend: `items` is [items, 1]."""
 
     kind = "fixed"
+    is_fixed = True
 
     @classmethod
     def of(cls, scores: Floats) -> Fixed:

@@ -8,12 +8,14 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
+from torch.nn.functional import pad
 
 from nextpick.arrays import NO_ROWS, Floats, Mask
 from nextpick.crowd.counts import VISIT_GAP, Counts
 from nextpick.crowd.picks import NO_PICKS
 from nextpick.ranking.candidates import Candidates
-from nextpick.ranking.features import Features
+from nextpick.ranking.features import REPEAT_FEATURES, Features
+from nextpick.ranking.ranker import WIDTH
 from nextpick.ranking.stages import Stages
 from nextpick.scorers.base import Scorer
 from nextpick_training.data.replay import Replay
@@ -25,8 +27,6 @@ from nextpick_training.models.reranker.statistics import features_of
 
 FITTED, REPORTED, EARLIER = range(3)
 """Where a request is from: either half of the held-out users, or a cut-off within the past."""
-WIDTH = 64
-"""How many of a request's candidates are kept: its targets, and a sample of the others."""
 USERS, PICKS, VISITS = 6000, 14_000, 1500
 """The most requests: for each half's users, for a replay, and in mid-visit without one."""
 AHEAD = (1.0, 0.3, 0.15, 0.1)
@@ -38,7 +38,10 @@ type Asked = tuple[EvaluationSet, Mask | int]
 
 
 class Examples(NamedTuple):
-    """Requests that have a target among their candidates."""
+    """Requests that have a target among their candidates.
+
+    Of more than `WIDTH` candidates, the targets and a sample of the others are kept.
+    """
 
     scores: Tensor
     items: Tensor
@@ -139,7 +142,10 @@ def _of(
             plain[:, head.shape[1] :] = -np.inf
             yield Examples(
                 torch.tensor(inputs.scores[kept], dtype=torch.float32),
-                torch.from_numpy(inputs.items[kept]).half(),
+                pad(
+                    torch.from_numpy(inputs.items[kept]).half(),
+                    (0, REPEAT_FEATURES * (not queries.repeats)),
+                ),
                 torch.from_numpy(inputs.context[useful]),
                 torch.from_numpy(inputs.in_visit[useful]),
                 torch.tensor(gains[kept] * np.isfinite(plain), dtype=torch.float32),

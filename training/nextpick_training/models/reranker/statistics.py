@@ -5,13 +5,13 @@ from scipy import sparse
 
 from nextpick.arrays import Floats, Ints, Mask, best_first, nested
 from nextpick.crowd.counts import FOLLOW_REACH, NEIGHBOURS, PAIR_DOUBT
-from nextpick.crowd.pairs import Neighbours, Pairs, nearby
-from nextpick.ranking.features import HABITS, RARE, Features
+from nextpick.crowd.pairs import Neighbours, Pairs, compressed, nearby
+from nextpick.ranking.features import HABITS, Features
 from nextpick.scorers.simple import Cosine
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.models.default.similarity import tf_idf
 
-RANK, VECTOR_CELLS = 32, 1 << 23
+RANK, VECTOR_CELLS = 24, 1 << 23
 """The length of an item's vectors, which is less in a catalogue with many items."""
 MOST_EVENTS = 1_500_000
 """Pairs and vectors come from this many of the latest events."""
@@ -106,7 +106,7 @@ def _follows(log: Interactions, ages: Floats) -> Neighbours:
     amounts = (nearness * recency[later]).astype(np.float32)[None]
     pairs = Pairs(log.item[earlier], log.item[later], amounts).summed().both_ways()
     shares = pairs.amounts / (np.bincount(log.item, recency)[pairs.source] + PAIR_DOUBT)
-    pairs = pairs._replace(amounts=np.log1p(shares / RARE))
+    pairs = pairs._replace(amounts=compressed(shares))
     return Neighbours.of(pairs, shares[0] + shares[1] / 2, NEIGHBOURS)
 
 
