@@ -132,7 +132,7 @@ def _card(data: TrainingData, settings: Settings, trained: recipe.Trained) -> Mo
 
 
 def _bundle(card: ModelCard, trained: recipe.Trained, log: Interactions) -> Bundle:
-    scorers, reranker = trained.scorers, trained.reranker and trained.reranker.arrays
+    scorers, reranker = trained.scorers, trained.reranker.arrays if trained.reranker else None
     guards.check_finite(scorers)
     popularity = log.popularity.users()
     ids = log.user_ids, log.item_ids

@@ -29,9 +29,10 @@ class Places:
     def of(self, cells: Ints) -> Ints:
         """Each cell's place, or -1."""
         if self._is_mapped:
-            return self._places.take(cells).astype(np.intp)
+            return np.asarray(self._places.take(cells), np.intp)
         found = self._ascending.searchsorted(cells).clip(max=len(self._places) - 1)
-        return np.where(self._ascending[found] == cells, self._places[found], -1)
+        places: Ints = np.where(self._ascending[found] == cells, self._places[found], -1)
+        return places
 
 
 def listable(matrix: ScoreMatrix, rows: Ints, width: int) -> Ints:
@@ -43,7 +44,8 @@ def listable(matrix: ScoreMatrix, rows: Ints, width: int) -> Ints:
     keep = keep[:-1].reshape(rows.shape) & (rows >= 0) & matrix.eligible.mask.take(rows)
     order = (~keep).argsort(axis=1, kind="stable")[:, :width]
     order += np.arange(0, rows.size, rows.shape[1])[:, None]
-    return np.where(keep, rows, -1).take(order)
+    kept: Ints = np.where(keep, rows, -1).take(order)
+    return kept
 
 
 class Candidates:

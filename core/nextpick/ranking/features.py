@@ -32,12 +32,13 @@ class Inputs(NamedTuple):
     scores: Floats
     """[requests, width]: the model's exact score, less the best one."""
     items: Floats
-    """[requests, width, features]. The first is that score. The last `REPEAT_FEATURES` are left
-    out if no request allows repeats, since they would be zeros."""
+    """[requests, width, features]. The first is that score."""
     context: Floats
     """[requests, features]: those that all of a request's candidates share."""
     in_visit: Mask
     """[requests]: whether the user has only just picked something."""
+    repeats: Floats | None
+    """[requests, width, REPEAT_FEATURES] more, or None if they would all be zeros."""
 
 
 class _Events(NamedTuple):
@@ -84,11 +85,10 @@ class Features:
             candidates.paired(self.follows).reshape(*rows.shape, -1),
             *likeness.swapaxes(0, 1),
         ]
-        if any(request.repeats for request in candidates.requests):
-            blocks.append(_repeats(candidates, events, gaps, self.dated))
         context = np.hstack([_situation(candidates, counts, gaps), habits], dtype=np.float32)
         in_visit = (gaps <= VISIT_GAP / DAY) & [history.fresh > 0 for history in histories]
-        return Inputs(scores, np.concatenate(blocks, axis=2), context, in_visit)
+        repeats = _repeats(candidates, events, gaps, self.dated)
+        return Inputs(scores, np.concatenate(blocks, axis=2), context, in_visit, repeats)
 
     def _likeness(self, candidates: Candidates, events: _Events) -> tuple[Floats, Floats]:
         """[requests, 2, width, scales] cosines with the history, and its [requests, HABITS]."""
@@ -106,10 +106,11 @@ class Features:
         return likeness, sums[:, -1, -HABITS:] / (totals[:, None] + 1e-6)
 
 
-def _repeats(candidates: Candidates, events: _Events, gaps: Floats, dated: bool) -> Floats:
+def _repeats(candidates: Candidates, events: _Events, gaps: Floats, dated: bool) -> Floats | None:
     """How often, how lately and how regularly the user has picked each candidate before."""
+    if not any(allowed := [request.repeats for request in candidates.requests]):
+        return None
     features = np.zeros((*candidates.shape, REPEAT_FEATURES), np.float32)
-    allowed = [request.repeats for request in candidates.requests]
     owners, starts = events.owners, np.array(events.starts)
     times = np.concatenate([history.times[-WINDOW:] for history in candidates.matrix.histories])
     visits = (np.abs(np.diff(times, prepend=times[:1])) > VISIT_GAP * dated).cumsum()
@@ -160,4 +161,4 @@ def _situation(candidates: Candidates, counts: Counts, gaps: Floats) -> Floats:
         )
         for r, g in zip(candidates.requests, gaps.tolist(), strict=True)
     ]
-    return np.log1p(amounts)
+    return np.log1p(np.array(amounts, np.float32))

@@ -65,5 +65,5 @@ class Mixture(NamedTuple):
         return np.where(shares > 0, mixed, scores)
 
 
-SLIGHT = Mixture(popular=0.1, after=0.1)
+SLIGHT = Mixture(popular=0.3, after=0.1)
 """For a reranker that has learned from a replay, and needs a mixture only against surprises."""

@@ -36,6 +36,7 @@ class Ranker:
         self, retriever: Retriever, mixture: Mixture | None = None, reranker: Reranker | None = None
     ) -> None:
         self.retriever, self.mixture, self.reranker = retriever, mixture, reranker
+        self._features = reranker.features if reranker else None
 
     def rank(self, requests: Sequence[Request], counts: Counts) -> list[Ranked]:
         """For each request, min(k, eligible) distinct rows, best first, and their scores."""
@@ -54,7 +55,7 @@ class Ranker:
         if not self._reorders(counts[0]):
             return self.retriever.score(requests, rows)[None].repeat(len(counts), axis=0)
         matrix = ScoreMatrix(self.retriever.scorer, requests[:1])
-        head = self.head(matrix, counts[0], self.reranker and self.reranker.features)[0]
+        head = self.head(matrix, counts[0], self._features)[0]
         normaliser = self.scores(head, counts[0])[1]
         matrix = ScoreMatrix(self.retriever.scorer, requests)
         rows, places = np.unique(rows, return_inverse=True)
@@ -68,7 +69,7 @@ class Ranker:
     ) -> tuple[Candidates, list[Ranked]]:
         """A batch's candidates, and those of them that the retriever found, which come first."""
         retrieved = self.retriever.top(matrix, [RETRIEVED] * len(matrix.requests))
-        rows = np.full((len(retrieved), RETRIEVED), -1, np.int32)
+        rows: Ints = np.full((len(retrieved), RETRIEVED), -1, np.int32)
         for line, (found, _) in zip(rows, retrieved, strict=True):
             line[: len(found)] = found
         latest, mixture, cold = _latest(matrix), self.mixture or Mixture(), matrix.scorer.is_fixed
@@ -92,7 +93,7 @@ class Ranker:
         eligible, rows, reranker = candidates.eligible, candidates.rows, self.reranker
         scores = reranker.score(candidates, counts) if reranker else candidates.scores
         if len(eligible.proxies):
-            judged = bool(reranker and reranker.features.dated) & (counts.lines(rows) > 0)
+            judged = bool(self._features and self._features.dated) & (counts.lines(rows) > 0)
             scores = scores + np.where(judged, 0, eligible.handicaps(rows))
         if self.mixture and counts.is_live:
             if normaliser is None:
@@ -106,7 +107,7 @@ class Ranker:
         return bool(self.reranker or (self.mixture and counts.is_live))
 
     def _rank(self, matrix: ScoreMatrix, counts: Counts) -> list[Ranked]:
-        head, retrieved = self.head(matrix, counts, self.reranker and self.reranker.features)
+        head, retrieved = self.head(matrix, counts, self._features)
         scores = np.where(head.valid, self.scores(head, counts)[0], -np.inf)
         order = (-scores).argsort(axis=1, kind="stable")[:, : max(matrix.ks)]
         owners = np.arange(len(order))[:, None]

@@ -11,7 +11,7 @@ import numpy as np
 from nextpick.arrays import Arrays, Floats, part
 from nextpick.crowd.counts import Counts
 from nextpick.ranking.candidates import Candidates
-from nextpick.ranking.features import Features, Inputs
+from nextpick.ranking.features import REPEAT_FEATURES, Features, Inputs
 
 
 class Reranker:
@@ -36,7 +36,9 @@ class Reranker:
         """Each request has matrix products of its own, so that none depends on its batch."""
         items, context, biases, out = (w.take(inputs.in_visit, axis=0) for w in self._weights)
         shared = np.matvec(context, inputs.context) + biases
-        hidden = inputs.items @ items[:, : inputs.items.shape[2]]
+        hidden = inputs.items @ items[:, :-REPEAT_FEATURES]
+        if inputs.repeats is not None:
+            hidden += inputs.repeats @ items[:, -REPEAT_FEATURES:]
         hidden += shared[:, None, :-1]
         np.maximum(hidden, self._floors, out=hidden)
         scores: Floats = np.logaddexp(0, shared[:, -1:]) * inputs.scores + np.matvec(hidden, out)

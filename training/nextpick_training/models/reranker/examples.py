@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
-from torch.nn.functional import pad
 
 from nextpick.arrays import NO_ROWS, Floats, Mask
 from nextpick.crowd.counts import VISIT_GAP, Counts
@@ -47,7 +46,7 @@ class Examples(NamedTuple):
     items: Tensor
     context: Tensor
     in_visit: Tensor
-    """The four are the `Inputs`."""
+    """The four are the `Inputs`, with `repeats` at the end of `items`."""
     gains: Tensor
     """[requests, WIDTH]: each candidate's weight as a target, over the DCG of a perfect list."""
     plain: Tensor
@@ -90,10 +89,10 @@ def _visits(split: Split) -> Iterator[Asked]:
 
 
 def _earlier_splits(split: Split) -> Iterator[Split]:
-    """Back-to-back periods as long as the held-out one, within the later half of the past."""
+    """Back-to-back periods as long as the held-out one, each with a third of the past before it."""
     log, period = split.past, np.quantile(split.future.time, 0.99) - split.past.popularity.end
     for _ in range(min(CUT_OFFS, CUT_OFF_EVENTS // len(log))):
-        earlier = by_date(log, log.popularity.end - period)
+        earlier = by_date(log, float(log.popularity.end - period))
         if len(log := earlier.past) < len(split.past) / 3:
             return
         yield earlier
@@ -133,29 +132,23 @@ def _of(
         for places, matrix in ranker.retriever.batches([requests[i] for i in own]):
             head = ranker.head(matrix, counts, features)[0]
             gains = _gains(head, queries.targets[own[places]])
-            plain = np.where(head.valid, ranker.scores(head, counts)[0], -np.inf)
-            useful = np.flatnonzero(gains.any(axis=1))
+            plain = ranker.scores(head, counts)[0]
+            # The targets come first, then the other candidates at random, then padding.
             draws = np.where(head.valid, random.random(head.shape) - (gains > 0), 2)
-            kept = useful[:, None], _padded(draws[useful].argsort(axis=1))
-            inputs = features.of(head, counts)
-            plain = plain[kept]
-            plain[:, head.shape[1] :] = -np.inf
+            order = np.pad(draws.argsort(axis=1), ((0, 0), (0, WIDTH)))[:, :WIDTH]
+            kept, inputs = (np.arange(len(order))[:, None], order), features.of(head, counts)
+            is_real = head.valid[kept] & (np.arange(WIDTH) < head.shape[1])
+            repeats = np.zeros((*head.shape, REPEAT_FEATURES), np.float32)
+            items = np.dstack([inputs.items, repeats if inputs.repeats is None else inputs.repeats])
             yield Examples(
-                torch.tensor(inputs.scores[kept], dtype=torch.float32),
-                pad(
-                    torch.from_numpy(inputs.items[kept]).half(),
-                    (0, REPEAT_FEATURES * (not queries.repeats)),
-                ),
-                torch.from_numpy(inputs.context[useful]),
-                torch.from_numpy(inputs.in_visit[useful]),
-                torch.tensor(gains[kept] * np.isfinite(plain), dtype=torch.float32),
-                torch.tensor(plain, dtype=torch.float32),
-                torch.tensor(origins[own[places]][useful], dtype=torch.int8),
-            )
-
-
-def _padded(order: np.ndarray) -> np.ndarray:
-    return np.pad(order, ((0, 0), (0, WIDTH)))[:, :WIDTH]
+                torch.from_numpy(inputs.scores[kept]),
+                torch.from_numpy(items[kept]).half(),
+                torch.from_numpy(inputs.context),
+                torch.from_numpy(inputs.in_visit),
+                torch.tensor(gains[kept] * is_real, dtype=torch.float32),
+                torch.tensor(np.where(is_real, plain[kept], -np.inf), dtype=torch.float32),
+                torch.tensor(origins[own[places]], dtype=torch.int8),
+            ).at(torch.from_numpy(gains.any(axis=1)))
 
 
 def _gains(head: Candidates, targets: sparse.csr_array) -> Floats:

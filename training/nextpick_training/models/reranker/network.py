@@ -66,7 +66,7 @@ class RerankerNetwork(Trainable):
 
     def forward(self, batch: Examples) -> Tensor:
         misses = -(self.scores(batch).log_softmax(1) * batch.gains).sum() / batch.gains.sum()
-        return misses + SPARSITY * self.items.weight.norm(dim=0).sum()
+        return misses + SPARSITY * torch.sum(self.items.weight.norm(dim=0))
 
     def scores(self, batch: Examples) -> Tensor:
         earlier, items = (batch.origins == EARLIER)[:, None], batch.items.float()

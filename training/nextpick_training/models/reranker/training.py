@@ -37,7 +37,10 @@ class Reranking:
 
     def fit(self, split: Split, scorers: Mapping[str, Scorer]) -> Reranker | None:
         """Learn from all but the reported half of the future, and keep it if it gains there."""
-        is_small = len(split.future) < 2 * FEWEST_EXAMPLES
+        is_small = (
+            min(np.count_nonzero(log.weight) for log in (split.past, split.future))
+            < 2 * FEWEST_EXAMPLES
+        )
         if scorers["personal"].published or split.method == "random" or is_small:
             return None
         self._text, self._dated = text_vectors(split.past), split.method == "future"
@@ -79,5 +82,5 @@ def _gains(network: RerankerNetwork) -> list[Tensor]:
         return batch.gains.gather(1, scores.topk(10).indices) @ (1 / torch.arange(2, 12).log2())
 
     places = (network.examples.origins == REPORTED).nonzero()[:, 0]
-    batches = map(network.examples.at, places.split(1024))
+    batches = map(network.examples.at, torch.split(places, 1024))
     return [ndcg(network.scores(batch), batch) - ndcg(batch.plain, batch) for batch in batches]
