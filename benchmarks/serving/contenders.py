@@ -1,6 +1,7 @@
 """The servers that are compared: how each is started and asked, and how its answers are checked."""
 
 import sys
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -24,6 +25,8 @@ from nextpick.arrays import distinct
 from nextpick.data.events import Event
 from nextpick.options import RecommendOptions
 from nextpick.queries import Personal, Query
+from nextpick.recommender import Recommender
+from nextpick_service.jobs.offline import catch_up
 
 CLICK_SHARE = 0.1
 SAMPLES = 48
@@ -65,26 +68,52 @@ class Ours(Contender):
     name = "nextpick"
 
     def serving(self, store: str, *flags: object) -> AbstractContextManager[Server]:
-        models = self.shop.models
+        models, self._store = self.shop.models, store
         return http_server([*NEXTPICK, "serve", "--models", models, "--store", store, *flags])
 
     def is_right(self, server: Server, click: tuple[str, str]) -> bool:
         user, item = click
         self.click(user, item).send(server)
+        listed = [pick["item"] for pick in self.read(user).send(server)["items"]]
+        stored = any(event.item == item for event in self._query(server, user).events)
+        return stored and item not in listed
+
+    def check(self, server: Server) -> Row:
+        """Everybody's clicks move a list, so its scores are checked once they are all counted."""
+        clicked = super().check(server)
+        self.settle(server)
+
+        def is_exact(user: str) -> bool:
+            return self.matches(self.read(user).send(server), self._query(server, user))
+
+        exact = checked(is_exact, [self.shop.user() for _ in range(clicked["checked"])])
+        return {name: max(count, exact[name]) for name, count in clicked.items()}
+
+    def settle(self, server: Server) -> None:
+        """Wait until the server has counted the crowd, and have the Python API count it too."""
+        start = time.monotonic()
+        self._api = Recommender(self.shop.bundle)
+        catch_up(self._store, self._api)
+        wait_until(lambda: _lag(server) + 1 < time.monotonic() - start)
+
+    def matches(self, answer: Any, query: Query) -> bool:
+        """Whether an answer is the Python API's, as of the last `settle`."""
+        (ranking,) = self._api.answer([query])
+        return bool((answer["items"], answer["source"]) == (ranking.items, ranking.source))
+
+    def _query(self, server: Server, user: str) -> Personal:
         history = Call(f"/users/{segment(user)}/history?n=1000").send(server)
         events = [
             Event(event["item"], datetime.fromisoformat(event["time"]).timestamp(), event["weight"])
             for event in reversed(history["events"])
             if event["live"]
         ]
-        query = Personal(RecommendOptions(), user, events, seen=history["seen"])
-        stored = any(event.item == item for event in events)
-        return stored and self.matches(self.read(user).send(server), query)
+        return Personal(RecommendOptions(), user, events, seen=history["seen"])
 
-    def matches(self, answer: Any, query: Query) -> bool:
-        """Whether an answer is the Python API's."""
-        (ranking,) = self.shop.api.answer([query])
-        return bool((answer["items"], answer["source"]) == (ranking.items, ranking.source))
+
+def _lag(server: Server) -> float:
+    text = server.http.get("/metrics").text
+    return float(text.partition("\nnextpick_crowd_lag_seconds ")[2].split()[0])
 
 
 class Textbook(Contender):

@@ -41,7 +41,7 @@ type Case = tuple[Call, Callable[[Any], bool]]
 
 
 class Cases:
-    """Makes random requests of each kind. Writes are by new users, so that they change no list."""
+    """Makes random requests of each kind. Writes are by new users, so no history changes."""
 
     def __init__(self, shop: Shop) -> None:
         self.shop, self.ours, random = shop, Ours(shop), shop.random
@@ -70,6 +70,7 @@ class Cases:
         return lambda: self.kinds[kind]()[0]
 
     def check(self, server: Server, kind: str) -> Row:
+        self.ours.settle(server)
         cases = [self.kinds[kind]() for _ in range(SAMPLES)]
         return checked(lambda case: case[1](case[0].send(server)), cases)
 

@@ -18,9 +18,11 @@ from benchmarks.serving.load import Call, drive
 from benchmarks.serving.shop import Shop
 
 served, other, store = sys.argv[1:]
-with Ours(Shop(Path(served))).serving(store) as server:
+ours = Ours(Shop(Path(served)))
+with ours.serving(store) as server:
+    ours.shop = Shop(Path(other))
     refused = drive(server, lambda: Call("/items/absent/similar"), seconds=1)
-    print(json.dumps(refused | Ours(Shop(Path(other))).check(server)))
+    print(json.dumps(refused | ours.check(server)))
 """
 
 
