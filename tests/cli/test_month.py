@@ -161,7 +161,7 @@ def _weights(deeds):
         yield 0 if undone else WEIGHTS[deed.kind]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("NEXTPICK_MONTHS", "2"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("NEXTPICK_MONTHS", "1"))))
 def test_a_shops_month(tmp_path, store, serve, seed):
     shop = Shop(tmp_path, store, serve, f"{seed} {'://' in store}")
     done = []

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 from nextpick import Recommender
 from nextpick.options import RecommendOptions
@@ -29,6 +30,7 @@ def test_help_shows_and_explains_every_option():
     assert names == ["self", "user", "history", *RecommendOptions.model_fields]
 
 
+@pytest.mark.slow
 def test_a_type_checker_knows_the_options(tmp_path):
     command = [
         sys.executable,

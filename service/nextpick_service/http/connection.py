@@ -49,7 +49,7 @@ class Connection(HttpToolsProtocol):
         self._timer.cancel()
         self._release()
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         for start in range(0, len(data), STEP):
             if not self._received:
                 self._since = monotonic()

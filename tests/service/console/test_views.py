@@ -16,15 +16,15 @@ MARKUP = "<img src=nowhere> <b>bold</b> &amp;"
 
 
 @pytest.fixture(scope="module")
-def models(tmp_path_factory):
+def planted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     publish_planted(folder, item_ids=[*(f"i{k}" for k in range(99)), ODD_ID])
     return folder
 
 
 @pytest.fixture(scope="module")
-def shop(browser, models, tmp_path_factory):
-    with Service("--models", models, cwd=tmp_path_factory.mktemp("shop")) as service:
+def shop(browser, planted, tmp_path_factory):
+    with Service("--models", planted, cwd=tmp_path_factory.mktemp("shop")) as service:
         yield service
 
 

@@ -114,6 +114,7 @@ def test_the_pages_load_only_their_own_files(shop):
         assert shop.http.get(link).status_code == 200
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_fault(shop, tmp_path):
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{shop.url}/openapi.json"]

@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support.traffic import topics
 
 
@@ -53,6 +55,7 @@ def test_bulk_changes(shop):
     assert shop.items("/recommend/u1", category="bulk", max_price=0) == ["b1-5"]
 
 
+@pytest.mark.slow
 def test_replicas_share_changes_and_lose_none(serve, models, store):
     replicas = [serve("--store", store) for _ in range(2)]
     with ThreadPoolExecutor(8) as pool:

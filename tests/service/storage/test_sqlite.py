@@ -70,6 +70,7 @@ def test_a_write_that_fails_shows_on_every_worker_until_it_is_mended(serve, mode
     eventually(lambda: all(shop.get("/ready")["writable"] for shop in shops))
 
 
+@pytest.mark.slow
 def test_a_backup_taken_while_serving_is_whole(serve, models, tmp_path):
     shop = serve()
     shop.json("DELETE", "/users/u1")

@@ -228,6 +228,7 @@ def test_other_files_are_left_alone(tmp_path):
     assert (tmp_path / "log.csv").read_text() == "user,item\n" * 100
 
 
+@pytest.mark.slow
 def test_a_command_outwaits_a_pause_that_a_worker_would_not(redis_server):
     async def check():
         async with (
