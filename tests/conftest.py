@@ -11,6 +11,7 @@ from tests.support.processes import RedisServer, Service
 SLOW = [
     "benchmarks",
     "cli",
+    "core/bundle",
     "formats",
     "packaging/test_compose.py",
     "service/console",
@@ -19,6 +20,7 @@ SLOW = [
     "service/runtime/test_faults.py",
     "service/runtime/test_mirror.py",
     "service/runtime/test_swaps.py",
+    "service/storage/test_redis.py",
     "service/test_manual.py",
     "service/test_server.py",
     "training/engine",
@@ -26,7 +28,7 @@ SLOW = [
     "training/models",
     "training/test_pipeline.py",
 ]
-"""The folders and files whose tests train, drive a browser or wait long."""
+"""The folders and files whose tests train, drive a browser, start many processes or wait long."""
 
 
 def pytest_configure(config):
