@@ -7,18 +7,20 @@ make one pick. So the same half-lives suit a news site and a quiet shop.
 """
 
 import copy
+from collections.abc import Iterable
 from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from nextpick.arrays import Floats, Ints, best_first
-from nextpick.crowd.pairs import Neighbours, Pairs, compressed, nearby
-from nextpick.crowd.picks import Picks
+from nextpick.crowd.pairs import DOUBT, FOLLOWING, IN_AN_ORDER, Neighbours
+from nextpick.crowd.picks import Picks, previous_of
 from nextpick.retrieval.eligibility import EligibleSet
 
 HALF_LIVES = np.float32(32) * 4 ** np.arange(6, dtype=np.float32)
 """In picks: from 32 to 32,768."""
+LOG_2 = np.log(np.float32(2))
 RECENT = slice(2, 5)
 """The half-lives by which an item is popular now."""
 LONGEST_PAUSE = 16_384
@@ -29,13 +31,10 @@ WITNESSES = 10
 """How many users must reach a time for it to be now. Later picks have no age."""
 FEWEST = 2
 """How many users must make a live pick, or a pair, before it counts."""
-FOLLOW_REACH, ORDER_REACH = 3, 5
-"""How far apart two picks of a user, or two lines of an order, still make a pair."""
-NEIGHBOURS = 32
 VISIT_GAP = 1800.0
 """A pause of more seconds than this ends a visit."""
-ITEM_DOUBT, PAIR_DOUBT = 300, 3
-"""Picks added to the denominators of shares, so that little evidence gives a low one."""
+ITEM_DOUBT = 300
+"""Picks added to the denominator of an item's share, so that little evidence gives a low one."""
 
 
 class Clock(NamedTuple):
@@ -64,24 +63,29 @@ class Counts:
     """
 
     def __init__(self, trained: Picks, live: Picks) -> None:
-        picks = trained.joined(live.at(live.shared_by(FEWEST) | ~live.liked)).latest()
-        self._picks = picks = picks.at(picks.liked)
+        picks = trained
+        if len(live.time):
+            picks = trained.joined(live.at(live.shared_by(FEWEST) | ~live.liked)).latest()
+        self._picks = picks = picks if picks.liked.all() else picks.at(picks.liked)
         self.is_live = bool(picks.live.any())
         self.now, self.pace, self._ages = Clock.of(picks)
         present = np.bincount(picks.item, minlength=1) > 0
-        self._rows = np.flatnonzero(present)
+        self._rows = np.append(-1, np.flatnonzero(present))
+        """[lines]."""
         self._line_of = np.append(present.cumsum(dtype=np.int32) * present, np.int32(0))
-        self._lines = self._line_of[picks.item].astype(np.intp)
-        self._weights = np.exp2(np.maximum(self._ages / -HALF_LIVES[:, None], -60))
-        self.items = self.of_items(self._weights)
+        self._lines = self._line_of.take(picks.item).astype(np.intp)
+        self._weights = np.exp(np.maximum(self._ages * (-LOG_2 / HALF_LIVES[:, None]), -40))
+        self.items = self._of_items(self._weights)
         """[half-lives, lines]: the counts."""
         scales = 1 / (self.items[RECENT].sum(axis=1) + ITEM_DOUBT)
-        self._popular = scales @ self.items[RECENT]
-        self.live_shares = scales @ self.of_items(self._weights[RECENT] * picks.live) / len(scales)
+        [self.live_shares] = self._of_items(
+            [scales / len(scales) @ self._weights[RECENT] * picks.live]
+        )
         """[lines]: each item's live picks, as a share of all recent picks."""
         self.staleness = float(self.live_shares.sum())
         """From 0 to 1: how far live picks have replaced those that the model was trained on."""
-        self.popular = lru_cache(64)(partial(_most_popular, self._rows, self._popular[1:]))
+        shares = scales @ self.items[RECENT, 1:]
+        self.popular = lru_cache(64)(partial(_most_popular, self._rows[1:], shares))
         """It must not refer to `self`, or outdated counts would pile up until a collection."""
 
     def lines(self, rows: Ints) -> Ints:
@@ -93,61 +97,55 @@ class Counts:
         mixed.follows, mixed.together, mixed.is_live = other.follows, other.together, other.is_live
         return mixed
 
-    def of_items(self, weights: Floats) -> Floats:
-        """[channels, lines] totals of the picks' [channels, picks] weights."""
-        size = len(self._rows) + 1
-        return np.array([np.bincount(self._lines, w, size) for w in weights], np.float32)
-
     @cached_property
     def features(self) -> Floats:
         """[lines, 10], as logarithms: an item's share at each half-life, the ages of its first and
         last picks, and how often it opens a visit. A share with few picks leans on the next longer.
         """
-        shares = [np.full(len(self._popular), 1e-5, np.float32)]
+        shares, times = [np.full(len(self._rows), 1e-5, np.float32)], self._picks.time
         for counts, doubt in zip(self.items[::-1], HALF_LIVES[::-1] / 4, strict=True):
             shares.append((counts + doubt * shares[-1]) / (counts.sum() + doubt))
         first, last = np.zeros_like(shares[0]), np.full_like(shares[0], 10 * HALF_LIVES[-1])
         first[self._lines[::-1]], last[self._lines] = self._ages[::-1], self._ages
-        earlier, later, _ = nearby(self._picks.user, 1)
-        opens = np.ones(len(self._ages), np.float32)
-        opens[later] = self._picks.time[later] - self._picks.time[earlier] > VISIT_GAP
-        usual = PAIR_DOUBT * (opens.sum() + 1) / (len(opens) + 2)
-        openers = self.of_items(self._weights[2::2] * opens) + usual
+        opens = (self._previous < 0) | (times - times.take(self._previous) > VISIT_GAP)
+        usual = DOUBT * (int(opens.sum()) + 1) / (len(opens) + 2)
+        openers = self._of_items(self._weights[2::2] * opens) + usual
         ages = first + HALF_LIVES[0], last + HALF_LIVES[0]
-        columns = *shares[1:], *ages, *openers / (self.items[2::2] + PAIR_DOUBT)
+        columns = *shares[1:], *ages, *openers / (self.items[2::2] + DOUBT)
         return np.log(np.stack(columns, axis=1))
 
     @cached_property
     def follows(self) -> Neighbours:
-        """Of the users who picked an item, the share who picked each neighbour next.
+        """Of the users who picked an item, the share who picked each neighbour next, or before.
 
-        The channels are live picks, recent ones and all, and then the same for "just before".
-        Those of live picks are plain shares, and the others are `compressed`.
+        The channels are live picks, recent ones and all.
         """
-        picks = self._picks
-        earlier, later, nearness = nearby(picks.user, FOLLOW_REACH)
-        fast, slow = self._weights[-2:].take(later, axis=1) * nearness
-        amounts = np.array([fast * picks.live[later], fast, slow])
-        pairs = Pairs(self._lines[earlier], self._lines[later], amounts).summed(FEWEST).both_ways()
-        follows = self._neighbours(pairs, self.items[[-2, -2, -1] * 2])
-        follows.values[..., [1, 2, 4, 5]] = compressed(follows.values[..., [1, 2, 4, 5]])
-        return follows
+        recent, slow = self._weights[-2:]
+        weights = np.stack([recent * self._picks.live, recent, slow], axis=1)
+        totals = self.items[[-2, -2, -1]].T.copy()
+        found = Neighbours.of(self._previous, self._lines, weights, totals, FOLLOWING, FEWEST)
+        return found.renamed(self._rows)
 
     @cached_property
     def together(self) -> Neighbours:
         """Of the users who ordered an item, the share whose live order had each neighbour too."""
         picks, weights = self._picks, self._weights[-2]
-        lines = np.flatnonzero(picks.live & (picks.order > 0))
-        earlier, later, _ = nearby(picks.order[lines] ^ picks.user[lines], ORDER_REACH)
-        a, b = lines[np.append(earlier, later)], lines[np.append(later, earlier)]
-        pairs = Pairs(self._lines[a], self._lines[b], weights[None, a]).summed(FEWEST)
-        return self._neighbours(pairs, self.of_items(weights[None] * (picks.order > 0)))
+        own = np.flatnonzero(picks.live & (picks.order > 0))
+        lines = (
+            previous_of(picks.order[own] ^ picks.user[own]),
+            self._lines[own],
+            weights[own, None],
+        )
+        totals = self._of_items([weights * (picks.order > 0)]).T.copy()
+        return Neighbours.of(*lines, totals, IN_AN_ORDER, FEWEST).renamed(self._rows)
 
-    def _neighbours(self, pairs: Pairs, totals: Floats) -> Neighbours:
-        shares = pairs.amounts / (totals.take(pairs.source, axis=1) + PAIR_DOUBT)
-        strengths = 0.5 ** np.arange(len(shares)) @ shares
-        ends = self._rows[pairs.source - 1], self._rows[pairs.target - 1]
-        return Neighbours.of(Pairs(*ends, shares), strengths, NEIGHBOURS)
+    @cached_property
+    def _previous(self) -> Ints:
+        return previous_of(self._picks.user)
+
+    def _of_items(self, weights: Iterable[Floats]) -> Floats:
+        """[channels, lines] totals of the picks' [channels, picks] weights."""
+        return np.array([np.bincount(self._lines, w, len(self._rows)) for w in weights], np.float32)
 
 
 def _most_popular(rows: Ints, shares: Floats, eligible: EligibleSet, count: int) -> Ints:

@@ -1,16 +1,20 @@
 """The window that the crowd is counted in: the latest distinct (user, item) pairs, as columns."""
 
+from secrets import randbits
 from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints, Mask, earlier_equals, run_starts, stable_order
+from nextpick.arrays import Floats, Ints, Mask
+from nextpick.kernels import Flags, Kernel, Longs, Rows
 
 WINDOW = 100_000
 """How many picks are kept."""
 MOST_OF_A_USER = 256
 """How many of those one user can take, so that nobody can push the others out."""
+_SALT = randbits(63) | 1
+"""Of a hash function, so that nobody can choose ids that collide. No result depends on it."""
 
 
 def key(name: str | None) -> int:
@@ -52,17 +56,10 @@ class Picks(NamedTuple):
         A purchase that is followed by a view stays in its order.
         """
         picks = self.at(self.time.argsort(kind="stable"))
-        by_user = stable_order(picks.user)
-        users = np.empty(len(by_user), np.int64)
-        users[by_user] = run_starts(picks.user[by_user]).cumsum()
-        pairs = users * (picks.item.max(initial=0) + 1) + picks.item
-        places = stable_order(pairs)
-        firsts = run_starts(pairs[places])
-        decides = firsts | ((picks.order > 0) | ~picks.liked)[places]
-        deciding = places[np.maximum.accumulate(decides * np.arange(len(places)))]
-        picks.order[places] = (picks.order * picks.liked)[deciding]
-        kept = np.sort(places[np.roll(firsts, -1)])[::-1]
-        return picks.at(kept[earlier_equals(users[kept]) < MOST_OF_A_USER][:WINDOW][::-1])
+        users = picks.user.astype(np.int64)
+        links = previous_of(users), previous_of((users << 30) + picks.item)
+        kept, orders = _last_words(*links, picks.order, picks.liked, MOST_OF_A_USER)
+        return picks._replace(order=orders).at(np.flatnonzero(kept)[-WINDOW:])
 
     def shared_by(self, users: int) -> Mask:
         """Which picks of a window are of an item that at least this many users like."""
@@ -70,3 +67,42 @@ class Picks(NamedTuple):
 
 
 NO_PICKS = Picks.of([])
+
+
+def previous_of(keys: Ints) -> Ints:
+    """For each entry, the place of the last one before it with the same key, or -1."""
+    return _previous(keys.astype(np.int64, copy=False), _SALT)
+
+
+@Kernel
+def _previous(keys: Longs, salt: int) -> Ints:
+    bits = 1
+    while 1 << bits < 2 * len(keys):
+        bits += 1
+    last, previous = np.full(1 << bits, -1, np.int32), np.empty(len(keys), np.int32)
+    for place, key in enumerate(keys):
+        slot = (key * salt >> 64 - bits) & len(last) - 1
+        while last[slot] >= 0 and keys[last[slot]] != key:
+            slot = slot + 1 & len(last) - 1
+        previous[place], last[slot] = last[slot], place
+    return previous
+
+
+@Kernel
+def _last_words(
+    same_user: Rows, same_pair: Rows, order: Longs, liked: Flags, most: int
+) -> tuple[Ints, Ints]:
+    """Which picks are among their user's `most` latest pairs, and the order that each is in."""
+    kept, later = np.full(len(order), 1, np.int32), np.full(len(order), 0, np.int32)
+    orders = np.empty(len(order), np.int64)
+    for pick, before in enumerate(same_pair):
+        orders[pick] = order[pick] * liked[pick]
+        if before >= 0:
+            kept[before] = 0
+            if liked[pick] and not order[pick]:
+                orders[pick] = orders[before]
+    for pick in range(len(order) - 1, -1, -1):
+        if same_user[pick] >= 0:
+            later[same_user[pick]] = later[pick] + kept[pick]
+        kept[pick] &= later[pick] < most
+    return kept, orders

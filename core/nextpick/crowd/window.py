@@ -65,7 +65,7 @@ class Window:
         # A log in local time may date an event after its erasure.
         leading = [(user, visitor, time + CLOCK_LEAD * (not user)) for user, visitor, time in ends]
         if (trained := _handed_over(self._trained, leading)) is not self._trained:
-            self._set_trained(trained)
+            self._set_trained(trained.latest())
         self._live = self._unheld(_handed_over(self._live, ends))
 
     def wanted(self) -> list[str]:

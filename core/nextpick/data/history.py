@@ -1,12 +1,18 @@
 """Users' histories, as rows of the model's item table."""
 
 from collections.abc import Sequence
-from itertools import compress
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from nextpick.arrays import NO_ROWS, Arrays, Floats, Ints, Mask
+from nextpick.kernels import Kernel, Longs, Rows, Vector
+
+WINDOW = 512
+"""How many of the latest events shape a list."""
+LATEST = 3
+"""How many of the latest items the crowd's pairs are looked up for."""
 
 
 class History(NamedTuple):
@@ -54,7 +60,7 @@ class History(NamedTuple):
             self.fresh + len(later.items),
         )
 
-    def at(self, places: Ints | Mask) -> History:
+    def at(self, places: Ints | Mask | slice) -> History:
         return History(self.items[places], self.times[places], self.weights[places], *self[3:])
 
     def _keys(self, start: int) -> list[tuple[int, float]]:
@@ -65,13 +71,47 @@ class History(NamedTuple):
 NO_HISTORY = History.of(NO_ROWS)
 
 
-def latest_liked(histories: Sequence[History], count: int) -> Ints:
-    """[histories, count]: distinct liked items among the last few events, newest first, or -1."""
-    lines, last = [], slice(None, -4 * count - 1, -1)
-    for history in histories:
-        liked = compress(history.items[last].tolist(), history.weights[last].tolist())
-        lines.append([*dict.fromkeys(liked), *[-1] * count][:count])
-    return np.array(lines)
+class Batch(NamedTuple):
+    """The latest events of several histories, back to back."""
+
+    items: Ints
+    times: Floats
+    weights: Floats
+    starts: Ints
+    """[histories + 1]."""
+    fresh: Ints
+    latest: Ints
+    """[histories, LATEST]: distinct liked items among the last few events, newest first, or -1."""
+
+    @classmethod
+    def of(cls, histories: Sequence[History]) -> Batch:
+        cut = [h if len(h[0]) <= WINDOW else h.at(slice(-WINDOW, None)) for h in histories]
+        items, times, weights, _, fresh = zip(*cut, strict=True)
+        starts = np.array([0, *accumulate(map(len, items))])
+        rows = np.concatenate(items, dtype=np.int32)
+        amounts = np.concatenate(weights, dtype=np.float32)
+        latest = _latest(rows, amounts, starts)
+        return cls(
+            rows, np.concatenate(times, dtype=float), amounts, starts, np.array(fresh), latest
+        )
+
+    @property
+    def owners(self) -> Ints:
+        """[events]."""
+        return np.arange(len(self.fresh)).repeat(np.diff(self.starts))
+
+
+@Kernel
+def _latest(items: Rows, weights: Vector, starts: Longs) -> Ints:
+    latest = np.full((len(starts) - 1, LATEST), -1, np.int32)
+    for owner, own in enumerate(latest):
+        end = starts[owner + 1]
+        for event in range(end - 1, max(starts[owner], end - 4 * LATEST) - 1, -1):
+            for place in range(LATEST * (weights[event] > 0)):
+                if own[place] < 0 or own[place] == items[event]:
+                    own[place] = items[event]
+                    break
+    return latest
 
 
 class Histories:

@@ -1,85 +1,144 @@
 """The candidates of a batch of requests, as one [requests, width] table of rows."""
 
+import math
+
 import numpy as np
 
-from nextpick.arrays import Floats, Ints, stable_order
+from nextpick.arrays import NO_ROWS, Floats, Ints
 from nextpick.crowd.pairs import Neighbours
+from nextpick.data.history import Batch
+from nextpick.kernels import Cube, Flags, Kernel, Longs, Matrix, OutCube, Rows, RowTable, inlined
 from nextpick.retrieval.scan import ScoreMatrix
 
-MAPPED_UP_TO = 50_000
-"""Up to this many items, a row's place is looked up in a dense map instead of searched for."""
-
-
-class Places:
-    """Where each request's rows first stand in a flattened table. Row -1 is padding."""
-
-    def __init__(self, rows: Ints, size: int) -> None:
-        self.firsts = np.arange(1, len(rows) * (size + 1), size + 1)
-        """Each request's cell for row 0."""
-        self.cells = cells = (self.firsts[:, None] + rows).ravel()
-        self._is_mapped = size <= MAPPED_UP_TO
-        if self._is_mapped:
-            kind = np.min_scalar_type(-len(cells))
-            self._places = np.full(len(rows) * (size + 1), -1, kind)
-            self._places[cells[::-1]] = np.arange(len(cells), dtype=kind)[::-1]
-        else:
-            self._places = stable_order(cells)
-            self._ascending = cells[self._places]
-
-    def of(self, cells: Ints) -> Ints:
-        """Each cell's place, or -1."""
-        if self._is_mapped:
-            return np.asarray(self._places.take(cells), np.intp)
-        found = self._ascending.searchsorted(cells).clip(max=len(self._places) - 1)
-        places: Ints = np.where(self._ascending[found] == cells, self._places[found], -1)
-        return places
-
-
-def listable(matrix: ScoreMatrix, rows: Ints, width: int) -> Ints:
-    """Each request's first `width` distinct rows that its list may have, padded with -1."""
-    rows = np.where(rows < matrix.size, rows, -1)
-    places, keep = Places(rows, matrix.size), np.zeros(rows.size + 1, np.bool_)
-    keep[places.of(places.cells)] = True
-    keep[places.of(matrix.excluded + matrix.excluded // matrix.size + 1)] = False
-    keep = keep[:-1].reshape(rows.shape) & (rows >= 0) & matrix.eligible.mask.take(rows)
-    order = (~keep).argsort(axis=1, kind="stable")[:, :width]
-    order += np.arange(0, rows.size, rows.shape[1])[:, None]
-    kept: Ints = np.where(keep, rows, -1).take(order)
-    return kept
+EMPTY, OFFERED, EXCLUDED = -1, -2, -3
+"""What a request's hash table holds for a row that has no place."""
 
 
 class Candidates:
-    """Each request's distinct rows, padded with -1, with the model's exact scores."""
+    """Each request's distinct rows, padded with -1, with the model's exact scores.
 
-    def __init__(self, matrix: ScoreMatrix, rows: Ints, latest: Ints) -> None:
-        self.matrix, self.requests, self.eligible = matrix, matrix.requests, matrix.eligible
-        self.rows, self.shape, self.valid = rows, rows.shape, rows >= 0
-        self.latest = latest
-        """[requests, a few]: each history's `latest_liked` items."""
-        self.proxies = self.eligible.proxies_of(rows)
+    Given a `width`, they are the first that many of `offered` that the list may have.
+    """
+
+    def __init__(
+        self, matrix: ScoreMatrix, events: Batch, offered: Ints, width: int | None = None
+    ) -> None:
+        self.matrix, self.events = matrix, events
+        self.requests, self.eligible = matrix.requests, matrix.eligible
+        mask = self.eligible.mask if width else np.ones_like(self.eligible.mask)
+        excluded = matrix.excluded if width else NO_ROWS.astype(np.int64)
+        self.rows, *self._table = _chosen(offered, width or offered.shape[1], mask, excluded)
+        self.shape, self.valid = self.rows.shape, self.rows >= 0
+        self.proxies = self.eligible.proxies_of(self.rows)
         self.scores = matrix.unadjusted(np.maximum(self.proxies, 0))
         """Without offsets: an added item has its proxy's."""
         self.best = np.where(self.proxies < 0, -1e4, self.scores).max(axis=1, keepdims=True)
-        self._places = Places(rows, matrix.size)
-        self._paired: dict[int, Floats] = {}
 
     def places(self, owners: Ints, rows: Ints) -> Ints:
         """Where each request's row is in the flattened table, or -1."""
-        return self._places.of(self._places.firsts[owners] + rows)
+        places = _places(*self._table, owners.astype(np.int32), rows.astype(np.int32))
+        return np.where(places < 0, -1, owners * self.shape[1] + places)
 
-    def paired(self, neighbours: Neighbours) -> Floats:
-        """[requests, width, latest, channels]: each candidate's values beside the latest items."""
-        if id(neighbours) not in self._paired:
-            self._paired[id(neighbours)] = self._look_up(neighbours)
-        return self._paired[id(neighbours)]
+    def write_pairs(self, out: Floats, column: int, neighbours: Neighbours) -> None:
+        """From a `column` of [requests, width, features] on, write each candidate's shares beside
+        each of the latest items: in proportion up to about 1%, and by their logarithm above that.
+        """
+        lines = neighbours.lines(self.events.latest)
+        _write_pairs(out, column, *self._table, lines, neighbours.targets, neighbours.values)
 
-    def _look_up(self, neighbours: Neighbours) -> Floats:
-        """A pair that is not there takes entry -1, of the last line, which is zeros."""
-        lines, count = neighbours.lines(self.latest), self.latest.shape[1]
-        cells = self._places.firsts[:, None, None] + neighbours.targets.take(lines, axis=0)
-        _, width, channels = neighbours.values.shape
-        entries = np.full((self.rows.size + 1) * count, -1)
-        slots = self._places.of(cells) * count + np.arange(count)[:, None]
-        entries[slots] = lines[..., None] * width + np.arange(width)
-        values = neighbours.values.reshape(-1, channels).take(entries[:-count], axis=0)
-        return values.reshape(*self.shape, count, channels)
+    def sum_pairs(self, neighbours: Neighbours, weights: Floats) -> Floats:
+        """[requests, width]: the sums of those shares, with [latest items, channels] weights."""
+        pairs = neighbours.lines(self.events.latest), neighbours.targets, neighbours.values
+        return _sum_pairs(self.shape[1], *self._table, *pairs, weights)
+
+
+@inlined
+def _slot(keys: RowTable, owner: int, row: int) -> int:
+    """Where a row is in a request's hash table, or else where it would go."""
+    slot = (row * 2654435761 >> 16) & (keys.shape[1] - 1)
+    while keys[owner, slot] != row and keys[owner, slot] != EMPTY:
+        slot = (slot + 1) & (keys.shape[1] - 1)
+    return slot
+
+
+@Kernel
+def _chosen(offered: RowTable, width: int, mask: Flags, excluded: Longs) -> tuple[Ints, Ints, Ints]:
+    """The rows, and hash tables from rows to their places. `excluded` has cells."""
+    slots = 16
+    while slots < 3 * offered.shape[1]:
+        slots *= 2
+    rows = np.full((len(offered), width), -1, np.int32)
+    keys = np.full((len(offered), slots), EMPTY, np.int32)
+    places = np.full((len(offered), slots), EMPTY, np.int32)
+    done = 0
+    for owner in range(len(offered)):
+        for row in offered[owner]:
+            if 0 <= row < len(mask) and mask[row]:
+                slot = _slot(keys, owner, row)
+                keys[owner, slot], places[owner, slot] = row, OFFERED
+        while done < len(excluded) and excluded[done] < (owner + 1) * len(mask):
+            places[owner, _slot(keys, owner, excluded[done] - owner * len(mask))] = EXCLUDED
+            done += 1
+        count = 0
+        for row in offered[owner]:
+            slot = _slot(keys, owner, row)
+            if places[owner, slot] == OFFERED and count < width:
+                rows[owner, count], places[owner, slot] = row, count
+                count += 1
+    return rows, keys, places
+
+
+@Kernel
+def _places(keys: RowTable, places: RowTable, owners: Rows, rows: Rows) -> Ints:
+    found = np.empty(len(rows), np.int32)
+    for i in range(len(rows)):
+        found[i] = places[owners[i], _slot(keys, owners[i], rows[i])]
+    return found
+
+
+@Kernel
+def _write_pairs(
+    out: OutCube,
+    column: int,
+    keys: RowTable,
+    places: RowTable,
+    lines: RowTable,
+    targets: RowTable,
+    values: Cube,
+) -> None:
+    channels = values.shape[2]
+    for owner in range(len(lines)):
+        for back, line in enumerate(lines[owner]):
+            for k, target in enumerate(targets[line]):
+                if target < 0:
+                    break
+                place = places[owner, _slot(keys, owner, target)]
+                if place >= 0:
+                    for c in range(channels):
+                        share = values[line, k, c]
+                        if share:
+                            feature = math.log(np.float32(1 + 100 * share))
+                            out[owner, place, column + back * channels + c] = feature
+
+
+@Kernel
+def _sum_pairs(
+    width: int,
+    keys: RowTable,
+    places: RowTable,
+    lines: RowTable,
+    targets: RowTable,
+    values: Cube,
+    weights: Matrix,
+) -> Floats:
+    sums = np.zeros((len(lines), width), np.float32)
+    for owner in range(len(lines)):
+        for back, line in enumerate(lines[owner]):
+            for k, target in enumerate(targets[line]):
+                if target < 0:
+                    break
+                place = places[owner, _slot(keys, owner, target)]
+                if place >= 0:
+                    for c in range(values.shape[2]):
+                        sums[owner, place] += weights[back, c] * values[line, k, c]
+    return sums

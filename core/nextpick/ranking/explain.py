@@ -9,9 +9,8 @@ import numpy as np
 from nextpick.arrays import NO_ROWS, Floats, Ints
 from nextpick.crowd.counts import Counts
 from nextpick.data.catalogue import Catalogue
-from nextpick.data.history import latest_liked
+from nextpick.data.history import Batch
 from nextpick.queries import Reason
-from nextpick.ranking.mixture import LIVE_AFTER, NEARNESS
 from nextpick.ranking.ranker import Ranker
 from nextpick.retrieval.scan import Request
 
@@ -71,10 +70,12 @@ def _falls(
 
 def _live_pairs(ranker: Ranker, request: Request, counts: Counts) -> set[tuple[int, int]]:
     """The latest items, each with those that the crowd has picked after it or bought with it."""
-    [latest] = latest_liked([request.history], len(NEARNESS))
+    [latest] = Batch.of([request.history]).latest
     return {
         (source, target)
         for table in (ranker.mixture.tables(counts) if ranker.mixture and counts.is_live else ())
         for source, line in zip(latest.tolist(), table.lines(latest), strict=True)
-        for target in table.targets[line, table.values[line, :, LIVE_AFTER] > 0].tolist()
+        for target in table.targets[
+            line, table.values[line].reshape(len(table.targets[line]), 2, -1)[..., 0].any(axis=1)
+        ].tolist()
     }

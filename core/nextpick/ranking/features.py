@@ -4,21 +4,22 @@ Each comes from the request's history, the crowd's counts at its moment, or stat
 as it stood at the training. So none can see past its own moment.
 """
 
-from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Arrays, Floats, Ints, Mask, part
+from nextpick.arrays import Arrays, Floats, Mask, part
 from nextpick.crowd.counts import VISIT_GAP, Counts
 from nextpick.crowd.pairs import Neighbours
-from nextpick.data.history import History
+from nextpick.data.history import LATEST, WINDOW
+from nextpick.kernels import Cube, Kernel, Longs, Matrix, OutCube, Rows, RowTable, Vector
 from nextpick.ranking.candidates import Candidates
-from nextpick.scorers.default import WINDOW
 
-DECAYS = np.exp2(-np.arange(WINDOW) / np.array([[0.3], [4.0], [150.0]])).clip(1e-12).astype("f4")
-"""[scales, age in events]: the last item, the last few, and most of a history."""
+DECAYS = np.exp2(np.arange(WINDOW)[:, None] / [-0.3, -4, -150]).astype(np.float32)
+"""[age in events, scales]: the last item, the last few, and most of a history."""
+FADED = 0.002
+"""An event that would add less than this share to a mean ends it."""
 HABITS = 4
 """How many of the items' statistics, such as price, are also averaged over a history."""
 LOWEST_SCORE = -12.0
@@ -41,15 +42,6 @@ class Inputs(NamedTuple):
     """[requests, width, REPEAT_FEATURES] more, or None if they would all be zeros."""
 
 
-class _Events(NamedTuple):
-    """The latest events of a batch's histories, back to back."""
-
-    items: Ints
-    weights: Floats
-    owners: Ints
-    starts: list[int]
-
-
 class Features:
     """The tables have a last row for an item that the model cannot score.
 
@@ -67,58 +59,53 @@ class Features:
         self._traits = arrays["traits"]
 
     def of(self, candidates: Candidates, counts: Counts) -> Inputs:
-        histories, rows, proxies = candidates.matrix.histories, candidates.rows, candidates.proxies
-        events = _flattened(histories)
-        likeness, habits = self._likeness(candidates, events)
+        events, rows, proxies = candidates.events, candidates.rows, candidates.proxies
         lines = counts.lines(rows)
         if len(candidates.eligible.proxies):  # Until it is picked, an item has its proxy's counts.
             lines = np.where((lines > 0) | (proxies < 0), lines, counts.lines(proxies))
-        gaps = np.array([counts.now - h.times[-1] if len(h.times) else 0 for h in histories])
-        gaps = (gaps * (self.dated / DAY)).clip(0, LONGEST_GAP)
         scores = np.where(proxies < 0, LOWEST_SCORE, candidates.scores - candidates.best)
         np.maximum(scores, LOWEST_SCORE, out=scores)
-        blocks = [
-            scores[..., None],
-            counts.features.take(lines, axis=0),
-            self._statistics.take(proxies, axis=0),
-            candidates.paired(counts.follows).reshape(*rows.shape, -1),
-            candidates.paired(self.follows).reshape(*rows.shape, -1),
-            *likeness.swapaxes(0, 1),
-        ]
-        context = np.hstack([_situation(candidates, counts, gaps), habits], dtype=np.float32)
-        in_visit = (gaps <= VISIT_GAP / DAY) & [history.fresh > 0 for history in histories]
-        repeats = _repeats(candidates, events, gaps, self.dated)
-        return Inputs(scores, np.concatenate(blocks, axis=2), context, in_visit, repeats)
 
-    def _likeness(self, candidates: Candidates, events: _Events) -> tuple[Floats, Floats]:
-        """[requests, 2, width, scales] cosines with the history, and its [requests, HABITS]."""
-        ages = np.array(events.starts[1:]).take(events.owners) - np.arange(len(events.items)) - 1
-        shares = DECAYS.take(ages, axis=1) * (events.weights > 0)
-        rows = candidates.eligible.proxies_of(events.items)
-        sums = np.empty((len(events.starts) - 1, len(DECAYS), self._tastes.shape[1]), np.float32)
-        for own, (start, end) in zip(sums, pairwise(events.starts), strict=True):
-            np.matmul(shares[:, start:end], self._tastes.take(rows[start:end], axis=0), own)
-        totals = np.bincount(events.owners, shares[-1], len(sums))
-        tastes = sums[..., :-HABITS].reshape(len(sums), len(DECAYS), 2, -1)
-        tastes = tastes / (np.sqrt(np.vecdot(tastes, tastes)) + 1e-6)[..., None]
-        traits = self._traits.take(candidates.proxies, axis=0)
-        likeness = traits.swapaxes(1, 2) @ tastes.transpose(0, 2, 3, 1)
-        return likeness, sums[:, -1, -HABITS:] / (totals[:, None] + 1e-6)
+        pairs = [LATEST * table.values.shape[2] for table in (counts.follows, self.follows)]
+        widths = 1, counts.features.shape[1], self._statistics.shape[1], *pairs, 2 * DECAYS.shape[1]
+        crowd, statistics, live_pairs, slow_pairs, likeness, width = accumulate(widths)
+        items = np.zeros((*rows.shape, width), np.float32)
+        items[..., 0] = scores
+        _write_rows(items, crowd, counts.features, lines)
+        _write_rows(items, statistics, self._statistics, proxies)
+        candidates.write_pairs(items, live_pairs, counts.follows)
+        candidates.write_pairs(items, slow_pairs, self.follows)
+        history = candidates.eligible.proxies_of(events.items), events.weights, events.starts
+        tastes = _tastes(*history, DECAYS, self._tastes)
+        _write_likeness(items, likeness, tastes, self._traits, proxies)
+
+        lengths = np.diff(events.starts)
+        ends = np.append(events.times, 0)[events.starts[1:] - 1]
+        gaps = np.minimum(np.maximum(counts.now - ends, 0) * (self.dated / DAY), LONGEST_GAP)
+        gaps *= lengths > 0
+        allowed = [request.repeats for request in candidates.requests]
+        situation = np.empty((len(rows), 8), np.float32)
+        situation[:, :2] = candidates.matrix.scorer.is_fixed, counts.staleness
+        situation.T[2:] = allowed, lengths == 0, lengths, events.fresh, gaps, 24 * 60 * gaps
+        return Inputs(
+            scores,
+            items,
+            np.concatenate([np.log1p(situation), tastes[:, -1, -HABITS:]], axis=1),
+            (gaps <= VISIT_GAP / DAY) & (events.fresh > 0),
+            _repeats(candidates, np.array(allowed), gaps, self.dated) if any(allowed) else None,
+        )
 
 
-def _repeats(candidates: Candidates, events: _Events, gaps: Floats, dated: bool) -> Floats | None:
+def _repeats(candidates: Candidates, allowed: Mask, gaps: Floats, dated: bool) -> Floats:
     """How often, how lately and how regularly the user has picked each candidate before."""
-    if not any(allowed := [request.repeats for request in candidates.requests]):
-        return None
-    features = np.zeros((*candidates.shape, REPEAT_FEATURES), np.float32)
-    owners, starts = events.owners, np.array(events.starts)
-    times = np.concatenate([history.times[-WINDOW:] for history in candidates.matrix.histories])
+    features, events = np.zeros((*candidates.shape, REPEAT_FEATURES), np.float32), candidates.events
+    owners, starts, times = events.owners, events.starts, events.times
     visits = (np.abs(np.diff(times, prepend=times[:1])) > VISIT_GAP * dated).cumsum()
     # Each event's age, in visits and in days.
     visits = visits[starts[owners + 1] - 1] - visits
     days = ((times[starts[owners + 1] - 1] - times) * (dated / DAY) + gaps[owners]).clip(0, 400)
     places = candidates.places(owners, events.items)
-    found = np.flatnonzero((places >= 0) & (events.weights > 0) & np.take(allowed, owners))
+    found = np.flatnonzero((places >= 0) & (events.weights > 0) & allowed[owners])
     cells, first, inverse = np.unique(places[found], return_index=True, return_inverse=True)
     first, last = found[first], np.zeros(len(cells), np.intp)
     last[inverse] = found
@@ -135,30 +122,48 @@ def _repeats(candidates: Candidates, events: _Events, gaps: Floats, dated: bool)
     return features
 
 
-def _flattened(histories: Sequence[History]) -> _Events:
-    lengths = [min(len(history.items), WINDOW) for history in histories]
-    return _Events(
-        np.concatenate([history.items[-WINDOW:] for history in histories]),
-        np.concatenate([history.weights[-WINDOW:] for history in histories]),
-        np.arange(len(lengths)).repeat(lengths),
-        [0, *accumulate(lengths)],
-    )
+@Kernel
+def _write_rows(out: OutCube, column: int, table: Matrix, rows: RowTable) -> None:
+    for owner in range(len(rows)):
+        for place, row in enumerate(rows[owner]):
+            features, line = out[owner, place, column:], table[row]
+            for c in range(len(line)):
+                features[c] = line[c]
 
 
-def _situation(candidates: Candidates, counts: Counts, gaps: Floats) -> Floats:
-    """What is asked, of how long a history, how long after it, and how stale the model is."""
-    cold, staleness = candidates.matrix.scorer.is_fixed, counts.staleness
-    amounts = [
-        (
-            r.repeats,
-            cold,
-            staleness,
-            not (n := len(r.history.items)),
-            n,
-            r.history.fresh,
-            g,
-            1440 * g,
-        )
-        for r, g in zip(candidates.requests, gaps.tolist(), strict=True)
-    ]
-    return np.log1p(np.array(amounts, np.float32))
+@Kernel
+def _tastes(items: Rows, weights: Vector, starts: Longs, decays: Matrix, table: Matrix) -> Floats:
+    """[histories, scales, width]: the mean of the liked items' lines, at each scale."""
+    means = np.zeros((len(starts) - 1, decays.shape[1], table.shape[1]), np.float32)
+    for owner in range(len(means)):
+        end = starts[owner + 1]
+        for s in range(decays.shape[1]):
+            mean, total = means[owner, s], np.float32(1e-6)
+            for age in range(end - starts[owner]):
+                share = decays[age, s]
+                if share < FADED * total:
+                    break
+                if weights[end - 1 - age] > 0:
+                    line, total = table[items[end - 1 - age]], total + share
+                    for d in range(len(line)):
+                        mean[d] += share * line[d]
+            for d in range(len(mean)):
+                mean[d] /= total
+    return means
+
+
+@Kernel
+def _write_likeness(out: OutCube, column: int, tastes: Cube, traits: Cube, rows: RowTable) -> None:
+    """Each candidate's two traits, times the direction of the matching taste at each scale."""
+    scales, rank = tastes.shape[1], traits.shape[2]
+    for owner in range(len(rows)):
+        for kind in range(2 * scales):
+            taste, square = tastes[owner, kind % scales, kind // scales * rank :], np.float32(1e-12)
+            for d in range(rank):
+                square += taste[d] * taste[d]
+            scale = 1 / np.sqrt(square)
+            for place, row in enumerate(rows[owner]):
+                trait, product = traits[row, kind // scales], np.float32(0)
+                for d in range(rank):
+                    product += taste[d] * trait[d]
+                out[owner, place, column + kind] = product * scale

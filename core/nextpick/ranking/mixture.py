@@ -16,10 +16,8 @@ from nextpick.crowd.counts import Counts
 from nextpick.crowd.pairs import Neighbours
 from nextpick.ranking.candidates import Candidates
 
-NEARNESS = np.array([1, 1 / 2, 1 / 4], np.float32)
+NEARNESS = np.array([[1], [1 / 2], [1 / 4]], np.float32)
 """The weights of a history's latest items, newest first."""
-LIVE_AFTER, LIVE_BEFORE = 0, 3
-"""Channels of `Counts.follows`."""
 
 
 class Mixture(NamedTuple):
@@ -43,11 +41,11 @@ class Mixture(NamedTuple):
         """[requests, width]: what the crowd adds to each candidate's probability."""
         shares: Floats = self.popular * counts.live_shares.take(counts.lines(candidates.rows))
         if self.after or self.before:
-            follows = candidates.paired(counts.follows)
-            both = self.after * follows[..., LIVE_AFTER] + self.before * follows[..., LIVE_BEFORE]
-            shares += both @ NEARNESS
+            live = np.array([self.after, 0, 0, self.before, 0, 0], np.float32)
+            shares += candidates.sum_pairs(counts.follows, NEARNESS * live)
         if self.together:
-            shares += self.together * candidates.paired(counts.together).sum(axis=(2, 3))
+            evenly = np.full((len(NEARNESS), 2), self.together, np.float32)
+            shares += candidates.sum_pairs(counts.together, evenly)
         return shares / np.float32(1.01 - counts.staleness) if self.replaces else shares
 
     def normaliser(self, scores: Floats) -> Floats:

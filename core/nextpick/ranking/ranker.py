@@ -12,10 +12,10 @@ import numpy as np
 
 from nextpick.arrays import Floats, Ints, best_first
 from nextpick.crowd.counts import Counts
-from nextpick.data.history import latest_liked
-from nextpick.ranking.candidates import Candidates, listable
+from nextpick.data.history import Batch
+from nextpick.ranking.candidates import Candidates
 from nextpick.ranking.features import Features
-from nextpick.ranking.mixture import NEARNESS, Mixture
+from nextpick.ranking.mixture import Mixture
 from nextpick.ranking.reranker import Reranker
 from nextpick.retrieval.retriever import STAGES, Retriever
 from nextpick.retrieval.scan import Ranked, Request, ScoreMatrix
@@ -59,7 +59,9 @@ class Ranker:
         normaliser = self.scores(head, counts[0])[1]
         matrix = ScoreMatrix(self.retriever.scorer, requests)
         rows, places = np.unique(rows, return_inverse=True)
-        given = Candidates(matrix, np.tile(rows, (len(requests), 1)), _latest(matrix))
+        given = Candidates(
+            matrix, Batch.of(matrix.histories), np.tile(rows.astype(np.int32), (len(requests), 1))
+        )
         given.best = head.best
         scores = np.array([self.scores(given, each, normaliser)[0] for each in counts])
         return scores[..., places]
@@ -72,19 +74,24 @@ class Ranker:
         rows: Ints = np.full((len(retrieved), RETRIEVED), -1, np.int32)
         for line, (found, _) in zip(rows, retrieved, strict=True):
             line[: len(found)] = found
-        latest, mixture, cold = _latest(matrix), self.mixture or Mixture(), matrix.scorer.is_fixed
+        events, mixture, cold = (
+            Batch.of(matrix.histories),
+            self.mixture or Mixture(),
+            matrix.scorer.is_fixed,
+        )
         offers = []
         for table in mixture.tables(counts) + ([features.follows] if features else []):
-            partners = table.targets.take(table.lines(latest), axis=0)
+            partners = table.targets.take(table.lines(events.latest), axis=0)
             offers += [partners[:, place, :count] for place, count in enumerate(PARTNERS)]
         if mixture.popular:
             popular = counts.popular(matrix.eligible, POPULAR_WITHOUT_HISTORY if cold else POPULAR)
             offers.append(popular[None].repeat(len(rows), axis=0))
         if offers:
             offered = np.concatenate(offers, axis=1, dtype=np.int32)
-            rows = np.hstack([rows, offered[:, _turns(*(offer.shape[1] for offer in offers))]])
-        rows = listable(matrix, rows, WIDTH_WITHOUT_HISTORY if cold else WIDTH)
-        return Candidates(matrix, rows, latest), retrieved
+            rows = np.hstack(
+                [rows, offered.take(_turns(*(offer.shape[1] for offer in offers)), axis=1)]
+            )
+        return Candidates(matrix, events, rows, WIDTH_WITHOUT_HISTORY if cold else WIDTH), retrieved
 
     def scores(
         self, candidates: Candidates, counts: Counts, normaliser: Floats | None = None
@@ -128,10 +135,6 @@ class Ranker:
         rows, scores = np.append(listed[0], rows[rest]), np.append(listed[1], lowered)
         order = best_first(scores, request.k)
         return rows[order], scores[order]
-
-
-def _latest(matrix: ScoreMatrix) -> Ints:
-    return latest_liked(matrix.histories, len(NEARNESS))
 
 
 @lru_cache(256)

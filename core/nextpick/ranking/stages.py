@@ -5,17 +5,16 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from nextpick.crowd.counts import Counts
-from nextpick.data.history import History, latest_liked
+from nextpick.data.history import WINDOW, Batch, History
 from nextpick.queries import Source
 from nextpick.ranking.kinds import KINDS, Kind, Stage
-from nextpick.ranking.mixture import NEARNESS, SLIGHT
+from nextpick.ranking.mixture import SLIGHT
 from nextpick.ranking.ranker import Ranker
 from nextpick.ranking.reranker import Reranker
 from nextpick.retrieval.index import FixedIndex, Index
 from nextpick.retrieval.retriever import Retriever
 from nextpick.retrieval.scan import Ranked, Request
 from nextpick.scorers.base import Scorer
-from nextpick.scorers.default import WINDOW
 
 
 class Plan(NamedTuple):
@@ -78,5 +77,5 @@ def _ranker(stage: Stage, retriever: Retriever, reranker: Reranker | None) -> Ra
 def _crowd_knows(history: History, stage: Stage, counts: Counts) -> bool:
     if not (len(history.items) and counts.is_live):
         return False
-    latest = latest_liked([history], len(NEARNESS))
+    latest = Batch.of([history]).latest
     return any((table.lines(latest) >= 0).any() for table in stage.mixture.tables(counts))

@@ -14,7 +14,7 @@ import numpy as np
 from nextpick.arrays import NO_ROWS, Floats, Ints, descending_within, locate
 from nextpick.data.history import History
 from nextpick.retrieval.eligibility import EligibleSet
-from nextpick.scorers.base import BLOCK, Scorer
+from nextpick.scorers.base import Scorer
 
 MARGIN = 4
 """Extra candidates from a scan, against rounding in the batch's matrix product."""
@@ -42,9 +42,10 @@ class ScoreMatrix:
         self.size = len(self.eligible.mask)
         self.requests, self.histories = requests, [request.history for request in requests]
         as_trained = self.eligible.as_trained
-        self.queries, self._sparse = scorer.encode(
+        queries, self._sparse = scorer.encode(
             [(as_trained(request.history), request.repeats) for request in requests]
         )
+        self.queries = np.ascontiguousarray(queries, np.float32)
         self.ks = [request.k for request in requests]
         self.firsts = np.arange(0, len(requests) * self.size, self.size)
         """Each request's first cell."""
@@ -53,20 +54,19 @@ class ScoreMatrix:
 
     def exact(self, owners: Ints, rows: Ints) -> Floats:
         """The score of each (owner, row) pair, bit for bit the same in any batch."""
-        if len(rows) > BLOCK:
-            blocks = (slice(start, start + BLOCK) for start in range(0, len(rows), BLOCK))
-            return np.concatenate([self.exact(owners[block], rows[block]) for block in blocks])
-        scores = self.scorer.match_pairs(
-            self.queries.take(owners, axis=0), self.eligible.sources(rows)
-        )
+        scores = self.scorer.match_pairs(self.queries, owners, self.eligible.sources(rows))
         return self._adjusted(scores, owners, rows)
 
     def unadjusted(self, sources: Ints) -> Floats:
         """The same for a [requests, width] table of trained rows, and without offsets."""
-        scores = self.scorer.match_table(self.queries, sources)
+        owners = np.arange(len(sources), dtype=np.int32).repeat(sources.shape[1])
+        scores = self.scorer.match_pairs(self.queries, owners, sources.ravel()).reshape(
+            sources.shape
+        )
         if self._sparse:
-            firsts = np.arange(len(sources))[:, None] * self.eligible.trained
-            scores += self._sparse.at(firsts + sources)
+            scores += self._sparse.at(
+                self.firsts[:, None] // self.size * self.eligible.trained + sources
+            )
         return scores
 
     def best(self, cells: Ints, counts: Sequence[int]) -> list[Ranked]:

@@ -9,12 +9,11 @@ import numpy as np
 
 from nextpick.arrays import Arrays, Floats, Ints, locate, totals
 from nextpick.data.history import History
+from nextpick.kernels import Kernel, Matrix, Rows
 
 SMALL = 8 << 20
 """The bytes below which each process keeps its own copy of an item table, cut into tiles."""
 TILE = 96
-BLOCK = 512
-"""How many items' vectors are gathered at once, so that they stay in the processor's cache."""
 
 
 class SparseTerm(NamedTuple):
@@ -67,7 +66,7 @@ class Scorer(ABC):
 
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
-        self.items: Floats = arrays["items"]
+        self.items: Floats = np.ascontiguousarray(arrays["items"], np.float32)
 
     @abstractmethod
     def query_vectors(self, requests: Sequence[tuple[History, bool]]) -> Floats:
@@ -83,16 +82,9 @@ class Scorer(ABC):
         scores: Floats = queries @ self.items[rows].T
         return scores
 
-    def match_pairs(self, queries: Floats, rows: Ints) -> Floats:
-        """The score of each query for its own row. No pair's may depend on the others."""
-        scores: Floats = np.vecdot(self.items.take(rows, axis=0), queries)
-        return scores
-
-    def match_table(self, queries: Floats, rows: Ints) -> Floats:
-        """The same for each query's own line of a [queries, width] table."""
-        step = max(BLOCK // max(rows.shape[1], 1), 1)
-        blocks = [slice(start, start + step) for start in range(0, len(rows), step)]
-        return np.concatenate([self.match_pairs(queries[b, None], rows[b]) for b in blocks])
+    def match_pairs(self, queries: Floats, owners: Ints, rows: Ints) -> Floats:
+        """The score of each row for its owner's query. No pair's may depend on the others."""
+        return _products(queries, self.items, *(np.asarray(a, np.int32) for a in (owners, rows)))
 
     def encode(self, requests: Sequence[tuple[History, bool]]) -> tuple[Floats, SparseTerm | None]:
         """The queries, and what the model adds to `match`, if it has such a term."""
@@ -118,3 +110,14 @@ class Scorer(ABC):
         """[tiles, D, TILE]."""
         whole = self.items[: len(self.items) // TILE * TILE]
         return whole.reshape(-1, TILE, whole.shape[1]).swapaxes(1, 2).copy()
+
+
+@Kernel
+def _products(queries: Matrix, items: Matrix, owners: Rows, rows: Rows) -> Floats:
+    scores = np.empty(len(rows), np.float32)
+    for pair in range(len(rows)):
+        query, item, total = queries[owners[pair]], items[rows[pair]], np.float32(0)
+        for d in range(len(item)):
+            total += query[d] * item[d]
+        scores[pair] = total
+    return scores

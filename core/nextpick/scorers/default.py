@@ -10,50 +10,27 @@
             + g' log(1 + sum_sj m'_s a_sj [item_j = i])     the history itself, with repeats
 
 An age is counted in later events, and each pause adds to it by its logarithm. So a history never
-fades to nothing, however long ago it ended. Weights are relative: see `relative_weights`.
+fades to nothing, however long ago it ended. Weights are relative: each is divided by its history's
+largest, held to [1, unit], where `unit` is the weight of the log's usual event. In a log of
+purchases a visitor's first click then counts as a purchase does, and a customer's view as a third.
 """
 
+import math
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from nextpick.arrays import Arrays, Floats, Ints, part, totals
-from nextpick.data.history import History
+from nextpick.data.history import WINDOW, Batch, History
+from nextpick.kernels import Cube, Kernel, Longs, Matrix, Rows, RowTable, Times, Vector
 from nextpick.scorers.base import Scorer, SparseTerm
 
-WINDOW = 512
-"""How many of the latest events shape a list."""
 DENSE_UP_TO = 12_000
 """The most items for which the sparse term is held as a dense array."""
 SMOOTHING = 0.3
 HOUR = 3600.0
-NOTHING = History(np.zeros(1, np.int32), np.zeros(1), np.zeros(1, np.float32))
-
-
-def age_steps(pauses: Floats, pause_age: float) -> Floats:
-    """The age that each event adds to the one before, given the seconds between them.
-
-    Steps are float32 and at least 1, so their sums in float64 are exact, whatever comes before.
-    """
-    steps: Floats = 1 + pause_age * np.log1p(np.abs(pauses, dtype=np.float32) / HOUR)
-    return steps
-
-
-def relative_weights(
-    weights: Floats, starts: Ints | list[int], owners: Ints, unit: float
-) -> Floats:
-    """The weights of histories that begin at `starts`, each over its largest, held to [1, unit].
-
-    `unit` is the weight of the log's usual event. In a log of purchases a visitor's first click
-    then counts as the model's usual event does, and a customer's view as a third of a purchase.
-    """
-    if unit == 1:
-        return weights
-    largest = np.maximum.reduceat(weights, starts)
-    relative: Floats = weights / np.minimum(np.maximum(largest, 1), unit).take(owners)
-    return relative
+NEGLIGIBLE = 2.0**-24
 
 
 class Blend(NamedTuple):
@@ -73,13 +50,12 @@ class Decayed(NamedTuple):
     """A batch's context events with their decayed weights, history after history."""
 
     items: Ints
-    owners: Ints
-    starts: list[int]
+    starts: Ints
     """[histories + 1]."""
     raw: Floats
-    """[scales, events]: a."""
+    """[events, scales]: a."""
     scaled: Floats
-    """[scales, events]: n."""
+    """[events, scales]: n."""
 
 
 class DefaultScorer(Scorer):
@@ -93,7 +69,7 @@ class DefaultScorer(Scorer):
         self.neighbour_weights: Floats = arrays["neighbour_weights"]
         self.blends = Blend(**part("blend", arrays))
         self._context, self._gates = arrays["context"], arrays["gates"]
-        self._rates = (-1 / arrays["half_lives"][:, None]).astype(np.float32)
+        self._half_lives = arrays["half_lives"].astype(np.float32)
         self._pause_age = arrays["pause_age"].item()
         self._order_age = arrays["order_age"].item()
         self._visit_from = arrays["visit_from"].item()
@@ -117,29 +93,13 @@ class DefaultScorer(Scorer):
         return queries, self._sparse(events, blends) if self.neighbours.size else None
 
     def decay(self, histories: Sequence[History]) -> Decayed:
-        histories = [history if len(history.items) else NOTHING for history in histories]
-        lengths = [min(len(history.items), WINDOW) for history in histories]
-        starts, owners = [0, *accumulate(lengths)], np.arange(len(lengths)).repeat(lengths)
-        items = np.concatenate([history.items[-WINDOW:] for history in histories])
-        weights = np.concatenate([history.weights[-WINDOW:] for history in histories])
-        raw = relative_weights(weights, starts[:-1], owners, self._unit)[None]
-        if self._rates[0, 0]:
-            ages = self._ages(histories, starts, owners)
-            raw = raw * np.exp2(np.maximum(self._rates * ages, -40))
-        else:
-            # With no time to go by, this is what lets a click be felt beside a long history.
-            for history, length, end in zip(histories, lengths, starts[1:], strict=True):
-                if 0 < 4 * history.fresh < length:
-                    raw[:, end - history.fresh : end] *= (length / history.fresh) ** 0.5 / 2
-        sizes = np.sqrt(np.add.reduceat(raw, starts[:-1], axis=1) + SMOOTHING)
-        return Decayed(items, owners, starts, raw, raw / sizes.take(owners, axis=1))
+        items, times, weights, starts, fresh, _ = Batch.of(histories)
+        ageing = self._half_lives, self._pause_age, self._order_age
+        return Decayed(items, starts, *_decay(times, weights, starts, fresh, self._unit, *ageing))
 
     def queries(self, events: Decayed) -> Floats:
         """[histories, dim]: q."""
-        shares, items = events.scaled[: len(self._gates)], events.items
-        contexts = np.empty((len(events.starts) - 1, *self._gates.shape), np.float32)
-        for context, (start, end) in zip(contexts, pairwise(events.starts), strict=True):
-            np.matmul(shares[:, start:end], self._context.take(items[start:end], axis=0), context)
+        contexts = _contexts(*events[:2], events.scaled, self._context, len(self._gates))
         queries: Floats = (contexts * self._gates).sum(axis=1)
         if mlp := self._mlp:
             layer = np.matvec(mlp["in"], contexts.reshape(len(contexts), -1)) + mlp["in_bias"]
@@ -149,25 +109,12 @@ class DefaultScorer(Scorer):
             queries *= self._radius / (np.sqrt(np.vecdot(queries, queries)) + 1e-6)[:, None]
         return queries
 
-    def _ages(self, histories: Sequence[History], starts: list[int], owners: Ints) -> Floats:
-        times = np.concatenate([history.times[-WINDOW:] for history in histories])
-        clock = np.zeros(len(times))
-        age_steps(times[1:] - times[:-1], self._pause_age).cumsum(dtype=float, out=clock[1:])
-        nows = [
-            clock[end - 1] + (0 if history.fresh else self._order_age)
-            for history, end in zip(histories, starts[1:], strict=True)
-        ]
-        return np.asarray(np.array(nows).take(owners) - clock, np.float32)
-
     def _sparse(self, events: Decayed, blends: Blend) -> SparseTerm:
         """The terms of g and g'. `blends` has an entry for each history."""
         size, (gains, own_gains) = len(self.items), blends.gains.T
-        mixes = blends.mixes.transpose(1, 2, 0).take(events.owners, axis=2)
-        count, firsts = self.neighbours.shape[1], events.owners * size
-        amounts = self.neighbour_weights.take(events.items, axis=0).ravel()
-        amounts *= (mixes[0] * events.scaled).sum(axis=0).repeat(count)
-        cells = self.neighbours.take(events.items, axis=0).ravel().astype(np.intp)
-        cells += firsts.repeat(count)
+        cells, amounts = _spread(
+            *events[:2], events.scaled, blends.mixes, self.neighbours, self.neighbour_weights
+        )
         if size <= DENSE_UP_TO:
             sums = np.ones((len(gains), size), np.float32)
             np.add.at(sums.ravel(), cells, amounts)
@@ -177,11 +124,88 @@ class DefaultScorer(Scorer):
         else:
             sparse_term = _saturated(cells, amounts, gains, size)
         if own_gains.any():
-            own = (mixes[1] * events.raw).sum(axis=0)
-            sparse_term = sparse_term.plus(_saturated(firsts + events.items, own, own_gains, size))
+            owners = np.arange(len(gains)).repeat(np.diff(events.starts))
+            own = np.vecdot(blends.mixes[owners, 1], events.raw)
+            cells = owners * size + events.items
+            sparse_term = sparse_term.plus(_saturated(cells, own, own_gains, size))
         return sparse_term
 
 
 def _saturated(cells: Ints, amounts: Floats, gains: Floats, size: int) -> SparseTerm:
     cells, sums = totals(cells, amounts)
     return SparseTerm(cells, gains[cells // size] * np.log(1 + sums))
+
+
+@Kernel
+def _decay(
+    times: Times,
+    weights: Vector,
+    starts: Longs,
+    fresh: Longs,
+    unit: float,
+    half_lives: Vector,
+    pause_age: float,
+    order_age: float,
+) -> tuple[Floats, Floats]:
+    """a and n, each as [events, scales]."""
+    raw = np.zeros((len(times), len(half_lives)), np.float32)
+    scaled = np.zeros((len(times), len(half_lives)), np.float32)
+    pauses = np.zeros(len(times), np.float32)
+    for owner in range(len(fresh)):
+        start, end, largest = starts[owner], starts[owner + 1], 1.0
+        for event in range(start, end):
+            largest = max(largest, min(weights[event], unit))
+            if event > start and times[event] != times[event - 1]:
+                pauses[event] = pause_age * math.log1p(abs(times[event] - times[event - 1]) / HOUR)
+        # With no time to go by, this is what lets a click be felt beside a long history.
+        is_lifted = half_lives[0] == np.inf and 0 < 4 * fresh[owner] < end - start
+        lift = math.sqrt((end - start) / fresh[owner]) / 2 if is_lifted else 1.0
+        for s in range(len(half_lives)):
+            rate, total = -math.log(2) / half_lives[s], SMOOTHING
+            step, share = math.exp(rate), math.exp(0.0 if fresh[owner] else rate * order_age)
+            for event in range(end - 1, start - 1, -1):
+                age, amount = pauses[event], weights[event] * max(share, 2.0**-40) / largest
+                raw[event, s] = amount * lift if event >= end - fresh[owner] else amount
+                total += raw[event, s]
+                if share > 2.0**-40:
+                    share *= step * math.exp(np.float32(rate * age)) if age else step
+            for event in range(start, end):
+                scaled[event, s] = raw[event, s] * np.float32(1 / math.sqrt(total))
+    return raw, scaled
+
+
+@Kernel
+def _contexts(items: Rows, starts: Longs, scaled: Matrix, vectors: Matrix, scales: int) -> Floats:
+    """[histories, scales, dim]: c."""
+    contexts = np.zeros((len(starts) - 1, scales, vectors.shape[1]), np.float32)
+    for owner in range(len(contexts)):
+        for event in range(starts[owner], starts[owner + 1]):
+            vector = vectors[items[event]]
+            for s in range(scales):
+                share = scaled[event, s]
+                if share > NEGLIGIBLE:
+                    context = contexts[owner, s]
+                    for d in range(len(vector)):
+                        context[d] += share * vector[d]
+    return contexts
+
+
+@Kernel
+def _spread(
+    items: Rows, starts: Longs, scaled: Matrix, mixes: Cube, neighbours: RowTable, weights: Matrix
+) -> tuple[Ints, Floats]:
+    """The cell of each event's every neighbour, and what the event adds to the sum there."""
+    size, count = neighbours.shape
+    cells, amounts = (
+        np.empty(len(items) * count, np.int64),
+        np.empty(len(items) * count, np.float32),
+    )
+    for owner in range(len(mixes)):
+        for event in range(starts[owner], starts[owner + 1]):
+            share, item = np.float32(0), items[event]
+            for s in range(scaled.shape[1]):
+                share += mixes[owner, 0, s] * scaled[event, s]
+            for k in range(count):
+                cells[event * count + k] = owner * size + neighbours[item, k]
+                amounts[event * count + k] = share * weights[item, k]
+    return cells, amounts

@@ -85,15 +85,10 @@ class NcfScorer(Scorer):
             row += self._rest(query[self._dim + 1 :], halves, _all_at_once)
         return scores
 
-    def match_pairs(self, queries: Floats, rows: Ints) -> Floats:
-        if not self._layers:
-            return super().match_pairs(queries, rows)
-        products: Floats = np.vecdot(self.items[rows, :-1], queries[:, : self._dim])
-        return products + self._rest(queries[:, self._dim + 1 :], self._halves[rows], np.matvec)
-
-    def match_table(self, queries: Floats, rows: Ints) -> Floats:
-        pairs = self.match_pairs(queries.repeat(rows.shape[1], axis=0), rows.ravel())
-        return pairs.reshape(rows.shape)
+    def match_pairs(self, queries: Floats, owners: Ints, rows: Ints) -> Floats:
+        own = queries.take(owners, axis=0)
+        products: Floats = np.vecdot(self.items[rows, :-1], own[:, : self._dim])
+        return products + self._rest(own[:, self._dim + 1 :], self._halves[rows], np.matvec)
 
     def _rest(
         self, user_half: Floats, halves: Floats, multiply: Callable[[Floats, Floats], Floats]

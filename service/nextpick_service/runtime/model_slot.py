@@ -13,6 +13,7 @@ from nextpick.bundle.repository import ModelRepository
 from nextpick.data.events import is_user
 from nextpick.data.items import ItemChange
 from nextpick.errors import BundleError
+from nextpick.kernels import compile_all
 from nextpick.options import RecommendOptions
 from nextpick.queries import Personal
 from nextpick.recommender import Recommender
@@ -194,6 +195,7 @@ def _collect_soon() -> None:
 
 def _load(folder: Path) -> Recommender:
     """Verify a bundle, and have it answer once in each way."""
+    compile_all()
     try:
         recommender = Recommender(load_bundle(folder))
         item = recommender.catalogue.id(0)

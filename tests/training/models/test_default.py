@@ -168,7 +168,7 @@ def test_weights_are_relative_to_the_largest_up_to_a_purchase(weights, relative)
     def weighing(values):
         return clicks(*range(len(values)))._replace(weights=np.array(values, np.float32))
 
-    found = tiny_scorer(unit=3).decay([weighing([9]), weighing(weights)]).raw[:, 1:]
+    found = tiny_scorer(unit=3).decay([weighing([9]), weighing(weights)]).raw[1:]
     np.testing.assert_allclose(found, tiny_scorer().decay([weighing(relative)]).raw, rtol=1e-6)
 
 

@@ -95,8 +95,8 @@ def test_a_score_depends_on_neither_the_batch_nor_the_other_items(name):
         requests = [(first, False), (clicks(5, 6), False)]
         queries, rows = scorer.query_vectors(requests), np.arange(ITEMS)
         np.testing.assert_array_equal(queries[1], scorer.query_vectors(requests[1:])[0])
-        together = scorer.match_pairs(queries[[0] * ITEMS], rows)
-        alone = [scorer.match_pairs(queries[:1], rows[k : k + 1])[0] for k in rows]
+        together = scorer.match_pairs(queries, 0 * rows, rows)
+        alone = [scorer.match_pairs(queries[:1], rows[:1], rows[k : k + 1])[0] for k in rows]
         np.testing.assert_array_equal(together, alone)
         np.testing.assert_allclose(together, scorer.match(queries, rows)[0], atol=1e-4)
 

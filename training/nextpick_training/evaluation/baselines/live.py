@@ -16,8 +16,8 @@ from scipy import sparse
 
 from nextpick.arrays import Floats, Ints
 from nextpick.crowd.counts import Clock
-from nextpick.crowd.pairs import nearby
-from nextpick.data.history import History, latest_liked
+from nextpick.crowd.picks import previous_of
+from nextpick.data.history import Batch, History
 from nextpick.retrieval.eligibility import EligibleSet
 from nextpick.scorers.base import SparseTerm
 from nextpick.scorers.default import HOUR
@@ -124,12 +124,12 @@ class LiveRules:
     @cached_property
     def _pairs(self) -> tuple[Floats, Ints, Ints, Floats]:
         """The times, ends and nearness of the pairs that any question needs, oldest first."""
-        earlier, later, nearness = nearby(self._visitors, len(NEARNESS))
-        asked = latest_liked(self.questions.queries.histories, len(NEARNESS))
-        needed = np.flatnonzero(np.isin(self._items, asked)[earlier])
-        needed = needed[later[needed].argsort()]
-        earlier, later = earlier[needed], later[needed]
-        return self._times[later], self._items[earlier], self._items[later], nearness[needed]
+        previous = np.append(previous_of(self._visitors), -1)
+        earlier = np.stack([previous, previous[previous], previous[previous[previous]]], axis=1)
+        asked = Batch.of(self.questions.queries.histories).latest
+        later, apart = np.nonzero((earlier >= 0) & np.isin(self._items, asked)[earlier])
+        sources = self._items[earlier[later, apart]]
+        return self._times[later], sources, self._items[later], 1 / (apart + 1)
 
 
 class _Rules(Fixed):
@@ -138,7 +138,7 @@ class _Rules(Fixed):
         self._follows, self._factors = follows, shares**power
 
     def encode(self, requests: Sequence[tuple[History, bool]]) -> tuple[Floats, SparseTerm]:
-        latest = latest_liked([history for history, _ in requests], len(NEARNESS))
+        latest = Batch.of([history for history, _ in requests]).latest
         owners, places = np.nonzero(latest >= 0)
         cells = np.take(NEARNESS, places), (owners, latest[owners, places])
         recent = sparse.csr_array(cells, shape=(len(requests), len(self.items)))

@@ -95,4 +95,4 @@ def _candidate_signals(
     item_item[places, found.nonzero()[0] // scorer.neighbours.shape[1]] = strengths
     places, found = locate(rows, events.items)
     own[places, found.nonzero()[0]] = 1
-    return scorer.items[rows, : len(query)] @ query, item_item @ events.scaled.T, own @ events.raw.T
+    return scorer.items[rows, : len(query)] @ query, item_item @ events.scaled, own @ events.raw

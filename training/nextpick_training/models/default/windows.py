@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from nextpick.arrays import Floats, Ints, Mask, earlier_equals
-from nextpick.scorers.default import age_steps, relative_weights
+from nextpick.scorers.default import HOUR
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.models.default.hyperparameters import Hyperparameters
 from nextpick_training.models.default.time_features import past_trends, recency
@@ -76,10 +76,10 @@ class Windows(nn.Module):
         columns = {
             "item": log.item.astype(np.int64),
             "owner": log.user,
-            "weight": relative_weights(log.weight, starts[:-1], log.user, hparams.unit),
+            "weight": _relative(log, hparams.unit),
             "new": earlier_equals(log.user.astype(np.int64) * log.n_items + log.item) == 0,
             "order_start": order_start,
-            "clock": age_steps(pauses, hparams.pause_age).cumsum(dtype=float),
+            "clock": np.cumsum(1 + hparams.pause_age * np.log1p(np.abs(pauses) / HOUR)),
             "sample_weight": _sample_weights(log, hparams, order_start),
             "period": period.astype(np.int32),
             "trend": trend,
@@ -207,3 +207,10 @@ def _inclusion_probabilities(counts: Ints, draws: int) -> Floats:
         scale *= draws / np.minimum(masses * scale, 1).sum()
     probabilities: Floats = np.minimum(masses * scale, 1)
     return probabilities
+
+
+def _relative(log: Interactions, unit: float) -> Floats:
+    """The events' weights, each over its history's largest, as the scorer takes them."""
+    largest = np.maximum.reduceat(log.weight, log.histories.starts[:-1])
+    weights: Floats = log.weight / largest.clip(1, unit)[log.user]
+    return weights

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from nextpick.arrays import Floats, Ints, Mask, best_first, nested
-from nextpick.crowd.counts import FOLLOW_REACH, NEIGHBOURS, PAIR_DOUBT
-from nextpick.crowd.pairs import Neighbours, Pairs, compressed, nearby
+from nextpick.crowd.pairs import FOLLOWING, Neighbours
+from nextpick.crowd.picks import previous_of
 from nextpick.ranking.features import HABITS, Features
 from nextpick.scorers.simple import Cosine
 from nextpick_training.data.interactions import Interactions
@@ -102,12 +102,9 @@ def _collaborative(log: Interactions, ages: Floats) -> tuple[Floats, Floats]:
 
 def _follows(log: Interactions, ages: Floats) -> Neighbours:
     recency = 0.5 ** (ages / 8)
-    earlier, later, nearness = nearby(log.user, FOLLOW_REACH)
-    amounts = (nearness * recency[later]).astype(np.float32)[None]
-    pairs = Pairs(log.item[earlier], log.item[later], amounts).summed().both_ways()
-    shares = pairs.amounts / (np.bincount(log.item, recency)[pairs.source] + PAIR_DOUBT)
-    pairs = pairs._replace(amounts=compressed(shares))
-    return Neighbours.of(pairs, shares[0] + shares[1] / 2, NEIGHBOURS)
+    totals = np.bincount(log.item, recency, log.n_items)
+    weights, totals = (amounts.astype(np.float32)[:, None] for amounts in (recency, totals))
+    return Neighbours.of(previous_of(log.user), log.item, weights, totals, FOLLOWING, fewest=1)
 
 
 def _rank(log: Interactions) -> int:

@@ -1,0 +1,76 @@
+"""Loops that Numba compiles, for work on which NumPy's cost for each call would dominate.
+
+A kernel's annotations are its one signature: the types below, `int` and `float`. Arrays must be
+contiguous. A kernel checks no bounds, and reads only the constants of its own file, because the
+compiled code is cached by that file. Numba is slow to import, so that waits for the first call.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from inspect import signature
+from typing import Annotated, Any
+
+from nextpick.arrays import Floats, Ints, Mask
+
+Vector = Annotated[Floats, "float32", 1, False]
+Matrix = Annotated[Floats, "float32", 2, False]
+Cube = Annotated[Floats, "float32", 3, False]
+OutCube = Annotated[Floats, "float32", 3, True]
+"""The only type that a kernel can write to."""
+Times = Annotated[Floats, "float64", 1, False]
+Rows = Annotated[Ints, "int32", 1, False]
+RowTable = Annotated[Ints, "int32", 2, False]
+Longs = Annotated[Ints, "int64", 1, False]
+Flags = Annotated[Mask, "bool", 1, False]
+
+_KERNELS: list[Kernel[..., Any]] = []
+_UNREGISTERED: list[Callable[..., Any]] = []
+
+
+class Kernel[**P, R]:
+    """A decorator. A kernel's result for one request must not depend on the rest of its batch."""
+
+    def __init__(self, function: Callable[P, R]) -> None:
+        self._function = function
+        _KERNELS.append(self)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.compiled(*args, **kwargs)
+
+    @cached_property
+    def compiled(self) -> Callable[P, R]:
+        import numba
+        from numba.extending import register_jitable
+
+        def numba_type(hint: Any) -> Any:
+            if hint in (int, float):
+                return numba.typeof(hint())
+            kind, dimensions, writable = hint.__metadata__
+            return numba.types.Array(getattr(numba.types, kind), dimensions, "C", not writable)
+
+        while _UNREGISTERED:
+            register_jitable(_UNREGISTERED.pop())
+        types = tuple(
+            numba_type(p.annotation) for p in signature(self._function).parameters.values()
+        )
+        compiled: Any = numba.njit(fastmath={"reassoc", "contract"}, error_model="numpy")(
+            self._function
+        )
+        with suppress(RuntimeError):  # There is no folder that a cache can be written to.
+            compiled.enable_caching()
+        compiled.compile(types)
+        compiled.disable_compile()
+        return compiled  # type: ignore[no-any-return]
+
+
+def inlined[F: Callable[..., Any]](function: F) -> F:
+    """Marks a function that the kernels of its file call."""
+    _UNREGISTERED.append(function)
+    return function
+
+
+def compile_all() -> None:
+    """Compile or load every imported kernel now, so that no request waits for one."""
+    for kernel in _KERNELS:
+        kernel.compiled  # noqa: B018
