@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Arrays, Floats, Ints, part, totals
+from nextpick.arrays import Arrays, Floats, Ints, part, stable_order, totals
 from nextpick.data.history import WINDOW, Batch, History
 from nextpick.kernels import Cube, Kernel, Longs, Matrix, Rows, RowTable, Times, Vector
 from nextpick.scorers.base import Scorer, SparseTerm
@@ -111,29 +111,21 @@ class DefaultScorer(Scorer):
 
     def _sparse(self, events: Decayed, blends: Blend) -> SparseTerm:
         """The terms of g and g'. `blends` has an entry for each history."""
-        size, (gains, own_gains) = len(self.items), blends.gains.T
-        cells, amounts = _spread(
-            *events[:2], events.scaled, blends.mixes, self.neighbours, self.neighbour_weights
-        )
+        size, own_gains = len(self.items), blends.gains[:, 1]
+        tables = self.neighbours, self.neighbour_weights
+        cells, amounts = _item_item(*events[:2], events.scaled, blends.gains, blends.mixes, *tables)
         if size <= DENSE_UP_TO:
-            sums = np.ones((len(gains), size), np.float32)
-            np.add.at(sums.ravel(), cells, amounts)
-            np.log(sums, out=sums)
-            sums *= gains[:, None]
-            sparse_term = SparseTerm(slice(None), sums.ravel())
+            sparse_term = SparseTerm(slice(None), np.zeros(len(own_gains) * size, np.float32))
+            sparse_term.amounts[cells] = amounts
         else:
-            sparse_term = _saturated(cells, amounts, gains, size)
+            order = stable_order(cells)
+            sparse_term = SparseTerm(cells[order], amounts[order])
         if own_gains.any():
-            owners = np.arange(len(gains)).repeat(np.diff(events.starts))
+            owners = np.arange(len(own_gains)).repeat(np.diff(events.starts))
             own = np.vecdot(blends.mixes[owners, 1], events.raw)
-            cells = owners * size + events.items
-            sparse_term = sparse_term.plus(_saturated(cells, own, own_gains, size))
+            cells, sums = totals(owners * size + events.items, own)
+            sparse_term = sparse_term.plus(SparseTerm(cells, own_gains[cells // size] * np.log1p(sums)))
         return sparse_term
-
-
-def _saturated(cells: Ints, amounts: Floats, gains: Floats, size: int) -> SparseTerm:
-    cells, sums = totals(cells, amounts)
-    return SparseTerm(cells, gains[cells // size] * np.log(1 + sums))
 
 
 @Kernel
@@ -191,21 +183,32 @@ def _contexts(items: Rows, starts: Longs, scaled: Matrix, vectors: Matrix, scale
 
 
 @Kernel
-def _spread(
-    items: Rows, starts: Longs, scaled: Matrix, mixes: Cube, neighbours: RowTable, weights: Matrix
+def _item_item(
+    items: Rows,
+    starts: Longs,
+    scaled: Matrix,
+    gains: Matrix,
+    mixes: Cube,
+    neighbours: RowTable,
+    weights: Matrix,
 ) -> tuple[Ints, Floats]:
-    """The cell of each event's every neighbour, and what the event adds to the sum there."""
-    size, count = neighbours.shape
-    cells, amounts = (
-        np.empty(len(items) * count, np.int64),
-        np.empty(len(items) * count, np.float32),
-    )
+    """The cells that have a term of g, in no order within a history, and that term."""
+    size, width = neighbours.shape
+    sums, count = np.zeros(size, np.float32), 0
+    cells, amounts = np.empty(len(items) * width, np.int64), np.empty(len(items) * width, np.float32)
     for owner in range(len(mixes)):
+        first = count
         for event in range(starts[owner], starts[owner + 1]):
-            share, item = np.float32(0), items[event]
+            share, item = np.float32(0), np.uint32(items[event])
             for s in range(scaled.shape[1]):
                 share += mixes[owner, 0, s] * scaled[event, s]
-            for k in range(count):
-                cells[event * count + k] = owner * size + neighbours[item, k]
-                amounts[event * count + k] = share * weights[item, k]
-    return cells, amounts
+            for k in range(width):
+                row, amount = np.uint32(neighbours[item, k]), share * weights[item, k]
+                cells[np.uint32(count)] = row
+                count += (sums[row] == 0) & (amount > 0)
+                sums[row] += amount
+        for entry in range(first, count):
+            row = np.uint32(cells[entry])
+            amounts[entry] = gains[owner, 0] * math.log(np.float32(1) + sums[row])
+            cells[entry], sums[row] = owner * size + row, 0
+    return cells[:count], amounts[:count]
