@@ -124,7 +124,9 @@ class DefaultScorer(Scorer):
             owners = np.arange(len(own_gains)).repeat(np.diff(events.starts))
             own = np.vecdot(blends.mixes[owners, 1], events.raw)
             cells, sums = totals(owners * size + events.items, own)
-            sparse_term = sparse_term.plus(SparseTerm(cells, own_gains[cells // size] * np.log1p(sums)))
+            sparse_term = sparse_term.plus(
+                SparseTerm(cells, own_gains[cells // size] * np.log1p(sums))
+            )
         return sparse_term
 
 
@@ -195,7 +197,10 @@ def _item_item(
     """The cells that have a term of g, in no order within a history, and that term."""
     size, width = neighbours.shape
     sums, count = np.zeros(size, np.float32), 0
-    cells, amounts = np.empty(len(items) * width, np.int64), np.empty(len(items) * width, np.float32)
+    cells, amounts = (
+        np.empty(len(items) * width, np.int64),
+        np.empty(len(items) * width, np.float32),
+    )
     for owner in range(len(mixes)):
         first = count
         for event in range(starts[owner], starts[owner + 1]):
