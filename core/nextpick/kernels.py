@@ -51,15 +51,14 @@ class Kernel[**P, R]:
 
         while _UNREGISTERED:
             register_jitable(_UNREGISTERED.pop())
-        types = tuple(
-            numba_type(p.annotation) for p in signature(self._function).parameters.values()
+        hints = (
+            parameter.annotation for parameter in signature(self._function).parameters.values()
         )
-        compiled: Any = numba.njit(fastmath={"reassoc", "contract"}, error_model="numpy")(
-            self._function
-        )
+        jit = numba.njit(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+        compiled: Any = jit(self._function)
         with suppress(RuntimeError):  # There is no folder that a cache can be written to.
             compiled.enable_caching()
-        compiled.compile(types)
+        compiled.compile(tuple(map(numba_type, hints)))
         compiled.disable_compile()
         return compiled  # type: ignore[no-any-return]
 

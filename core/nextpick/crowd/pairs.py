@@ -6,7 +6,7 @@ import numpy as np
 
 from nextpick.arrays import Floats, Ints, best_first
 from nextpick.crowd.picks import previous_of
-from nextpick.kernels import Kernel, Matrix, Rows, Vector
+from nextpick.kernels import Kernel, Matrix, Rows, RowTable, Vector
 
 NEIGHBOURS, MOST_SOURCES = 32, 30_000
 """How many neighbours an item keeps, and how many items get any: those with the most picks."""
@@ -60,10 +60,22 @@ class Neighbours(NamedTuple):
         return Neighbours(sources, targets, self.values)
 
     def lines(self, rows: Ints) -> Ints:
-        """Each row's line, or -1."""
-        places = self.sources.searchsorted(rows).astype(np.int32)
-        places[self.sources[places] != rows] = -1
-        return places
+        """The line of each of a table of rows, or -1."""
+        return _lines(self.sources, rows)
+
+
+@Kernel
+def _lines(sources: Rows, rows: RowTable) -> Ints:
+    lines = np.full(rows.shape, -1, np.int32)
+    for owner in range(len(rows)):
+        for place, row in enumerate(rows[owner]):
+            line, span = 0, len(sources)
+            while span > 1:
+                line += span // 2 * (sources[line + span // 2] <= row)
+                span -= span // 2
+            if sources[line] == row:
+                lines[owner, place] = line
+    return lines
 
 
 @Kernel

@@ -6,7 +6,6 @@ import numpy as np
 
 from nextpick.arrays import NO_ROWS, Floats, Ints
 from nextpick.crowd.pairs import Neighbours
-from nextpick.data.history import Batch
 from nextpick.kernels import Cube, Flags, Kernel, Longs, Matrix, OutCube, Rows, RowTable, inlined
 from nextpick.retrieval.scan import ScoreMatrix
 
@@ -20,10 +19,8 @@ class Candidates:
     Given a `width`, they are the first that many of `offered` that the list may have.
     """
 
-    def __init__(
-        self, matrix: ScoreMatrix, events: Batch, offered: Ints, width: int | None = None
-    ) -> None:
-        self.matrix, self.events = matrix, events
+    def __init__(self, matrix: ScoreMatrix, offered: Ints, width: int | None = None) -> None:
+        self.matrix, self.events = matrix, matrix.events
         self.requests, self.eligible = matrix.requests, matrix.eligible
         mask = self.eligible.mask if width else np.ones_like(self.eligible.mask)
         excluded = matrix.excluded if width else NO_ROWS.astype(np.int64)

@@ -70,11 +70,11 @@ def _falls(
 
 def _live_pairs(ranker: Ranker, request: Request, counts: Counts) -> set[tuple[int, int]]:
     """The latest items, each with those that the crowd has picked after it or bought with it."""
-    [latest] = Batch.of([request.history]).latest
+    latest = Batch.of([request.history]).latest
     return {
         (source, target)
         for table in (ranker.mixture.tables(counts) if ranker.mixture and counts.is_live else ())
-        for source, line in zip(latest.tolist(), table.lines(latest), strict=True)
+        for source, line in zip(latest[0].tolist(), table.lines(latest)[0], strict=True)
         for target in table.targets[
             line, table.values[line].reshape(len(table.targets[line]), 2, -1)[..., 0].any(axis=1)
         ].tolist()

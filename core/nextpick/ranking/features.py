@@ -4,6 +4,7 @@ Each comes from the request's history, the crowd's counts at its moment, or stat
 as it stood at the training. So none can see past its own moment.
 """
 
+import math
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -13,7 +14,18 @@ from nextpick.arrays import Arrays, Floats, Mask, part
 from nextpick.crowd.counts import VISIT_GAP, Counts
 from nextpick.crowd.pairs import Neighbours
 from nextpick.data.history import LATEST, WINDOW
-from nextpick.kernels import Cube, Kernel, Longs, Matrix, OutCube, Rows, RowTable, Vector
+from nextpick.kernels import (
+    Cube,
+    Flags,
+    Kernel,
+    Longs,
+    Matrix,
+    OutCube,
+    Rows,
+    RowTable,
+    Times,
+    Vector,
+)
 from nextpick.ranking.candidates import Candidates
 
 DECAYS = np.exp2(np.arange(WINDOW)[:, None] / [-0.3, -4, -150]).astype(np.float32)
@@ -79,21 +91,14 @@ class Features:
         tastes = _tastes(*history, DECAYS, self._tastes)
         _write_likeness(items, likeness, tastes, self._traits, proxies)
 
-        lengths = np.diff(events.starts)
-        ends = np.append(events.times, 0)[events.starts[1:] - 1]
-        gaps = np.minimum(np.maximum(counts.now - ends, 0) * (self.dated / DAY), LONGEST_GAP)
-        gaps *= lengths > 0
-        allowed = [request.repeats for request in candidates.requests]
-        situation = np.empty((len(rows), 8), np.float32)
-        situation[:, :2] = candidates.matrix.scorer.is_fixed, counts.staleness
-        situation.T[2:] = allowed, lengths == 0, lengths, events.fresh, gaps, 24 * 60 * gaps
-        return Inputs(
-            scores,
-            items,
-            np.concatenate([np.log1p(situation), tastes[:, -1, -HABITS:]], axis=1),
-            (gaps <= VISIT_GAP / DAY) & (events.fresh > 0),
-            _repeats(candidates, np.array(allowed), gaps, self.dated) if any(allowed) else None,
+        allowed = np.array([request.repeats for request in candidates.requests])
+        moment = counts.now * self.dated, counts.staleness, candidates.matrix.scorer.is_fixed
+        context, gaps = _context(
+            events.times, events.starts, events.fresh, allowed, tastes, *moment
         )
+        in_visit = (gaps <= VISIT_GAP / DAY) & (events.fresh > 0)
+        repeats = _repeats(candidates, allowed, gaps, self.dated) if allowed.any() else None
+        return Inputs(scores, items, context, in_visit, repeats)
 
 
 def _repeats(candidates: Candidates, allowed: Mask, gaps: Floats, dated: bool) -> Floats:
@@ -120,6 +125,31 @@ def _repeats(candidates: Candidates, allowed: Mask, gaps: Floats, dated: bool) -
     )
     features.reshape(-1, REPEAT_FEATURES)[cells] = np.log1p(np.array(amounts).T)
     return features
+
+
+@Kernel
+def _context(
+    times: Times,
+    starts: Longs,
+    fresh: Longs,
+    repeats: Flags,
+    tastes: Cube,
+    now: float,
+    staleness: float,
+    cold: int,
+) -> tuple[Floats, Floats]:
+    """The features of each request, and the days since its history's last event."""
+    context, gaps = np.zeros((len(fresh), 8 + HABITS), np.float32), np.zeros(len(fresh), np.float32)
+    for owner in range(len(fresh)):
+        length = starts[owner + 1] - starts[owner]
+        gap = min(max(now - times[starts[owner + 1] - 1], 0) / DAY, LONGEST_GAP) if length else 0.0
+        asked = 1.0 * cold, staleness, 1.0 * repeats[owner], 1.0 * (length == 0)
+        for c, amount in enumerate((*asked, 1.0 * length, 1.0 * fresh[owner], gap, 24 * 60 * gap)):
+            context[owner, c] = math.log1p(amount)
+        for c in range(-HABITS, 0):
+            context[owner, c] = tastes[owner, -1, c]
+        gaps[owner] = gap
+    return context, gaps
 
 
 @Kernel

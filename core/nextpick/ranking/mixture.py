@@ -7,6 +7,7 @@ The score becomes T log p_i, on its old scale. So it is unchanged for an item th
 picked, and a surge reaches the top even in a shop whose log never had one.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from nextpick.arrays import Floats
 from nextpick.crowd.counts import Counts
 from nextpick.crowd.pairs import Neighbours
+from nextpick.kernels import Kernel, Matrix, RowTable, Vector
 from nextpick.ranking.candidates import Candidates
 
 NEARNESS = np.array([[1], [1 / 2], [1 / 4]], np.float32)
@@ -48,20 +50,41 @@ class Mixture(NamedTuple):
             shares += candidates.sum_pairs(counts.together, evenly)
         return shares / np.float32(1.01 - counts.staleness) if self.replaces else shares
 
-    def normaliser(self, scores: Floats) -> Floats:
-        """[requests, 1]: the log of the softmax's denominator."""
-        logits = scores / np.float32(self.temperature)
-        top = logits.max(axis=1, keepdims=True).clip(-1e4)
-        total: Floats = top + np.log(np.exp(logits - top).sum(axis=1, keepdims=True) + 1e-30)
-        return total
+    def normaliser(self, candidates: Candidates, scores: Floats) -> Floats:
+        """[requests]: the log of the softmax's denominator."""
+        return _log_sum_exp(scores, candidates.rows, self.temperature)
 
     def mixed(self, scores: Floats, shares: Floats, normaliser: Floats) -> Floats:
-        heat, crowd = np.float32(self.temperature), normaliser + np.log(shares + np.float32(1e-30))
-        logits = scores / heat
-        top = np.maximum(logits, crowd)
-        mixed = heat * (top + np.log(np.exp(logits - top) + np.exp(crowd - top)))
-        return np.where(shares > 0, mixed, scores)
+        return _mixed(scores, shares, normaliser, self.temperature)
 
 
 SLIGHT = Mixture(popular=0.3, after=0.1)
 """For a reranker that has learned from a replay, and needs a mixture only against surprises."""
+
+
+@Kernel
+def _log_sum_exp(scores: Matrix, rows: RowTable, temperature: float) -> Floats:
+    logs = np.empty(len(rows), np.float32)
+    for owner in range(len(rows)):
+        top, total = -1e4, 1e-30
+        for place, row in enumerate(rows[owner]):
+            if row >= 0:
+                top = max(top, scores[owner, place] / temperature)
+        for place, row in enumerate(rows[owner]):
+            if row >= 0:
+                total += math.exp(np.float32(scores[owner, place] / temperature - top))
+        logs[owner] = top + math.log(total)
+    return logs
+
+
+@Kernel
+def _mixed(scores: Matrix, shares: Matrix, normaliser: Vector, temperature: float) -> Floats:
+    mixed = np.empty(scores.shape, np.float32)
+    for owner in range(len(scores)):
+        for place, score in enumerate(scores[owner]):
+            mixed[owner, place] = score
+            if shares[owner, place] > 0:
+                logit = np.float32(max(score / temperature - normaliser[owner], -80))
+                chance = math.exp(min(logit, np.float32(80))) + shares[owner, place]
+                mixed[owner, place] = temperature * (normaliser[owner] + math.log(chance))
+    return mixed

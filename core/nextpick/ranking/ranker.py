@@ -10,9 +10,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints, best_first
+from nextpick.arrays import NO_ROWS, Floats, Ints, best_first
 from nextpick.crowd.counts import Counts
-from nextpick.data.history import Batch
+from nextpick.crowd.pairs import NEIGHBOURS
 from nextpick.ranking.candidates import Candidates
 from nextpick.ranking.features import Features
 from nextpick.ranking.mixture import Mixture
@@ -25,8 +25,9 @@ RETRIEVED = STAGES[0]
 WIDTH, WIDTH_WITHOUT_HISTORY = 64, 128
 """How many candidates there are at most."""
 POPULAR, POPULAR_WITHOUT_HISTORY = 28, 100
-PARTNERS = (16, 6, 2)
+QUOTAS = (16, 6, 2)
 """How many neighbours of each of the latest items are offered, newest first."""
+PARTNERS = np.concatenate([k * NEIGHBOURS + np.arange(count) for k, count in enumerate(QUOTAS)])
 
 
 class Ranker:
@@ -57,11 +58,11 @@ class Ranker:
         matrix = ScoreMatrix(self.retriever.scorer, requests[:1])
         head = self.head(matrix, counts[0], self._features)[0]
         normaliser = self.scores(head, counts[0])[1]
+        if normaliser is not None:
+            normaliser = normaliser.repeat(len(requests))
         matrix = ScoreMatrix(self.retriever.scorer, requests)
         rows, places = np.unique(rows, return_inverse=True)
-        given = Candidates(
-            matrix, Batch.of(matrix.histories), np.tile(rows.astype(np.int32), (len(requests), 1))
-        )
+        given = Candidates(matrix, np.tile(rows.astype(np.int32), (len(requests), 1)))
         given.best = head.best
         scores = np.array([self.scores(given, each, normaliser)[0] for each in counts])
         return scores[..., places]
@@ -71,27 +72,20 @@ class Ranker:
     ) -> tuple[Candidates, list[Ranked]]:
         """A batch's candidates, and those of them that the retriever found, which come first."""
         retrieved = self.retriever.top(matrix, [RETRIEVED] * len(matrix.requests))
-        rows: Ints = np.full((len(retrieved), RETRIEVED), -1, np.int32)
-        for line, (found, _) in zip(rows, retrieved, strict=True):
+        events, mixture, cold = matrix.events, self.mixture or Mixture(), matrix.scorer.is_fixed
+        tables = mixture.tables(counts) + ([features.follows] if features else [])
+        wanted = POPULAR_WITHOUT_HISTORY if cold else POPULAR
+        popular = counts.popular(matrix.eligible, wanted) if mixture.popular else NO_ROWS
+        *of_tables, of_popular = _turns(len(tables), len(popular))
+        width = RETRIEVED + len(tables) * len(PARTNERS) + len(popular)
+        offered = np.full((len(retrieved), width), -1, np.int32)
+        for line, (found, _) in zip(offered, retrieved, strict=True):
             line[: len(found)] = found
-        events, mixture, cold = (
-            Batch.of(matrix.histories),
-            self.mixture or Mixture(),
-            matrix.scorer.is_fixed,
-        )
-        offers = []
-        for table in mixture.tables(counts) + ([features.follows] if features else []):
+        for table, columns in zip(tables, of_tables, strict=True):
             partners = table.targets.take(table.lines(events.latest), axis=0)
-            offers += [partners[:, place, :count] for place, count in enumerate(PARTNERS)]
-        if mixture.popular:
-            popular = counts.popular(matrix.eligible, POPULAR_WITHOUT_HISTORY if cold else POPULAR)
-            offers.append(popular[None].repeat(len(rows), axis=0))
-        if offers:
-            offered = np.concatenate(offers, axis=1, dtype=np.int32)
-            rows = np.hstack(
-                [rows, offered.take(_turns(*(offer.shape[1] for offer in offers)), axis=1)]
-            )
-        return Candidates(matrix, events, rows, WIDTH_WITHOUT_HISTORY if cold else WIDTH), retrieved
+            offered[:, columns] = partners.reshape(len(offered), -1).take(PARTNERS, axis=1)
+        offered[:, of_popular] = popular
+        return Candidates(matrix, offered, WIDTH_WITHOUT_HISTORY if cold else WIDTH), retrieved
 
     def scores(
         self, candidates: Candidates, counts: Counts, normaliser: Floats | None = None
@@ -104,7 +98,7 @@ class Ranker:
             scores = scores + np.where(judged, 0, eligible.handicaps(rows))
         if self.mixture and counts.is_live:
             if normaliser is None:
-                normaliser = self.mixture.normaliser(np.where(candidates.valid, scores, -np.inf))
+                normaliser = self.mixture.normaliser(candidates, scores)
             scores = self.mixture.mixed(scores, self.mixture.shares(candidates, counts), normaliser)
         if eligible.boosts is not None:
             scores = scores + eligible.boosts.take(rows)
@@ -117,9 +111,9 @@ class Ranker:
         head, retrieved = self.head(matrix, counts, self._features)
         scores = np.where(head.valid, self.scores(head, counts)[0], -np.inf)
         order = (-scores).argsort(axis=1, kind="stable")[:, : max(matrix.ks)]
-        owners = np.arange(len(order))[:, None]
-        rows, best = head.rows[owners, order], scores[owners, order].astype(float).round(5)
-        sizes = np.minimum(head.valid.sum(axis=1), matrix.ks).tolist()
+        order += np.arange(0, scores.size, scores.shape[1])[:, None]
+        rows, best = head.rows.take(order), scores.take(order).astype(float).round(5)
+        sizes = map(min, head.valid.sum(axis=1).tolist(), matrix.ks, strict=True)
         lists: list[Ranked] = [(rows[i, :size], best[i, :size]) for i, size in enumerate(sizes)]
         for i, (request, (found, _)) in enumerate(zip(matrix.requests, retrieved, strict=True)):
             if request.k > RETRIEVED == len(found):
@@ -138,6 +132,13 @@ class Ranker:
 
 
 @lru_cache(256)
-def _turns(*lengths: int) -> Ints:
-    """The order in which to take from several lists side by side, so that all run out together."""
-    return np.concatenate([np.arange(n) / max(n, 1) for n in lengths]).argsort(kind="stable")
+def _turns(tables: int, popular: int) -> list[Ints]:
+    """The columns of each table's offers and of the popular ones. They take turns, so that all lose
+    their weakest if there is no room for everything.
+    """
+    ranks = PARTNERS % NEIGHBOURS
+    turns = [ranks / np.take(QUOTAS, PARTNERS // NEIGHBOURS)] * tables + [
+        np.arange(popular) / (popular or 1)
+    ]
+    columns = RETRIEVED + np.concatenate(turns).argsort(kind="stable").argsort()
+    return np.split(columns, len(PARTNERS) * np.arange(1, tables + 1))

@@ -7,12 +7,13 @@ candidates of a whole batch are then one ascending array, and each step on them 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from nextpick.arrays import NO_ROWS, Floats, Ints, descending_within, locate
-from nextpick.data.history import History
+from nextpick.data.history import Batch, History
 from nextpick.retrieval.eligibility import EligibleSet
 from nextpick.scorers.base import Scorer
 
@@ -40,8 +41,7 @@ class ScoreMatrix:
     def __init__(self, scorer: Scorer, requests: Sequence[Request]) -> None:
         self.scorer, self.eligible = scorer, requests[0].eligible
         self.size = len(self.eligible.mask)
-        self.requests, self.histories = requests, [request.history for request in requests]
-        as_trained = self.eligible.as_trained
+        self.requests, as_trained = requests, self.eligible.as_trained
         queries, self._sparse = scorer.encode(
             [(as_trained(request.history), request.repeats) for request in requests]
         )
@@ -51,6 +51,11 @@ class ScoreMatrix:
         """Each request's first cell."""
         self.excluded = self.firsts.repeat([len(request.excluded) for request in requests])
         self.excluded += np.concatenate([request.excluded for request in requests])
+
+    @cached_property
+    def events(self) -> Batch:
+        """The requests' own histories, added items included."""
+        return Batch.of([request.history for request in self.requests])
 
     def exact(self, owners: Ints, rows: Ints) -> Floats:
         """The score of each (owner, row) pair, bit for bit the same in any batch."""
@@ -64,9 +69,8 @@ class ScoreMatrix:
             sources.shape
         )
         if self._sparse:
-            scores += self._sparse.at(
-                self.firsts[:, None] // self.size * self.eligible.trained + sources
-            )
+            firsts = np.arange(0, len(sources) * self.eligible.trained, self.eligible.trained)
+            scores += self._sparse.at(firsts[:, None] + sources)
         return scores
 
     def best(self, cells: Ints, counts: Sequence[int]) -> list[Ranked]:

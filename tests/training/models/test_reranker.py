@@ -9,7 +9,7 @@ import pytest
 from nextpick.arrays import NO_ROWS
 from nextpick.crowd.counts import Counts
 from nextpick.crowd.picks import NO_PICKS
-from nextpick.data.history import Batch, History
+from nextpick.data.history import History
 from nextpick.data.items import ItemChange
 from nextpick.options import RecommendOptions
 from nextpick.queries import Personal
@@ -99,7 +99,7 @@ def features_by_moment(log, cut):
     for past, counts in moments:
         request = Request(history, EligibleSet(np.ones(log.n_items, bool)), 1, NO_ROWS, True)
         matrix = ScoreMatrix(popularity(past)["personal"], [request])
-        items = Candidates(matrix, Batch.of([history]), np.arange(log.n_items, dtype="i4")[None])
+        items = Candidates(matrix, np.arange(log.n_items, dtype="i4")[None])
         yield counts.now, features_of(past, text, dated=True).of(items, counts)
 
 
@@ -122,7 +122,7 @@ def test_repeat_cycles_by_hand():
     history, everything = log.histories[0], EligibleSet(np.ones(4, bool))
     requests = [Request(history, everything, 1, NO_ROWS, repeats) for repeats in (True, False)]
     matrix = ScoreMatrix(popularity(log)["personal"], requests)
-    items = Candidates(matrix, Batch.of(matrix.histories), np.array([[0, 3]] * 2, "i4"))
+    items = Candidates(matrix, np.array([[0, 3]] * 2, "i4"))
     counts = Counts(log.window, NO_PICKS)
     counts.now = history.times[-1] + 2 * DAY
     features = features_of(log, text_vectors(log), dated=True).of(items, counts).repeats
