@@ -105,8 +105,10 @@ def _write_pairs(
 ) -> None:
     channels = values.shape[2]
     for owner in range(len(lines)):
-        for back, line in enumerate(lines[owner]):
-            for k, target in enumerate(targets[line]):
+        for back in range(lines.shape[1]):
+            line = lines[owner, back]
+            for k in range(targets.shape[1]):
+                target = targets[line, k]
                 if target < 0:
                     break
                 place = places[owner, _slot(keys, owner, target)]
@@ -130,8 +132,10 @@ def _sum_pairs(
 ) -> Floats:
     sums = np.zeros((len(lines), width), np.float32)
     for owner in range(len(lines)):
-        for back, line in enumerate(lines[owner]):
-            for k, target in enumerate(targets[line]):
+        for back in range(lines.shape[1]):
+            line = lines[owner, back]
+            for k in range(targets.shape[1]):
+                target = targets[line, k]
                 if target < 0:
                     break
                 place = places[owner, _slot(keys, owner, target)]

@@ -30,6 +30,7 @@ from nextpick.ranking.candidates import Candidates
 
 DECAYS = np.exp2(np.arange(WINDOW)[:, None] / [-0.3, -4, -150]).astype(np.float32)
 """[age in events, scales]: the last item, the last few, and most of a history."""
+SCALES = DECAYS.shape[1]
 FADED = 0.002
 """An event that would add less than this share to a mean ends it."""
 HABITS = 4
@@ -79,7 +80,7 @@ class Features:
         np.maximum(scores, LOWEST_SCORE, out=scores)
 
         pairs = [LATEST * table.values.shape[2] for table in (counts.follows, self.follows)]
-        widths = 1, counts.features.shape[1], self._statistics.shape[1], *pairs, 2 * DECAYS.shape[1]
+        widths = 1, counts.features.shape[1], self._statistics.shape[1], *pairs, 2 * SCALES
         crowd, statistics, live_pairs, slow_pairs, likeness, width = accumulate(widths)
         items = np.zeros((*rows.shape, width), np.float32)
         items[..., 0] = scores
@@ -155,10 +156,10 @@ def _context(
 @Kernel
 def _write_rows(out: OutCube, column: int, table: Matrix, rows: RowTable) -> None:
     for owner in range(len(rows)):
-        for place, row in enumerate(rows[owner]):
-            features, line = out[owner, place, column:], table[row]
-            for c in range(len(line)):
-                features[c] = line[c]
+        for place in range(rows.shape[1]):
+            row = rows[owner, place]
+            for c in range(table.shape[1]):
+                out[owner, place, np.uint32(column + c)] = table[row, c]
 
 
 @Kernel
@@ -168,32 +169,39 @@ def _tastes(items: Rows, weights: Vector, starts: Longs, decays: Matrix, table: 
     for owner in range(len(means)):
         end = starts[owner + 1]
         for s in range(decays.shape[1]):
-            mean, total = means[owner, s], np.float32(1e-6)
+            total = np.float32(1e-6)
             for age in range(end - starts[owner]):
-                share = decays[age, s]
+                item, share = items[end - 1 - age], decays[age, s]
                 if share < FADED * total:
                     break
                 if weights[end - 1 - age] > 0:
-                    line, total = table[items[end - 1 - age]], total + share
-                    for d in range(len(line)):
-                        mean[d] += share * line[d]
-            for d in range(len(mean)):
-                mean[d] /= total
+                    total += share
+                    for d in range(table.shape[1]):
+                        means[owner, s, d] += share * table[item, d]
+            for d in range(table.shape[1]):
+                means[owner, s, d] /= total
     return means
 
 
 @Kernel
 def _write_likeness(out: OutCube, column: int, tastes: Cube, traits: Cube, rows: RowTable) -> None:
     """Each candidate's two traits, times the direction of the matching taste at each scale."""
-    scales, rank = tastes.shape[1], traits.shape[2]
+    rank = traits.shape[2]
+    directions = np.empty((SCALES, rank), np.float32)
     for owner in range(len(rows)):
-        for kind in range(2 * scales):
-            taste, square = tastes[owner, kind % scales, kind // scales * rank :], np.float32(1e-12)
-            for d in range(rank):
-                square += taste[d] * taste[d]
-            scale = 1 / np.sqrt(square)
-            for place, row in enumerate(rows[owner]):
-                trait, product = traits[row, kind // scales], np.float32(0)
+        for kind in range(2):
+            for s in range(SCALES):
+                square = np.float32(1e-12)
                 for d in range(rank):
-                    product += taste[d] * trait[d]
-                out[owner, place, column + kind] = product * scale
+                    square += tastes[owner, s, kind * rank + d] ** 2
+                for d in range(rank):
+                    directions[s, d] = tastes[owner, s, kind * rank + d] / np.sqrt(square)
+            for place in range(rows.shape[1]):
+                row, first = rows[owner, place], column + kind * SCALES
+                last = few = most = np.float32(0)
+                for d in range(rank):
+                    last += directions[0, d] * traits[row, kind, d]
+                    few += directions[1, d] * traits[row, kind, d]
+                    most += directions[2, d] * traits[row, kind, d]
+                out[owner, place, first], out[owner, place, first + 1] = last, few
+                out[owner, place, first + 2] = most

@@ -116,8 +116,8 @@ class Scorer(ABC):
 def _products(queries: Matrix, items: Matrix, owners: Rows, rows: Rows) -> Floats:
     scores = np.empty(len(rows), np.float32)
     for pair in range(len(rows)):
-        query, item, total = queries[owners[pair]], items[rows[pair]], np.float32(0)
-        for d in range(len(item)):
-            total += query[d] * item[d]
+        owner, row, total = owners[pair], rows[pair], np.float32(0)
+        for d in range(items.shape[1]):
+            total += queries[owner, d] * items[row, d]
         scores[pair] = total
     return scores

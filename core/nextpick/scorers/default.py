@@ -174,13 +174,11 @@ def _contexts(items: Rows, starts: Longs, scaled: Matrix, vectors: Matrix, scale
     contexts = np.zeros((len(starts) - 1, scales, vectors.shape[1]), np.float32)
     for owner in range(len(contexts)):
         for event in range(starts[owner], starts[owner + 1]):
-            vector = vectors[items[event]]
             for s in range(scales):
-                share = scaled[event, s]
+                item, share = items[event], scaled[event, s]
                 if share > NEGLIGIBLE:
-                    context = contexts[owner, s]
-                    for d in range(len(vector)):
-                        context[d] += share * vector[d]
+                    for d in range(vectors.shape[1]):
+                        contexts[owner, s, d] += share * vectors[item, d]
     return contexts
 
 
