@@ -24,7 +24,8 @@ class Candidates:
         self.requests, self.eligible = matrix.requests, matrix.eligible
         mask = self.eligible.mask if width else np.ones_like(self.eligible.mask)
         excluded = matrix.excluded if width else NO_ROWS.astype(np.int64)
-        self.rows, *self._table = _chosen(offered, width or offered.shape[1], mask, excluded)
+        self.rows, keys, places = _chosen(offered, width or offered.shape[1], mask, excluded)
+        self._table = keys, places
         self.shape, self.valid = self.rows.shape, self.rows >= 0
         self.proxies = self.eligible.proxies_of(self.rows)
         self.scores = matrix.unadjusted(np.maximum(self.proxies, 0))
@@ -52,7 +53,7 @@ class Candidates:
 @inlined
 def _slot(keys: RowTable, owner: int, row: int) -> int:
     """Where a row is in a request's hash table, or else where it would go."""
-    slot = (row * 2654435761 >> 16) & (keys.shape[1] - 1)
+    slot: int = (row * 2654435761 >> 16) & (keys.shape[1] - 1)
     while keys[owner, slot] != row and keys[owner, slot] != EMPTY:
         slot = (slot + 1) & (keys.shape[1] - 1)
     return slot

@@ -53,7 +53,7 @@ def _part(log: Interactions, ages: Floats, keep: Mask) -> tuple[Interactions, Fl
 def _ages(log: Interactions, dated: bool) -> Floats:
     """[events]: in the log's half-lives, or else in visits before the user's last."""
     if dated:
-        return (log.popularity.end - log.time).clip(0) / log.popularity.half_life
+        return np.asarray((log.popularity.end - log.time).clip(0) / log.popularity.half_life)
     visits = np.append(0, np.diff(log.time) != 0).cumsum()
     ages: Floats = (visits[log.user.searchsorted(log.user, "right") - 1] - visits).astype(float)
     return ages
@@ -75,7 +75,7 @@ def _statistics(log: Interactions, ages: Floats) -> Floats:
         """How far each item's mean lies above that of all events, less for little evidence."""
         return totals(values - values.mean()) / (events + 5)
 
-    events, users = totals(np.ones(len(log))), totals(1.0 * firsts)
+    events, users = totals(np.ones(len(log))), totals(firsts.astype(float))
     prices = np.array([item.get("price") or 0 for item in log.catalogue], float)
     price = np.log(prices, where=prices > 0, out=np.zeros_like(prices))
     price[prices > 0] -= np.median(price[prices > 0]) if (prices > 0).any() else 0
@@ -102,8 +102,8 @@ def _collaborative(log: Interactions, ages: Floats) -> tuple[Floats, Floats]:
 
 def _follows(log: Interactions, ages: Floats) -> Neighbours:
     recency = 0.5 ** (ages / 8)
-    totals = np.bincount(log.item, recency, log.n_items)
-    weights, totals = (amounts.astype(np.float32)[:, None] for amounts in (recency, totals))
+    weights = recency.astype(np.float32)[:, None]
+    totals = np.bincount(log.item, recency, log.n_items).astype(np.float32)[:, None]
     return Neighbours.of(previous_of(log.user), log.item, weights, totals, FOLLOWING, fewest=1)
 
 
