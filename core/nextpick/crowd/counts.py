@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints, best_first
+from nextpick.arrays import Floats, Ints, Mask, best_first
 from nextpick.crowd.pairs import DOUBT, FOLLOWING, IN_AN_ORDER, Neighbours
 from nextpick.crowd.picks import Picks, previous_of
+from nextpick.data.history import Batch
 from nextpick.retrieval.eligibility import EligibleSet
 
 HALF_LIVES = np.float32(32) * 4 ** np.arange(6, dtype=np.float32)
@@ -91,6 +92,11 @@ class Counts:
     def lines(self, rows: Ints) -> Ints:
         """Where items are in the tables. Line 0 is for those that nobody has picked."""
         return self._line_of.take(rows, mode="clip")
+
+    def in_visit(self, events: Batch) -> Mask:
+        """Which histories have only just had an event, which the model was not trained on."""
+        ends = np.append(events.times, 0).take(events.starts[1:] - 1)
+        return (events.fresh > 0) & (ends >= self.now - VISIT_GAP)
 
     def with_pairs_of(self, other: Counts) -> Counts:
         mixed = copy.copy(self)

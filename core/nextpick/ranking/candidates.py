@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from nextpick.arrays import NO_ROWS, Floats, Ints
+from nextpick.crowd.counts import Counts
 from nextpick.crowd.pairs import Neighbours
 from nextpick.kernels import Cube, Flags, Kernel, Longs, Matrix, OutCube, Rows, RowTable, inlined
 from nextpick.retrieval.scan import ScoreMatrix
@@ -19,8 +20,11 @@ class Candidates:
     Given a `width`, they are the first that many of `offered` that the list may have.
     """
 
-    def __init__(self, matrix: ScoreMatrix, offered: Ints, width: int | None = None) -> None:
+    def __init__(
+        self, matrix: ScoreMatrix, offered: Ints, counts: Counts, width: int | None = None
+    ) -> None:
         self.matrix, self.events = matrix, matrix.events
+        self.in_visit = counts.in_visit(self.events)
         self.requests, self.eligible = matrix.requests, matrix.eligible
         mask = self.eligible.mask if width else np.ones_like(self.eligible.mask)
         excluded = matrix.excluded if width else NO_ROWS.astype(np.int64)
@@ -46,8 +50,8 @@ class Candidates:
 
     def sum_pairs(self, neighbours: Neighbours, weights: Floats) -> Floats:
         """[requests, width]: the sums of those shares, with [latest items, channels] weights."""
-        pairs = neighbours.lines(self.events.latest), neighbours.targets, neighbours.values
-        return _sum_pairs(self.shape[1], *self._table, *pairs, weights)
+        lines, (_, targets, values) = neighbours.lines(self.events.latest), neighbours
+        return _sum_pairs(self.shape[1], *self._table, lines, targets, values, weights)
 
 
 @inlined

@@ -97,9 +97,8 @@ class Features:
         context, gaps = _context(
             events.times, events.starts, events.fresh, allowed, tastes, *moment
         )
-        in_visit = (gaps <= VISIT_GAP / DAY) & (events.fresh > 0)
         repeats = _repeats(candidates, allowed, gaps, self.dated) if allowed.any() else None
-        return Inputs(scores, items, context, in_visit, repeats)
+        return Inputs(scores, items, context, candidates.in_visit, repeats)
 
 
 def _repeats(candidates: Candidates, allowed: Mask, gaps: Floats, dated: bool) -> Floats:

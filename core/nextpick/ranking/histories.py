@@ -52,7 +52,7 @@ class UserHistories:
     def of_items(self, items: Sequence[str]) -> tuple[History, Ints]:
         """A cart's items count once each, and are excluded. Unknown ones are passed over."""
         rows = self._rows(dict.fromkeys(items))
-        return History.of(rows), rows
+        return History.of(rows, self.now), rows
 
     def trained_events(self, user: str | None) -> list[Event]:
         """What the bundle holds of a user, oldest first. An event without a date has time NaN."""

@@ -20,6 +20,8 @@ from nextpick.ranking.candidates import Candidates
 
 NEARNESS = np.array([[1], [1 / 2], [1 / 4]], np.float32)
 """The weights of a history's latest items, newest first."""
+AFTER_A_VISIT = np.float32(0.05)
+"""What is left of those weights once the visit has ended."""
 
 
 class Mixture(NamedTuple):
@@ -44,7 +46,8 @@ class Mixture(NamedTuple):
         shares: Floats = self.popular * counts.live_shares.take(counts.lines(candidates.rows))
         if self.after or self.before:
             live = np.array([self.after, 0, 0, self.before, 0, 0], np.float32)
-            shares += candidates.sum_pairs(counts.follows, NEARNESS * live)
+            relevance = np.where(candidates.in_visit, np.float32(1), AFTER_A_VISIT)[:, None]
+            shares += relevance * candidates.sum_pairs(counts.follows, NEARNESS * live)
         if self.together:
             evenly = np.full((len(NEARNESS), 2), self.together, np.float32)
             shares += candidates.sum_pairs(counts.together, evenly)

@@ -62,7 +62,7 @@ class Ranker:
             normaliser = normaliser.repeat(len(requests))
         matrix = ScoreMatrix(self.retriever.scorer, requests)
         rows, places = np.unique(rows, return_inverse=True)
-        given = Candidates(matrix, np.tile(rows.astype(np.int32), (len(requests), 1)))
+        given = Candidates(matrix, np.tile(rows.astype(np.int32), (len(requests), 1)), counts[0])
         given.best = head.best
         scores = np.array([self.scores(given, each, normaliser)[0] for each in counts])
         return scores[..., places]
@@ -85,7 +85,9 @@ class Ranker:
             partners = table.targets.take(table.lines(events.latest), axis=0)
             offered[:, columns] = partners.reshape(len(offered), -1).take(PARTNERS, axis=1)
         offered[:, of_popular] = popular
-        return Candidates(matrix, offered, WIDTH_WITHOUT_HISTORY if cold else WIDTH), retrieved
+        return Candidates(
+            matrix, offered, counts, WIDTH_WITHOUT_HISTORY if cold else WIDTH
+        ), retrieved
 
     def scores(
         self, candidates: Candidates, counts: Counts, normaliser: Floats | None = None

@@ -11,9 +11,11 @@ from nextpick.crowd import picks
 from nextpick.crowd.counts import Counts
 from nextpick.crowd.window import CrowdEvent
 from nextpick.data import catalogue
-from nextpick.data.events import REJECTION
+from nextpick.data.events import REJECTION, Event
 from nextpick.data.items import ItemChange
 from nextpick.data.owners import Merge
+from nextpick.options import RecommendOptions
+from nextpick.queries import Personal
 from nextpick.recommender import Recommender
 from tests.support.bundles import LOG_END, planted_bundle
 
@@ -60,6 +62,15 @@ def test_what_follows_an_item_reaches_those_who_picked_it(model):
     model.observe(visits(30, "i7", "i198") + visits(300, "i3", name="w"))
     assert ids(model.recommend(history=["i7"]))[0] == ids(model.similar("i7"))[0] == "i198"
     assert "i198" not in ids(model.similar("i12"))
+
+
+def test_what_follows_an_item_matters_little_after_the_visit(model):
+    model.observe(visits(30, "i7", "i198") + visits(300, "i3", name="w"))
+    during, after = (
+        model.answer([Personal(RecommendOptions(), events=[Event("i7", TODAY - pause)])])[0]
+        for pause in (60, 86400)
+    )
+    assert (ids(during)[0], ids(after)[0]) == ("i198", "i3")
 
 
 def test_what_is_bought_with_an_item_reaches_its_carts(model):

@@ -99,7 +99,7 @@ def features_by_moment(log, cut):
     for past, counts in moments:
         request = Request(history, EligibleSet(np.ones(log.n_items, bool)), 1, NO_ROWS, True)
         matrix = ScoreMatrix(popularity(past)["personal"], [request])
-        items = Candidates(matrix, np.arange(log.n_items, dtype="i4")[None])
+        items = Candidates(matrix, np.arange(log.n_items, dtype="i4")[None], counts)
         yield counts.now, features_of(past, text, dated=True).of(items, counts)
 
 
@@ -122,9 +122,9 @@ def test_repeat_cycles_by_hand():
     history, everything = log.histories[0], EligibleSet(np.ones(4, bool))
     requests = [Request(history, everything, 1, NO_ROWS, repeats) for repeats in (True, False)]
     matrix = ScoreMatrix(popularity(log)["personal"], requests)
-    items = Candidates(matrix, np.array([[0, 3]] * 2, "i4"))
     counts = Counts(log.window, NO_PICKS)
     counts.now = history.times[-1] + 2 * DAY
+    items = Candidates(matrix, np.array([[0, 3]] * 2, "i4"), counts)
     features = features_of(log, text_vectors(log), dated=True).of(items, counts).repeats
     weekly, never = features[0]
     in_days = [sum(0.5 ** (age / half_life) for age in (2, 9, 16)) for half_life in (20, 100)]

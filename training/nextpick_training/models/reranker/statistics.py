@@ -83,7 +83,9 @@ def _statistics(log: Interactions, ages: Floats) -> Floats:
     np.maximum.at(oldest, log.item, ages)
     lengths = np.log(np.diff(log.histories.starts)[log.user])
     columns = [scaled(users), price.clip(-4, 4), excess(1.0 - firsts), excess(lengths)]
-    columns += [scaled(totals(firsts * 0.5 ** (ages / half_life))) for half_life in (0.5, 2)]
+    columns += [
+        scaled(totals(np.where(firsts, 0.5 ** (ages / half_life), 0))) for half_life in (0.5, 2)
+    ]
     columns += [scaled(totals(0.5 ** (ages / 8))), np.log1p(oldest), 1.0 * (users > 0)]
     return np.stack(columns, axis=1)
 
