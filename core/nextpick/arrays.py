@@ -41,7 +41,7 @@ def distinct(rows: Ints) -> Ints:
 def locate(ascending: Ints, wanted: Ints) -> tuple[Ints, Mask]:
     """A binary search: the indexes of the `wanted` values that are found, and a mask of those."""
     if not len(ascending):
-        return NO_ROWS, np.zeros(len(wanted), np.bool_)
+        return NO_ROWS, np.zeros(wanted.shape, np.bool_)
     places = ascending.searchsorted(wanted)
     found = ascending.take(places, mode="clip") == wanted
     return places[found], found

@@ -18,6 +18,7 @@ from nextpick.ranking.features import REPEAT_FEATURES, Inputs
 from nextpick.recommender import load
 from nextpick.retrieval.eligibility import EligibleSet
 from nextpick.retrieval.scan import Request, ScoreMatrix
+from nextpick.scorers import default
 from nextpick.scorers.simple import Fixed
 from nextpick_training import pipeline, recipe
 from nextpick_training.data.replay import Replay
@@ -158,6 +159,14 @@ def test_pages_exclusions_and_boosts_hold(model, asked):
     assert boosted["score"] == pytest.approx(whole[4]["score"] + np.log(1000), abs=0.05)
     model.update_items({last: ItemChange({"categories": [last]})})
     assert [pick["item"] for pick in model.recommend(category=last, **asked).items] == [last]
+
+
+def test_a_large_catalogue_answers_a_history_without_item_item_weights(model, monkeypatch):
+    scorer = model._plan(Personal(RecommendOptions(), "u3"), model._counts).ranker.retriever.scorer
+    monkeypatch.setattr(scorer, "neighbour_weights", 0 * scorer.neighbour_weights)
+    dense = model.recommend("u3")
+    monkeypatch.setattr(default, "DENSE_UP_TO", 0)
+    assert model.recommend("u3") == dense
 
 
 def test_a_surge_reaches_everybody_through_the_reranker(model):
