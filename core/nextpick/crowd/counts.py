@@ -137,11 +137,8 @@ class Counts:
         """Of the users who ordered an item, the share whose live order had each neighbour too."""
         picks, weights = self._picks, self._weights[-2]
         own = np.flatnonzero(picks.live & (picks.order > 0))
-        lines = (
-            previous_of(picks.order[own] ^ picks.user[own]),
-            self._lines[own],
-            weights[own, None],
-        )
+        orders = picks.user[own] << 32 ^ picks.order[own]  # Two users may share an order's id.
+        lines = previous_of(orders), self._lines[own], weights[own, None]
         totals = self._of_items([weights * (picks.order > 0)]).T.copy()
         return Neighbours.of(*lines, totals, IN_AN_ORDER, FEWEST).renamed(self._rows)
 

@@ -80,6 +80,13 @@ def test_what_is_bought_with_an_item_reaches_its_carts(model):
     assert ids(model.bought_together(["i12", "i7"]))[0] == "i198"
 
 
+@pytest.mark.parametrize("user", ["", "v{}"])
+def test_separate_orders_are_not_bought_together(model, user):
+    orders = [(user.format(k), ["i7", "i198"][k % 2], TODAY + k, 3.0, f"o{k}") for k in range(60)]
+    model.observe(orders)
+    assert "i198" not in ids(model.bought_together("i7"))
+
+
 def test_one_id_moves_nothing(model):
     before = every_list(model)
     model.observe(CrowdEvent("bot", f"i{k % 200}", TODAY + k, 1.0) for k in range(3000))
