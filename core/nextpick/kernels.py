@@ -6,9 +6,9 @@ compiled code is cached by that file. Numba is slow to import, so that waits for
 """
 
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from inspect import signature
+from pickle import UnpicklingError
 from typing import Annotated, Any
 
 from nextpick.arrays import Floats, Ints, Mask
@@ -54,13 +54,14 @@ class Kernel[**P, R]:
         hints = (
             parameter.annotation for parameter in signature(self._function).parameters.values()
         )
-        jit = numba.njit(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
-        compiled: Any = jit(self._function)
-        with suppress(RuntimeError):  # There is no folder that a cache can be written to.
-            compiled.enable_caching()
-        compiled.compile(tuple(map(numba_type, hints)))
-        compiled.disable_compile()
-        return compiled  # type: ignore[no-any-return]
+        options = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+        jit = partial(numba.njit, [tuple(map(numba_type, hints))], **options)
+        compiled: Callable[P, R]
+        try:
+            compiled = jit(cache=True)(self._function)
+        except RuntimeError, OSError, EOFError, UnpicklingError:  # No cache, or a damaged one.
+            compiled = jit()(self._function)
+        return compiled
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
