@@ -77,7 +77,7 @@ class ListOptions(BaseModel):
         description="At most this many items with the same first category.",
     )
     reasons: bool = Field(
-        default=False, description="Name the history or cart items that lifted each item most."
+        default=False, description="Name what lifted each item most: an earlier pick, or the crowd."
     )
 
 

@@ -39,6 +39,8 @@ ITEM_DOUBT = 300
 
 
 class Clock(NamedTuple):
+    """The crowd's own time, read from a window of picks."""
+
     now: float
     pace: float
     """The usual seconds between picks."""
@@ -72,7 +74,7 @@ class Counts:
         self.now, self.pace, self._ages = Clock.of(picks)
         present = np.bincount(picks.item, minlength=1) > 0
         self._rows = np.append(-1, np.flatnonzero(present))
-        """[lines]."""
+        """[lines]: the catalogue's row of each line of the tables."""
         self._line_of = np.append(present.cumsum(dtype=np.int32) * present, np.int32(0))
         self._lines = self._line_of.take(picks.item).astype(np.intp)
         self._weights = np.exp(np.maximum(self._ages * (-LOG_2 / HALF_LIVES[:, None]), -40))
@@ -87,7 +89,7 @@ class Counts:
         """From 0 to 1: how far live picks have replaced those that the model was trained on."""
         shares = scales @ self.items[RECENT, 1:]
         self.popular = lru_cache(64)(partial(_most_popular, self._rows[1:], shares))
-        """It must not refer to `self`, or outdated counts would pile up until a collection."""
+        """A cache of `_most_popular`. If it referred to `self`, outdated counts would pile up."""
 
     def lines(self, rows: Ints) -> Ints:
         """Where items are in the tables. Line 0 is for those that nobody has picked."""
@@ -99,6 +101,7 @@ class Counts:
         return (events.fresh > 0) & (ends >= self.now - VISIT_GAP)
 
     def with_pairs_of(self, other: Counts) -> Counts:
+        """These counts of items, with the other's counts of pairs."""
         mixed = copy.copy(self)
         mixed.follows, mixed.together, mixed.is_live = other.follows, other.together, other.is_live
         return mixed

@@ -89,8 +89,9 @@ def _strongest(
     nearness: Vector,
     fewest: int,
 ) -> tuple[Ints, Floats]:
-    """`previous` and `same_item` link each pick to the one before it, in its group and of its item.
+    """The `targets` and `values` of `Neighbours`.
 
+    `previous` and `same_item` link each pick to the one before it, in its group and of its item.
     A pair's strength is the sum of its shares, each counting half as much as the one before.
     """
     size, channels = totals.shape

@@ -28,9 +28,9 @@ type Weighed = tuple[str, str, float, float, str | None]
 
 
 class Window:
-    """Holds at most `WINDOW` live picks. Telling it the same thing twice changes nothing.
+    """The bundle's picks, and at most `WINDOW` live ones. An event told twice counts once.
 
-    A live pick's item is a trained row, or else is numbered on from there, in `_newcomers`.
+    A live pick's item is a trained row. Other ids get the numbers after those, in `_newcomers`.
     """
 
     def __init__(self, trained: Picks, catalogue: Catalogue) -> None:
@@ -113,14 +113,14 @@ class Window:
 
 
 def _pairs(picks: Picks) -> Ints:
-    """A bundle has numbers in place of its guests' keys, so a guest's pick is known by its time."""
+    """A number for each (user, item). A bundle lacks its guests' keys, so theirs go by time."""
     guests = (picks.user < 1 << 32) | (picks.user == picks.order)
     milliseconds = (picks.time * 1000).round().astype(np.int64) & 0xFFFFFFFF
     return np.where(guests, milliseconds, picks.user) << 30 | picks.item
 
 
 def _handed_over(picks: Picks, ends: Sequence[tuple[int, int, float]]) -> Picks:
-    """The same object, if none of the picks is concerned."""
+    """The picks after merges and erasures, or the same object if those concern none."""
     users = picks.user.copy()
     concerned = np.flatnonzero(np.isin(users, [visitor for _, visitor, _ in ends]))
     if not len(concerned):

@@ -65,7 +65,10 @@ def _slot(keys: RowTable, owner: int, row: int) -> int:
 
 @Kernel
 def _chosen(offered: RowTable, width: int, mask: Flags, excluded: Longs) -> tuple[Ints, Ints, Ints]:
-    """The rows, and hash tables from rows to their places. `excluded` has cells."""
+    """Each request's first `width` allowed rows, and its hash table from rows to their places.
+
+    `excluded` has cells of the score matrix, request after request.
+    """
     slots = 16
     while slots < 3 * offered.shape[1]:
         slots *= 2

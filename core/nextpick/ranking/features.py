@@ -56,11 +56,12 @@ class Inputs(NamedTuple):
 
 
 class Features:
-    """The tables have a last row for an item that the model cannot score.
+    """A log's statistics of items, and the function that makes the reranker's inputs with them.
 
     `statistics` is [items, S], with the `HABITS` first. The `tastes` of a history's items,
     [items, 2 D + HABITS], are summed and compared with a candidate's `traits`, [items, 2, D]: by
-    text, and by who picks it. `follows` is what followed what in the whole log.
+    text, and by who picks it. `follows` is what followed what in the whole log. The tables have
+    a last row of zeros, for an item that the model cannot score.
     """
 
     def __init__(self, arrays: Arrays) -> None:

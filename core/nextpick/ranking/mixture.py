@@ -36,7 +36,7 @@ class Mixture(NamedTuple):
     """Whether the model's weight fades as live picks replace those that it was trained on."""
 
     def tables(self, counts: Counts) -> list[Neighbours]:
-        """Those that it draws on."""
+        """The crowd's tables of pairs that it draws on, unless they are empty."""
         follows = [counts.follows] if self.after or self.before else []
         tables = follows + ([counts.together] if self.together else [])
         return [table for table in tables if len(table.sources) > 1]
@@ -58,6 +58,7 @@ class Mixture(NamedTuple):
         return _log_sum_exp(scores, candidates.rows, self.temperature)
 
     def mixed(self, scores: Floats, shares: Floats, normaliser: Floats) -> Floats:
+        """[requests, width]: T log p."""
         return _mixed(scores, shares, normaliser, self.temperature)
 
 

@@ -15,7 +15,7 @@ from nextpick.ranking.features import REPEAT_FEATURES, Features, Inputs
 
 
 class Reranker:
-    """It is nothing but its named arrays, which is how a bundle stores it.
+    """The formula above. Like a scorer, it is nothing but named arrays, which a bundle stores.
 
     `items` is W, `context` is [U; g], `biases` is [b, g_0] and `out` is v. Each has two sets of
     weights: for a user between visits, and for one in the middle of a visit.

@@ -26,7 +26,7 @@ class Plan(NamedTuple):
 
 
 class Stages:
-    """`scorers` has "trending", and any others by the names that the kinds of list give."""
+    """A ranker for each stage in `KINDS` whose scorer the model has. All have "trending"."""
 
     def __init__(
         self,
@@ -43,6 +43,7 @@ class Stages:
         }
 
     def plan(self, kind: Kind, request: Request, counts: Counts) -> Plan:
+        """The first stage whose scorer knows something of the history, or else the fallback."""
         history = request.eligible.as_trained(request.history)
         if len(history.weights) and (history.weights[-1] or history.weights[-WINDOW:].any()):
             for stage in kind.stages:
@@ -65,7 +66,9 @@ class Stages:
 
 
 def _ranker(stage: Stage, retriever: Retriever, reranker: Reranker | None) -> Ranker:
-    """A reranker knows the crowd, and histories that the model does not, only from a replay."""
+    """A stage's ranker. Only a reranker trained on a replay has learned to weigh the crowd, and to
+    rank for a history that the model does not know.
+    """
     if retriever.scorer.published:
         return Ranker(retriever)
     if reranker and stage.reranked and reranker.features.dated:

@@ -25,7 +25,7 @@ LEARNING_RATE, WEIGHT_DECAY = 0.01, 0.05
 
 
 class Reranking:
-    """The recipe calls `fit`, then `refit`. It is small work, so it stays on one machine's CPU.
+    """The reranker's training: `fit`, then `refit`. It is small, so it stays on one CPU.
 
     It trains a network for requests between visits and one for those within a visit. If only one
     kind has enough examples, its network serves both.
