@@ -93,6 +93,7 @@ class StoreBatcher:
             finally:
                 self._timer.cancel()
                 self._late = False
+            await asyncio.sleep(0)  # Requests that are already at their sockets join the next one.
 
     def _take_writes(self, enough: float) -> list[Write]:
         writes, taken = [], 0
