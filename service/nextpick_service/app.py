@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import signal
+from collections.abc import Awaitable
 from contextlib import AsyncExitStack
 
 from starlette.types import Receive, Scope, Send
@@ -24,8 +25,8 @@ class Application:
         self._settings = settings
         self._router = Router(settings, ROUTERS)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await (self._router if scope["type"] == "http" else self._lifespan)(scope, receive, send)
+    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        return (self._router if scope["type"] == "http" else self._lifespan)(scope, receive, send)
 
     async def _lifespan(self, scope: Scope, receive: Receive, send: Send) -> None:
         """The server hands the lifespan's `state`, and so the shop, to every request."""

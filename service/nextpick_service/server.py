@@ -76,6 +76,7 @@ def _config(settings: Settings) -> Config:
         partial(_application, settings),
         factory=True,
         workers=settings.workers,
+        interface="asgi3",
         lifespan="on",
         http=Connection,
         ws="none",

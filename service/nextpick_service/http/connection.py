@@ -11,9 +11,10 @@ from time import monotonic
 from typing import ClassVar
 
 import orjson
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 
 from nextpick_service.errors import Refusal, overloaded
+from nextpick_service.http.protocol import Protocol
 
 REQUEST_SECONDS = 20
 """How long a request may take to arrive, and a new connection to begin one."""
@@ -28,7 +29,7 @@ STEP = 16 << 10
 """The parser is fed this many bytes at a time, and the bounds are checked between steps."""
 
 
-class Connection(HttpToolsProtocol):
+class Connection(Protocol):
     _arriving: ClassVar[dict[Connection, int]] = {}
     """The bytes held for each unfinished request, oldest request first."""
     _arriving_bytes = 0
@@ -59,20 +60,14 @@ class Connection(HttpToolsProtocol):
             if self._received or self.pipeline:
                 self._check_size()
             if self.transport.is_closing():
-                return
+                break
+        self.start_request()
 
     def on_message_complete(self) -> None:
         super().on_message_complete()
         self._received = 0
         if self._arriving:
             self._release()
-
-    def on_response_complete(self) -> None:
-        """uvicorn would set an idle timer after each answer. The connection's own does for all."""
-        if self.pipeline:
-            super().on_response_complete()
-        else:
-            self.flow.resume_reading()
 
     def _check_size(self) -> None:
         if len(self.pipeline) > MAX_PIPELINED:
