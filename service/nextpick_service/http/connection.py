@@ -60,8 +60,7 @@ class Connection(Protocol):
             if self._received or self.pipeline:
                 self._check_size()
             if self.transport.is_closing():
-                break
-        self.start_request()
+                return
 
     def on_message_complete(self) -> None:
         super().on_message_complete()

@@ -12,8 +12,6 @@ from nextpick_service.http.cycle import Cycle
 class Protocol(HttpToolsProtocol):
     """It has none of uvicorn's options: no root path, access log, or limit on age or load."""
 
-    _unstarted: Cycle | None = None
-
     def on_headers_complete(self) -> None:
         """Whatever is pipelined, an upgrade, invalid or a connection's last is left to uvicorn."""
         parser, scope = self.parser, self.scope
@@ -30,7 +28,7 @@ class Protocol(HttpToolsProtocol):
         scope["method"] = parser.get_method().decode()
         scope["path"] = unquote(url.path.decode("ascii"))
         scope["raw_path"], scope["query_string"] = url.path, url.query or b""
-        self.cycle = self._unstarted = Cycle(
+        self.cycle = Cycle(
             scope,
             self.transport,
             self.flow,
@@ -43,15 +41,7 @@ class Protocol(HttpToolsProtocol):
             True,
             self.on_response_complete,
         )
-
-    def start_request(self) -> None:
-        """Run the request just parsed up to its first wait, so that it joins this turn's batch."""
-        if cycle := self._unstarted:
-            self._unstarted = None
-            task = asyncio.Task(cycle.run_asgi(self.app), loop=self.loop, eager_start=True)
-            if not task.done():
-                self.tasks.add(task)
-                task.add_done_callback(self.tasks.discard)
+        self._start_asgi_task(self.cycle, self.app)
 
     def on_response_complete(self) -> None:
         """uvicorn would set an idle timer after each answer. A `Connection` has one for all."""

@@ -80,6 +80,11 @@ class StoreBatcher:
                     await self._mirror.restore()
 
     async def run(self) -> None:
+        """A batch yields a turn of the event loop before it answers, and another after.
+
+        In those, the requests that are already at their sockets are parsed and join the next batch.
+        That is then on its way while this one is ranked.
+        """
         while True:
             await self._wanted.wait()
             self._wanted.clear()
@@ -93,7 +98,7 @@ class StoreBatcher:
             finally:
                 self._timer.cancel()
                 self._late = False
-            await asyncio.sleep(0)  # Requests that are already at their sockets join the next one.
+            await asyncio.sleep(0)
 
     def _take_writes(self, enough: float) -> list[Write]:
         writes, taken = [], 0
@@ -112,6 +117,7 @@ class StoreBatcher:
         reply = await self._store.exchange(users, appends, writes[0][2] if writes else 0)
         metrics.STORE_SECONDS.observe(time.perf_counter() - start)
         await self._mirror.follow(reply)
+        await asyncio.sleep(0)
         if self.failure:
             log.info("The store is back.")
             self.failure = None
