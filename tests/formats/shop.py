@@ -11,10 +11,13 @@ from tempfile import TemporaryDirectory
 
 from nextpick.bundle.manifest import FORMAT as BUNDLE_FORMAT
 from nextpick_service.storage.base import FORMAT as STORE_FORMAT
+from tests.support.news import news_log, save_clicks
 from tests.support.processes import RedisServer, Service, nextpick
 
 CURRENT = f"bundle-{BUNDLE_FORMAT}-store-{STORE_FORMAT}"
 MODELS = {"default": [], "neumf": ["--model", "neumf"], "npe": ["--preset", "paper"]}
+RERANKED = "reranked"
+"""A model of a log that is large enough for a reranker. Bundle format 1 had none."""
 LISTS = ["/recommend/u1", "/recommend/u2", "/recommend/ann", "/items/i3/similar"]
 LISTS += ["/items/i3/bought-together", "/items/new/similar"]
 RECORDS = ["/users/u1/history", "/users/u2/history", "/users/ann/history", "/items/i5"]
@@ -52,13 +55,16 @@ def _write(folder, scratch):
     for name, flags in MODELS.items():
         small = ["--dim", 4, "--epochs", 1, "--out", folder / name]
         assert not nextpick("train", scratch / "log.csv", *small, *flags).returncode
+    news = save_clicks(news_log(visits=2500, stories=100), scratch / "news.csv")
+    assert not nextpick("train", news, *small[:-1], folder / RERANKED).returncode
+    assert list(folder.glob(f"{RERANKED}/*/reranker.out.npy"))
     with RedisServer(folder / "redis") as redis:
         for store in (redis.url, folder / "store.db"):
             flags = "--models", folder / "default", "--store", store, "--idle-days", 3650
             with Service(*flags) as service:
                 _fill(service)
     expected = {"events": logged_events(folder / "store.db", scratch)}
-    for name in MODELS:
+    for name in (*MODELS, RERANKED):
         with Service("--models", folder / name, "--store", folder / "store.db") as service:
             expected[name] = answers(service)
     (folder / "expected.json").write_text(json.dumps(expected))

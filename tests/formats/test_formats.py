@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.formats.shop import CURRENT, LISTS, MODELS, answers, logged_events
+from tests.formats.shop import CURRENT, LISTS, MODELS, RERANKED, answers, logged_events
 from tests.support.processes import RedisServer
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
@@ -33,6 +33,11 @@ def test_the_current_formats_are_kept():
 @pytest.mark.parametrize("model", MODELS)
 def test_bundles_and_sqlite(kept, model, serve):
     check(kept, model, kept / "store.db", serve)
+
+
+@pytest.mark.parametrize("kept", ARCHIVES[1:], ids=lambda path: path.name, indirect=True)
+def test_a_reranker(kept, serve):
+    check(kept, RERANKED, kept / "store.db", serve)
 
 
 def test_redis(kept, serve):

@@ -64,7 +64,7 @@ class Window:
         ends = [(key(user), key(visitor), time) for user, visitor, time in handovers]
         # A log in local time may date an event after its erasure.
         leading = [(user, visitor, time + CLOCK_LEAD * (not user)) for user, visitor, time in ends]
-        if (trained := _handed_over(self._trained, leading)) is not self._trained:
+        if (trained := _handed_over(self.trained, leading)) is not self.trained:
             self._set_trained(trained.latest())
         self._live = self._unheld(_handed_over(self._live, ends))
 
@@ -79,11 +79,11 @@ class Window:
         """The counts of the items that the catalogue has."""
         rows = np.fromiter(map(self._catalogue.row, self._newcomers), np.int64)
         live = self._with_newcomers(rows)
-        return Counts(self._trained, live.at(live.item >= 0))
+        return Counts(self.trained, live.at(live.item >= 0))
 
     def _set_trained(self, trained: Picks) -> None:
         order = np.lexsort((-trained.time, pairs := _pairs(trained)))
-        self._trained = trained
+        self.trained = trained
         self._trained_pairs, self._trained_times = pairs[order], trained.time[order]
 
     def _unheld(self, picks: Picks) -> Picks:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import batched
 from threading import Lock
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from nextpick.arrays import part
 from nextpick.bundle.format import Bundle
 from nextpick.crowd.counts import Counts
-from nextpick.crowd.picks import Picks
+from nextpick.crowd.picks import NO_PICKS, Picks
 from nextpick.crowd.window import Weighed, Window
 from nextpick.data.catalogue import Catalogue
 from nextpick.data.events import Weights
@@ -28,6 +29,7 @@ from nextpick.ranking.stages import Plan, Stages
 from nextpick.retrieval.retriever import STAGES
 from nextpick.retrieval.scan import Ranked, Request
 
+ADMITTED_AT_ONCE = 500
 LONG = 500
 """A query that names this many items or values is heavy."""
 
@@ -70,13 +72,17 @@ class Pipeline:
         events, and does not hold up queries.
         """
         with self._window_lock:
+            trained = self._window.trained
             if handovers:
                 self._window.hand_over(handovers)
+            if self._window.trained is not trained:
+                self._trained_counts = Counts(self._window.trained, NO_PICKS)
             self._window.add(events)
             if not self.card.closed_catalogue:
                 wanted = self._window.wanted()
-                with self._catalogue_lock:
-                    self.catalogue.admit(wanted)
+                for some in batched(wanted, ADMITTED_AT_ONCE, strict=False):
+                    with self._catalogue_lock:
+                        self.catalogue.admit(some)
             counts = self._window.count()
             counts.follows, counts.together, counts.features  # noqa: B018  No query waits for them.
             self._counts, self.histories.now = counts, counts.now or self.histories.now

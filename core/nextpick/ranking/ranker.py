@@ -53,11 +53,12 @@ class Ranker:
 
         They are all on the scale of the first request's list, with the first counts.
         """
+        plain = self.retriever.score(requests, rows)[None].repeat(len(counts), axis=0)
         if not self._reorders(counts[0]):
-            return self.retriever.score(requests, rows)[None].repeat(len(counts), axis=0)
+            return plain
         matrix = ScoreMatrix(self.retriever.scorer, requests[:1])
-        head = self.head(matrix, counts[0], self._features)[0]
-        normaliser = self.scores(head, counts[0])[1]
+        head, [(found, best)] = self.head(matrix, counts[0], self._features)
+        listed, normaliser = self.scores(head, counts[0])
         if normaliser is not None:
             normaliser = normaliser.repeat(len(requests))
         matrix = ScoreMatrix(self.retriever.scorer, requests)
@@ -65,7 +66,8 @@ class Ranker:
         given = Candidates(matrix, np.tile(rows.astype(np.int32), (len(requests), 1)), counts[0])
         given.best = head.best
         scores = np.array([self.scores(given, each, normaliser)[0] for each in counts])
-        return scores[..., places]
+        tail = plain + (listed[0, : len(found)].min() - best[-1] if len(found) else 0)
+        return np.where(np.isin(rows, head.rows)[places], scores[..., places], tail)
 
     def head(
         self, matrix: ScoreMatrix, counts: Counts, features: Features | None

@@ -175,3 +175,11 @@ def test_a_surge_reaches_everybody_through_the_reranker(model):
     for asked in ({"user": "u1500"}, {"history": ["i390"]}, {}):
         picks = {pick["item"]: pick for pick in model.recommend(n=3, reasons=True, **asked).items}
         assert picks["i5"]["reasons"][0]["kind"] == "rising"
+
+
+def test_reasons_come_from_the_scores_that_are_listed(model):
+    query = Personal(RecommendOptions(n=150), "u3", session=["i390"])
+    plan, [ranking] = model._plan(query, model._counts), model.answer([query])
+    rows = np.array([model.catalogue.row(pick["item"]) for pick in ranking.items])
+    [[scores]] = plan.ranker.score([plan.request], rows, [model._counts])
+    assert scores.tolist() == pytest.approx([pick["score"] for pick in ranking.items], abs=1e-3)

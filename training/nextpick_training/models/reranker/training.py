@@ -36,11 +36,9 @@ class Reranking:
         self._networks: dict[str, RerankerNetwork] = {}
 
     def fit(self, split: Split, scorers: Mapping[str, Scorer]) -> Reranker | None:
-        """Learn from all but the reported half of the future, and keep it if it gains there."""
-        is_small = (
-            min(np.count_nonzero(log.weight) for log in (split.past, split.future))
-            < 2 * FEWEST_EXAMPLES
-        )
+        """Learn from all but the reported half of the future. None, unless it gains on that."""
+        likings = min(np.count_nonzero(log.weight) for log in (split.past, split.future))
+        is_small = likings < 2 * FEWEST_EXAMPLES
         if scorers["personal"].published or split.method == "random" or is_small:
             return None
         self._text, self._dated = text_vectors(split.past), split.method == "future"
@@ -52,7 +50,7 @@ class Reranking:
                 self._train(f"Reranker, {name}", network, 1)
                 gaps += _gains(network)
         gains = torch.cat(gaps)
-        if len(gains) < FEWEST_EXAMPLES or gains.mean() <= gains.std() / len(gains) ** 0.5:
+        if len(gains) < FEWEST_EXAMPLES or gains.mean() <= 2 * gains.std() / len(gains) ** 0.5:
             self._networks.clear()
         return self._served(features) if self._networks else None
 
