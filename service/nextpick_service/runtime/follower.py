@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from nextpick.recommender import Recommender
 from nextpick_service.runtime.handovers import Handovers
@@ -17,6 +18,8 @@ REST = 9
 LONGEST_REST, LONGEST_REST_IN_A_FLOOD = 0.55, 5.0
 FLOOD = 10_000
 """Events a second, above which taking them in matters more than counting them at once."""
+_COUNTER = ThreadPoolExecutor(1)
+"""One thread for all counts: the allocator keeps each thread's freed memory for that thread."""
 
 
 class Follower:
@@ -87,6 +90,7 @@ class Follower:
         if self._has_read or handovers or self._items != items:
             self._has_read, self._items = False, items
             with metrics.RECOUNT_SECONDS.time():
-                await asyncio.to_thread(self._recommender.observe, (), handovers)
+                loop = asyncio.get_running_loop()
+                await loop.run_in_executor(_COUNTER, self._recommender.observe, (), handovers)
             self._finished = time.monotonic()
             self._took = self._finished - start
