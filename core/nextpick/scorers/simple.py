@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nextpick.arrays import Floats
+from nextpick.arrays import Floats, Ints
 from nextpick.data.history import History
 from nextpick.scorers.base import Scorer
 
@@ -37,3 +37,6 @@ class Fixed(Scorer):
 
     def query_vectors(self, requests: Sequence[tuple[History, bool]]) -> Floats:
         return np.ones((len(requests), 1), np.float32)
+
+    def match_pairs(self, queries: Floats, owners: Ints, rows: Ints) -> Floats:
+        return self.items[:, 0].take(rows)
