@@ -45,13 +45,15 @@ class Candidates:
         """From a `column` of [requests, width, features] on, write each candidate's shares beside
         each of the latest items: in proportion up to about 1%, and by their logarithm above that.
         """
-        lines = neighbours.lines(self.events.latest)
-        _write_pairs(out, column, *self._table, lines, neighbours.targets, neighbours.values)
+        _write_pairs(out, column, self._pairs(neighbours), neighbours.values)
 
     def sum_pairs(self, neighbours: Neighbours, weights: Floats) -> Floats:
         """[requests, width]: the sums of those shares, with [latest items, channels] weights."""
-        lines, (_, targets, values) = neighbours.lines(self.events.latest), neighbours
-        return _sum_pairs(self.shape[1], *self._table, lines, targets, values, weights)
+        requests, width = self.shape
+        return _sum_pairs(requests, width, self._pairs(neighbours), neighbours.values, weights)
+
+    def _pairs(self, neighbours: Neighbours) -> Ints:
+        return _find_pairs(*self._table, neighbours.lines(self.events.latest), neighbours.targets)
 
 
 @inlined
@@ -102,52 +104,43 @@ def _places(keys: RowTable, places: RowTable, owners: Rows, rows: Rows) -> Ints:
 
 
 @Kernel
-def _write_pairs(
-    out: OutCube,
-    column: int,
-    keys: RowTable,
-    places: RowTable,
-    lines: RowTable,
-    targets: RowTable,
-    values: Cube,
-) -> None:
-    channels = values.shape[2]
+def _find_pairs(keys: RowTable, places: RowTable, lines: RowTable, targets: RowTable) -> Ints:
+    """The neighbours of the latest items that are candidates.
+
+    Each is its request, its place there, which of the latest items it is of, and its line and rank.
+    """
+    pairs, count = np.empty((lines.size * targets.shape[1], 5), np.int32), 0
     for owner in range(len(lines)):
         for back in range(lines.shape[1]):
             line = lines[owner, back]
             for k in range(targets.shape[1]):
-                target = targets[line, k]
-                if target < 0:
+                if targets[line, k] < 0:
                     break
-                place = places[owner, _slot(keys, owner, target)]
+                place = places[owner, _slot(keys, owner, targets[line, k])]
                 if place >= 0:
-                    for c in range(channels):
-                        share = values[line, k, c]
-                        if share:
-                            feature = math.log(np.float32(1 + 100 * share))
-                            out[owner, place, column + back * channels + c] = feature
+                    pairs[count, 0], pairs[count, 1], pairs[count, 2] = owner, place, back
+                    pairs[count, 3], pairs[count, 4] = line, k
+                    count += 1
+    return pairs[:count]
 
 
 @Kernel
-def _sum_pairs(
-    width: int,
-    keys: RowTable,
-    places: RowTable,
-    lines: RowTable,
-    targets: RowTable,
-    values: Cube,
-    weights: Matrix,
-) -> Floats:
-    sums = np.zeros((len(lines), width), np.float32)
-    for owner in range(len(lines)):
-        for back in range(lines.shape[1]):
-            line = lines[owner, back]
-            for k in range(targets.shape[1]):
-                target = targets[line, k]
-                if target < 0:
-                    break
-                place = places[owner, _slot(keys, owner, target)]
-                if place >= 0:
-                    for c in range(values.shape[2]):
-                        sums[owner, place] += weights[back, c] * values[line, k, c]
+def _write_pairs(out: OutCube, column: int, pairs: RowTable, values: Cube) -> None:
+    channels = values.shape[2]
+    for pair in range(len(pairs)):
+        owner, place, back, line, k = pairs[pair]
+        for c in range(channels):
+            share = values[line, k, c]
+            if share:
+                feature = math.log(np.float32(1 + 100 * share))
+                out[owner, place, column + back * channels + c] = feature
+
+
+@Kernel
+def _sum_pairs(requests: int, width: int, pairs: RowTable, values: Cube, weights: Matrix) -> Floats:
+    sums = np.zeros((requests, width), np.float32)
+    for pair in range(len(pairs)):
+        owner, place, back, line, k = pairs[pair]
+        for c in range(values.shape[2]):
+            sums[owner, place] += weights[back, c] * values[line, k, c]
     return sums
