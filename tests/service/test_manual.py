@@ -51,9 +51,10 @@ def shop(trained, serve, tmp_path):
     return serve()
 
 
-def test_the_page_lists_every_route():
+def test_the_manual_lists_every_route():
     routes = {f"{min(r.methods)} {r.path}" for router in ROUTERS for r in router.routes}
-    assert set(re.findall(r"`([A-Z]+ /\S*)`", PAGE)) == routes
+    manual = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/*.md"))
+    assert set(re.findall(r"`([A-Z]+ /[^\s?]*)`", manual)) == routes
 
 
 def test_the_examples_run(shop, tmp_path):
