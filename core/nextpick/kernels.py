@@ -2,27 +2,34 @@
 
 A kernel's annotations are its one signature: the types below, `int` and `float`. Arrays must be
 contiguous. A kernel checks no bounds, and reads only the constants of its own file, because the
-compiled code is cached by that file. Numba is slow to import, so that waits for the first call.
+compiled code is cached by that file: after a change to `log`, delete the caches. Numba is slow to
+import, so that waits for the first call.
 """
 
+import math
 from collections.abc import Callable
 from functools import cached_property, partial
 from inspect import signature
 from pickle import UnpicklingError
 from typing import Annotated, Any
 
+import numpy as np
+
 from nextpick.arrays import Floats, Ints, Mask
 
 Vector = Annotated[Floats, "float32", 1, False]
 Matrix = Annotated[Floats, "float32", 2, False]
 Cube = Annotated[Floats, "float32", 3, False]
-OutCube = Annotated[Floats, "float32", 3, True]
-"""The only type that a kernel can write to."""
 Times = Annotated[Floats, "float64", 1, False]
 Rows = Annotated[Ints, "int32", 1, False]
 RowTable = Annotated[Ints, "int32", 2, False]
 Longs = Annotated[Ints, "int64", 1, False]
 Flags = Annotated[Mask, "bool", 1, False]
+OutMatrix = Annotated[Floats, "float32", 2, True]
+OutRowTable = Annotated[Ints, "int32", 2, True]
+"""A kernel can write only to these two."""
+
+OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 
 _KERNELS: list[Kernel[..., Any]] = []
 _UNREGISTERED: list[Callable[..., Any]] = []
@@ -50,12 +57,11 @@ class Kernel[**P, R]:
             return numba.types.Array(getattr(numba.types, kind), dimensions, "C", not writable)
 
         while _UNREGISTERED:
-            register_jitable(_UNREGISTERED.pop())
+            register_jitable(**OPTIONS)(_UNREGISTERED.pop())
         hints = (
             parameter.annotation for parameter in signature(self._function).parameters.values()
         )
-        options = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-        jit = partial(numba.njit, [tuple(map(numba_type, hints))], **options)
+        jit = partial(numba.njit, [tuple(map(numba_type, hints))], nogil=True, **OPTIONS)
         compiled: Callable[P, R]
         try:
             compiled = jit(cache=True)(self._function)
@@ -68,6 +74,20 @@ def inlined[F: Callable[..., Any]](function: F) -> F:
     """Marks a function that the kernels of its file call."""
     _UNREGISTERED.append(function)
     return function
+
+
+@inlined
+def log(x: Any) -> Any:
+    """The logarithm of a positive float32. Unlike `math.log`, it lets a loop use SIMD.
+
+    With x = m 2^e and m near 1, log x = e log 2 + 2 artanh((m - 1) / (m + 1)).
+    """
+    f, bits = np.float32, np.float32(x).view(np.int32)
+    e = np.int32(bits - 0x3F3504F3) >> 23  # Those are the bits of sqrt(1/2).
+    m = np.int32(bits - (e << 23)).view(np.float32)
+    z = (m - f(1)) / (m + f(1))
+    series = f(2) + z * z * (f(2 / 3) + z * z * (f(2 / 5) + z * z * f(2 / 7)))
+    return f(np.int32(e)) * f(math.log(2)) + z * series
 
 
 def compile_all() -> None:

@@ -5,7 +5,7 @@ from typing import get_args
 
 import numpy as np
 
-from nextpick.data.history import History
+from nextpick.data.history import Batch, History
 from nextpick_training import recipe
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import DAY
@@ -67,7 +67,7 @@ def clicks(*items):
 
 
 def scores(scorer, history):
-    queries, sparse_term = scorer.encode([(history, False)])
+    queries, sparse_term = scorer.encode([(history, False)], Batch.of([history]))
     found = scorer.match(queries, slice(None))[0]
     if sparse_term:
         found[sparse_term.cells] += sparse_term.amounts

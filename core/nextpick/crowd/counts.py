@@ -16,7 +16,7 @@ import numpy as np
 from nextpick.arrays import Floats, Ints, Mask, best_first
 from nextpick.crowd.pairs import DOUBT, FOLLOWING, IN_AN_ORDER, Neighbours
 from nextpick.crowd.picks import Picks, previous_of
-from nextpick.data.history import Batch
+from nextpick.data.history import History
 from nextpick.retrieval.eligibility import EligibleSet
 
 HALF_LIVES = np.float32(32) * 4 ** np.arange(6, dtype=np.float32)
@@ -95,10 +95,10 @@ class Counts:
         """Where items are in the tables. Line 0 is for those that nobody has picked."""
         return self._line_of.take(rows, mode="clip")
 
-    def in_visit(self, events: Batch) -> Mask:
+    def in_visit(self, histories: Iterable[History]) -> Mask:
         """Which histories have only just had an event, which the model was not trained on."""
-        ends = np.append(events.times, 0).take(events.starts[1:] - 1)
-        return (events.fresh > 0) & (ends >= self.now - VISIT_GAP)
+        start = self.now - VISIT_GAP
+        return np.array([h.fresh > 0 and h.times.item(-1) >= start for h in histories])
 
     def with_pairs_of(self, other: Counts) -> Counts:
         """These counts of items, with the other's counts of pairs."""

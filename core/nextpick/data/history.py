@@ -80,20 +80,23 @@ class Batch(NamedTuple):
     starts: Ints
     """[histories + 1]."""
     fresh: Ints
-    latest: Ints
-    """[histories, LATEST]: distinct liked items among the last few events, newest first, or -1."""
 
     @classmethod
     def of(cls, histories: Sequence[History]) -> Batch:
         cut = [h if len(h[0]) <= WINDOW else h.at(slice(-WINDOW, None)) for h in histories]
         items, times, weights, _, fresh = zip(*cut, strict=True)
-        starts = np.array([0, *accumulate(map(len, items))])
-        rows = np.concatenate(items, dtype=np.int32)
-        amounts = np.concatenate(weights, dtype=np.float32)
-        latest = _latest(rows, amounts, starts)
         return cls(
-            rows, np.concatenate(times, dtype=float), amounts, starts, np.array(fresh), latest
+            np.concatenate(items, dtype=np.int32),
+            np.concatenate(times, dtype=float),
+            np.concatenate(weights, dtype=np.float32),
+            np.array([0, *accumulate(map(len, items))]),
+            np.array(fresh),
         )
+
+    @property
+    def latest(self) -> Ints:
+        """[histories, LATEST]: the last few events' distinct liked items, newest first, or -1."""
+        return _latest(self.items, self.weights, self.starts)
 
     @property
     def owners(self) -> Ints:

@@ -1,13 +1,11 @@
 """The candidates of a batch of requests, as one [requests, width] table of rows."""
 
-import math
-
 import numpy as np
 
-from nextpick.arrays import NO_ROWS, Floats, Ints
+from nextpick.arrays import NO_ROWS, Floats, Ints, Mask
 from nextpick.crowd.counts import Counts
 from nextpick.crowd.pairs import Neighbours
-from nextpick.kernels import Cube, Flags, Kernel, Longs, Matrix, OutCube, Rows, RowTable, inlined
+from nextpick.kernels import Flags, Kernel, Longs, Matrix, Rows, RowTable, inlined
 from nextpick.retrieval.scan import ScoreMatrix
 
 EMPTY, OFFERED, EXCLUDED = -1, -2, -3
@@ -23,37 +21,37 @@ class Candidates:
     def __init__(
         self, matrix: ScoreMatrix, offered: Ints, counts: Counts, width: int | None = None
     ) -> None:
-        self.matrix, self.events = matrix, matrix.events
-        self.in_visit = counts.in_visit(self.events)
-        self.requests, self.eligible = matrix.requests, matrix.eligible
+        self.matrix, self.events, self.eligible = matrix, matrix.events, matrix.eligible
+        self.in_visit = counts.in_visit(request.history for request in matrix.requests)
         mask = self.eligible.mask if width else np.ones_like(self.eligible.mask)
         excluded = matrix.excluded if width else NO_ROWS.astype(np.int64)
         self.rows, keys, places = _chosen(offered, width or offered.shape[1], mask, excluded)
-        self._table = keys, places
-        self.shape, self.valid = self.rows.shape, self.rows >= 0
-        self.proxies = self.eligible.proxies_of(self.rows)
-        self.scores = matrix.unadjusted(np.maximum(self.proxies, 0))
+        self._table, self._pairs = (keys, places), dict[int, Ints]()
+        self.shape, self.proxies = self.rows.shape, self.eligible.proxies_of(self.rows)
+        sources = np.maximum(self.proxies.ravel(), 0, dtype=int)
+        owners = np.arange(len(offered)).repeat(self.shape[1])
+        self.scores = matrix.unadjusted(owners, sources).reshape(self.shape)
         """Without offsets: an added item has its proxy's."""
-        self.best = np.where(self.proxies < 0, -1e4, self.scores).max(axis=1, keepdims=True)
+        self.best = _best(self.scores, self.proxies)
+
+    @property
+    def valid(self) -> Mask:
+        return self.rows >= 0
 
     def places(self, owners: Ints, rows: Ints) -> Ints:
         """Where each request's row is in the flattened table, or -1."""
         places = _places(*self._table, owners.astype(np.int32), rows.astype(np.int32))
         return np.where(places < 0, -1, owners * self.shape[1] + places)
 
-    def write_pairs(self, out: Floats, column: int, neighbours: Neighbours) -> None:
-        """From a `column` of [requests, width, features] on, write each candidate's shares beside
-        each of the latest items: in proportion up to about 1%, and by their logarithm above that.
+    def pairs(self, neighbours: Neighbours) -> Ints:
+        """[pairs, 5]: the neighbours of the latest items that are candidates.
+
+        Each is its request, its place there, which latest item it is of, and its line and rank.
         """
-        _write_pairs(out, column, self._pairs(neighbours), neighbours.values)
-
-    def sum_pairs(self, neighbours: Neighbours, weights: Floats) -> Floats:
-        """[requests, width]: the sums of those shares, with [latest items, channels] weights."""
-        requests, width = self.shape
-        return _sum_pairs(requests, width, self._pairs(neighbours), neighbours.values, weights)
-
-    def _pairs(self, neighbours: Neighbours) -> Ints:
-        return _find_pairs(*self._table, neighbours.lines(self.events.latest), neighbours.targets)
+        if (pairs := self._pairs.get(id(neighbours))) is None:
+            lines = neighbours.lines(self.matrix.latest)
+            pairs = self._pairs[id(neighbours)] = _pairs(*self._table, lines, neighbours.targets)
+        return pairs
 
 
 @inlined
@@ -104,11 +102,7 @@ def _places(keys: RowTable, places: RowTable, owners: Rows, rows: Rows) -> Ints:
 
 
 @Kernel
-def _find_pairs(keys: RowTable, places: RowTable, lines: RowTable, targets: RowTable) -> Ints:
-    """The neighbours of the latest items that are candidates.
-
-    Each is its request, its place there, which of the latest items it is of, and its line and rank.
-    """
+def _pairs(keys: RowTable, places: RowTable, lines: RowTable, targets: RowTable) -> Ints:
     pairs, count = np.empty((lines.size * targets.shape[1], 5), np.int32), 0
     for owner in range(len(lines)):
         for back in range(lines.shape[1]):
@@ -125,22 +119,10 @@ def _find_pairs(keys: RowTable, places: RowTable, lines: RowTable, targets: RowT
 
 
 @Kernel
-def _write_pairs(out: OutCube, column: int, pairs: RowTable, values: Cube) -> None:
-    channels = values.shape[2]
-    for pair in range(len(pairs)):
-        owner, place, back, line, k = pairs[pair]
-        for c in range(channels):
-            share = values[line, k, c]
-            if share:
-                feature = math.log(np.float32(1 + 100 * share))
-                out[owner, place, column + back * channels + c] = feature
-
-
-@Kernel
-def _sum_pairs(requests: int, width: int, pairs: RowTable, values: Cube, weights: Matrix) -> Floats:
-    sums = np.zeros((requests, width), np.float32)
-    for pair in range(len(pairs)):
-        owner, place, back, line, k = pairs[pair]
-        for c in range(values.shape[2]):
-            sums[owner, place] += weights[back, c] * values[line, k, c]
-    return sums
+def _best(scores: Matrix, rows: RowTable) -> Floats:
+    best = np.full(len(rows), -1e4, np.float32)
+    for owner in range(len(rows)):
+        for place, row in enumerate(rows[owner]):
+            if row >= 0:
+                best[owner] = max(best[owner], scores[owner, place])
+    return best

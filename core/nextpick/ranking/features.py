@@ -5,7 +5,6 @@ as it stood at the training. So none can see past its own moment.
 """
 
 import math
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -20,11 +19,12 @@ from nextpick.kernels import (
     Kernel,
     Longs,
     Matrix,
-    OutCube,
     Rows,
     RowTable,
     Times,
     Vector,
+    inlined,
+    log,
 )
 from nextpick.ranking.candidates import Candidates
 
@@ -77,28 +77,20 @@ class Features:
         lines = counts.lines(rows)
         if len(candidates.eligible.proxies):  # Until it is picked, an item has its proxy's counts.
             lines = np.where((lines > 0) | (proxies < 0), lines, counts.lines(proxies))
-        scores = np.where(proxies < 0, LOWEST_SCORE, candidates.scores - candidates.best)
-        np.maximum(scores, LOWEST_SCORE, out=scores)
-
-        pairs = [LATEST * table.values.shape[2] for table in (counts.follows, self.follows)]
-        widths = 1, counts.features.shape[1], self._statistics.shape[1], *pairs, 2 * SCALES
-        crowd, statistics, live_pairs, slow_pairs, likeness, width = accumulate(widths)
-        items = np.zeros((*rows.shape, width), np.float32)
-        items[..., 0] = scores
-        _write_rows(items, crowd, counts.features, lines)
-        _write_rows(items, statistics, self._statistics, proxies)
-        candidates.write_pairs(items, live_pairs, counts.follows)
-        candidates.write_pairs(items, slow_pairs, self.follows)
         history = candidates.eligible.proxies_of(events.items), events.weights, events.starts
         tastes = _tastes(*history, DECAYS, self._tastes)
-        _write_likeness(items, likeness, tastes, self._traits, proxies)
-
-        allowed = np.array([request.repeats for request in candidates.requests])
-        moment = counts.now * self.dated, counts.staleness, candidates.matrix.scorer.is_fixed
+        scores, items = _items(
+            *(candidates.scores, candidates.best, lines, counts.features),
+            *(proxies, self._statistics, tastes, self._traits),
+            *(candidates.pairs(counts.follows), counts.follows.values),
+            *(candidates.pairs(self.follows), self.follows.values),
+        )
+        matrix, allowed = candidates.matrix, np.array(candidates.matrix.repeats)
+        moment = counts.now * self.dated, counts.staleness, int(matrix.scorer.is_fixed)
         context, gaps = _context(
             events.times, events.starts, events.fresh, allowed, tastes, *moment
         )
-        repeats = _repeats(candidates, allowed, gaps, self.dated) if allowed.any() else None
+        repeats = _repeats(candidates, allowed, gaps, self.dated) if any(matrix.repeats) else None
         return Inputs(scores, items, context, candidates.in_visit, repeats)
 
 
@@ -154,15 +146,6 @@ def _context(
 
 
 @Kernel
-def _write_rows(out: OutCube, column: int, table: Matrix, rows: RowTable) -> None:
-    for owner in range(len(rows)):
-        for place in range(rows.shape[1]):
-            row = rows[owner, place]
-            for c in range(table.shape[1]):
-                out[owner, place, np.uint32(column + c)] = table[row, c]
-
-
-@Kernel
 def _tastes(items: Rows, weights: Vector, starts: Longs, decays: Matrix, table: Matrix) -> Floats:
     """[histories, scales, width]: the mean of the liked items' lines, at each scale."""
     means = np.zeros((len(starts) - 1, decays.shape[1], table.shape[1]), np.float32)
@@ -184,7 +167,64 @@ def _tastes(items: Rows, weights: Vector, starts: Longs, decays: Matrix, table: 
 
 
 @Kernel
-def _write_likeness(out: OutCube, column: int, tastes: Cube, traits: Cube, rows: RowTable) -> None:
+def _items(
+    scores: Matrix,
+    best: Vector,
+    lines: RowTable,
+    crowd: Matrix,
+    rows: RowTable,
+    statistics: Matrix,
+    tastes: Cube,
+    traits: Cube,
+    live_pairs: RowTable,
+    live_shares: Cube,
+    slow_pairs: RowTable,
+    slow_shares: Cube,
+) -> tuple[Floats, Floats]:
+    """The `scores` and `items` of `Inputs`."""
+    width = 1 + crowd.shape[1] + statistics.shape[1] + 2 * SCALES
+    width += LATEST * (live_shares.shape[2] + slow_shares.shape[2])
+    out = np.zeros((*rows.shape, width), np.float32)
+    below = np.empty(rows.shape, np.float32)
+    for owner in range(len(rows)):
+        for place, row in enumerate(rows[owner]):
+            score = LOWEST_SCORE if row < 0 else scores[owner, place] - best[owner]
+            below[owner, place] = out[owner, place, 0] = max(score, LOWEST_SCORE)
+    column = _write_rows(out, 1, crowd, lines)
+    column = _write_rows(out, column, statistics, rows)
+    column = _write_pairs(out, column, live_pairs, live_shares)
+    column = _write_pairs(out, column, slow_pairs, slow_shares)
+    _write_likeness(out, column, tastes, traits, rows)
+    return below, out
+
+
+@inlined
+def _write_rows(out: Cube, column: int, table: Matrix, rows: RowTable) -> int:
+    """Write each candidate's row of a table from a `column` on, and return the next column."""
+    for owner in range(len(rows)):
+        for place in range(rows.shape[1]):
+            row = rows[owner, place]
+            for c in range(table.shape[1]):
+                out[owner, place, np.uint32(column + c)] = table[row, c]
+    return column + len(table[0])
+
+
+@inlined
+def _write_pairs(out: Cube, column: int, pairs: RowTable, shares: Cube) -> int:
+    """The same for each candidate's shares beside each of the latest items: in proportion up to
+    about 1%, and by their logarithm above that.
+    """
+    channels = len(shares[0, 0])
+    for p in range(len(pairs)):
+        owner, place, line, k = pairs[p, 0], pairs[p, 1], pairs[p, 3], pairs[p, 4]
+        for c in range(channels):
+            feature = log(np.float32(1) + np.float32(100) * shares[line, k, c])
+            out[owner, place, np.uint32(column + pairs[p, 2] * channels + c)] = feature
+    return column + LATEST * channels
+
+
+@inlined
+def _write_likeness(out: Cube, column: int, tastes: Cube, traits: Cube, rows: RowTable) -> None:
     """Each candidate's two traits, times the direction of the matching taste at each scale."""
     rank = traits.shape[2]
     directions = np.empty((SCALES, rank), np.float32)

@@ -15,12 +15,12 @@ import numpy as np
 from nextpick.arrays import Floats
 from nextpick.crowd.counts import Counts
 from nextpick.crowd.pairs import Neighbours
-from nextpick.kernels import Kernel, Matrix, RowTable, Vector
+from nextpick.kernels import Cube, Flags, Kernel, Matrix, OutMatrix, RowTable, Vector, log
 from nextpick.ranking.candidates import Candidates
 
-NEARNESS = np.array([[1], [1 / 2], [1 / 4]], np.float32)
+NEARNESS = np.array([1, 1 / 2, 1 / 4], np.float32)
 """The weights of a history's latest items, newest first."""
-AFTER_A_VISIT = np.float32(0.05)
+AFTER_A_VISIT = 0.05
 """What is left of those weights once the visit has ended."""
 
 
@@ -45,12 +45,11 @@ class Mixture(NamedTuple):
         """[requests, width]: what the crowd adds to each candidate's probability."""
         shares: Floats = self.popular * counts.live_shares.take(counts.lines(candidates.rows))
         if self.after or self.before:
-            live = np.array([self.after, 0, 0, self.before, 0, 0], np.float32)
-            relevance = np.where(candidates.in_visit, np.float32(1), AFTER_A_VISIT)[:, None]
-            shares += relevance * candidates.sum_pairs(counts.follows, NEARNESS * live)
+            pairs = candidates.pairs(counts.follows), counts.follows.values
+            _add_pairs(shares, *pairs, self.after, self.before, candidates.in_visit, 1)
         if self.together:
-            evenly = np.full((len(NEARNESS), 2), self.together, np.float32)
-            shares += candidates.sum_pairs(counts.together, evenly)
+            pairs = candidates.pairs(counts.together), counts.together.values
+            _add_pairs(shares, *pairs, self.together, self.together, candidates.in_visit, 0)
         return shares / np.float32(1.01 - counts.staleness) if self.replaces else shares
 
     def normaliser(self, candidates: Candidates, scores: Floats) -> Floats:
@@ -64,6 +63,25 @@ class Mixture(NamedTuple):
 
 SLIGHT = Mixture(popular=0.3, after=0.1)
 """For a reranker that has learned from a replay, and needs a mixture only against surprises."""
+
+
+@Kernel
+def _add_pairs(
+    shares: OutMatrix,
+    pairs: RowTable,
+    values: Cube,
+    after: float,
+    before: float,
+    in_visit: Flags,
+    fading: int,
+) -> None:
+    """Add the live shares beside each of the latest items, of which older ones may be `fading`."""
+    for p in range(len(pairs)):
+        owner, place, line, k = pairs[p, 0], pairs[p, 1], pairs[p, 3], pairs[p, 4]
+        share = after * values[line, k, 0] + before * values[line, k, values.shape[2] // 2]
+        if fading:
+            share *= NEARNESS[pairs[p, 2]] * (1 if in_visit[owner] else AFTER_A_VISIT)
+        shares[owner, place] += share
 
 
 @Kernel
@@ -90,5 +108,5 @@ def _mixed(scores: Matrix, shares: Matrix, normaliser: Vector, temperature: floa
             if shares[owner, place] > 0:
                 logit = np.float32(max(score / temperature - normaliser[owner], -80))
                 chance = math.exp(min(logit, np.float32(80))) + shares[owner, place]
-                mixed[owner, place] = temperature * (normaliser[owner] + math.log(chance))
+                mixed[owner, place] = temperature * (normaliser[owner] + log(chance))
     return mixed

@@ -12,7 +12,7 @@ import numpy as np
 
 from nextpick.arrays import NO_ROWS, Floats, Ints, best_first
 from nextpick.crowd.counts import Counts
-from nextpick.crowd.pairs import NEIGHBOURS
+from nextpick.kernels import Kernel, Longs, Matrix, OutRowTable, RowTable
 from nextpick.ranking.candidates import Candidates
 from nextpick.ranking.features import Features
 from nextpick.ranking.mixture import Mixture
@@ -27,7 +27,7 @@ WIDTH, WIDTH_WITHOUT_HISTORY = 64, 128
 POPULAR, POPULAR_WITHOUT_HISTORY = 28, 100
 QUOTAS = (16, 6, 2)
 """How many neighbours of each of the latest items are offered, newest first."""
-PARTNERS = np.concatenate([k * NEIGHBOURS + np.arange(count) for k, count in enumerate(QUOTAS)])
+PARTNERS = np.array([(k, rank) for k, count in enumerate(QUOTAS) for rank in range(count)], "int32")
 
 
 class Ranker:
@@ -74,7 +74,7 @@ class Ranker:
     ) -> tuple[Candidates, list[Ranked]]:
         """A batch's candidates, and those of them that the retriever found, which come first."""
         retrieved = self.retriever.top(matrix, [RETRIEVED] * len(matrix.requests))
-        events, mixture, cold = matrix.events, self.mixture or Mixture(), matrix.scorer.is_fixed
+        mixture, cold = self.mixture or Mixture(), matrix.scorer.is_fixed
         tables = mixture.tables(counts) + ([features.follows] if features else [])
         wanted = POPULAR_WITHOUT_HISTORY if cold else POPULAR
         popular = counts.popular(matrix.eligible, wanted) if mixture.popular else NO_ROWS
@@ -84,12 +84,10 @@ class Ranker:
         for line, (found, _) in zip(offered, retrieved, strict=True):
             line[: len(found)] = found
         for table, columns in zip(tables, of_tables, strict=True):
-            partners = table.targets.take(table.lines(events.latest), axis=0)
-            offered[:, columns] = partners.reshape(len(offered), -1).take(PARTNERS, axis=1)
+            _offer(offered, columns, table.lines(matrix.latest), table.targets, PARTNERS)
         offered[:, of_popular] = popular
-        return Candidates(
-            matrix, offered, counts, WIDTH_WITHOUT_HISTORY if cold else WIDTH
-        ), retrieved
+        width = WIDTH_WITHOUT_HISTORY if cold else WIDTH
+        return Candidates(matrix, offered, counts, width), retrieved
 
     def scores(
         self, candidates: Candidates, counts: Counts, normaliser: Floats | None = None
@@ -113,12 +111,9 @@ class Ranker:
 
     def _rank(self, matrix: ScoreMatrix, counts: Counts) -> list[Ranked]:
         head, retrieved = self.head(matrix, counts, self._features)
-        scores = np.where(head.valid, self.scores(head, counts)[0], -np.inf)
-        order = (-scores).argsort(axis=1, kind="stable")[:, : max(matrix.ks)]
-        order += np.arange(0, scores.size, scores.shape[1])[:, None]
-        rows, best = head.rows.take(order), scores.take(order).astype(float).round(5)
-        sizes = map(min, head.valid.sum(axis=1).tolist(), matrix.ks, strict=True)
-        lists: list[Ranked] = [(rows[i, :size], best[i, :size]) for i, size in enumerate(sizes)]
+        scores = self.scores(head, counts)[0]
+        rows, best, sizes = _ordered(head.rows, scores, np.array(matrix.ks))
+        lists: list[Ranked] = [(rows[i, :n], best[i, :n]) for i, n in enumerate(sizes.tolist())]
         for i, (request, (found, _)) in enumerate(zip(matrix.requests, retrieved, strict=True)):
             if request.k > RETRIEVED == len(found):
                 floor = scores[i, :RETRIEVED].min().item()
@@ -140,9 +135,36 @@ def _turns(tables: int, popular: int) -> list[Ints]:
     """The columns of each table's offers and of the popular ones. They take turns, so that all lose
     their weakest if there is no room for everything.
     """
-    ranks = PARTNERS % NEIGHBOURS
-    turns = [ranks / np.take(QUOTAS, PARTNERS // NEIGHBOURS)] * tables + [
-        np.arange(popular) / (popular or 1)
-    ]
+    latest, ranks = PARTNERS.T
+    turns = [ranks / np.take(QUOTAS, latest)] * tables + [np.arange(popular) / (popular or 1)]
     columns = RETRIEVED + np.concatenate(turns).argsort(kind="stable").argsort()
     return np.split(columns, len(PARTNERS) * np.arange(1, tables + 1))
+
+
+@Kernel
+def _offer(
+    offered: OutRowTable, columns: Longs, lines: RowTable, targets: RowTable, partners: RowTable
+) -> None:
+    for owner in range(len(offered)):
+        for p, column in enumerate(columns):
+            offered[owner, column] = targets[lines[owner, partners[p, 0]], partners[p, 1]]
+
+
+@Kernel
+def _ordered(rows: RowTable, scores: Matrix, ks: Longs) -> tuple[Ints, Floats, Ints]:
+    """Each request's best k rows, their scores to five decimals, and how many there are."""
+    ordered, best = np.empty(rows.shape, np.int32), np.empty(rows.shape, np.float64)
+    sizes = np.zeros(len(ks), np.int64)
+    for owner, k in enumerate(ks):
+        for place, row in enumerate(rows[owner]):
+            score, rank = scores[owner, place], sizes[owner]
+            if row >= 0:
+                while rank and best[owner, rank - 1] < score:
+                    best[owner, rank] = best[owner, rank - 1]
+                    ordered[owner, rank] = ordered[owner, rank - 1]
+                    rank -= 1
+                best[owner, rank], ordered[owner, rank] = score, row
+                sizes[owner] = min(sizes[owner] + 1, k)
+        for rank in range(sizes[owner]):
+            best[owner, rank] = np.rint(best[owner, rank] * 1e5) / 1e5
+    return ordered, best, sizes

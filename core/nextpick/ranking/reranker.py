@@ -6,10 +6,13 @@ x is a candidate's features and c the request's. f is a ReLU for all units but t
 stays linear.
 """
 
+import math
+
 import numpy as np
 
 from nextpick.arrays import Arrays, Floats, part
 from nextpick.crowd.counts import Counts
+from nextpick.kernels import Cube, Flags, Kernel, Matrix
 from nextpick.ranking.candidates import Candidates
 from nextpick.ranking.features import REPEAT_FEATURES, Features, Inputs
 
@@ -24,9 +27,9 @@ class Reranker:
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
         self.features = Features(part("features", arrays))
-        self._weights = [arrays[name] for name in ("items", "context", "biases", "out")]
-        self._floors = np.zeros(arrays["out"].shape[1], np.float32)
-        self._floors[0] = -np.inf
+        parts = np.split(arrays["items"], [-REPEAT_FEATURES], axis=1)
+        self._items, self._repeats = (weights.copy() for weights in parts)
+        self._weights = [arrays[name].copy() for name in ("context", "biases", "out")]
 
     def score(self, candidates: Candidates, counts: Counts) -> Floats:
         """[requests, width]."""
@@ -34,12 +37,38 @@ class Reranker:
 
     def forward(self, inputs: Inputs) -> Floats:
         """Each request has matrix products of its own, so that none depends on its batch."""
-        items, context, biases, out = (w.take(inputs.in_visit, axis=0) for w in self._weights)
-        shared = np.matvec(context, inputs.context) + biases
-        hidden = inputs.items @ items[:, :-REPEAT_FEATURES]
+        hidden = inputs.items @ self._items.take(inputs.in_visit, axis=0)
         if inputs.repeats is not None:
-            hidden += inputs.repeats @ items[:, -REPEAT_FEATURES:]
-        hidden += shared[:, None, :-1]
-        np.maximum(hidden, self._floors, out=hidden)
-        scores: Floats = np.logaddexp(0, shared[:, -1:]) * inputs.scores + np.matvec(hidden, out)
-        return scores
+            hidden += inputs.repeats @ self._repeats.take(inputs.in_visit, axis=0)
+        return _output(hidden, inputs.scores, inputs.context, inputs.in_visit, *self._weights)
+
+
+@Kernel
+def _output(
+    hidden: Cube,
+    scores: Matrix,
+    context: Matrix,
+    in_visit: Flags,
+    weights: Cube,
+    biases: Matrix,
+    out: Matrix,
+) -> Floats:
+    """The formula, given W x."""
+    output, shared = np.empty(scores.shape, np.float32), np.empty(biases.shape[1], np.float32)
+    floors = np.zeros(out.shape[1], np.float32)
+    floors[0] = -np.inf
+    for owner in range(len(scores)):
+        kind = int(in_visit[owner])
+        for unit in range(len(shared)):
+            total = biases[kind, unit]
+            for c in range(context.shape[1]):
+                total += weights[kind, unit, c] * context[owner, c]
+            shared[unit] = total
+        gate = np.float32(max(shared[-1], 0) + math.log1p(math.exp(-abs(shared[-1]))))
+        for place in range(scores.shape[1]):
+            total = gate * scores[owner, place]
+            for unit in range(len(floors)):
+                value, floor = hidden[owner, place, unit] + shared[unit], floors[unit]
+                total += out[kind, unit] * (value if value > floor else floor)
+            output[owner, place] = total
+    return output

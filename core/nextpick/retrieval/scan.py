@@ -41,36 +41,35 @@ class ScoreMatrix:
     def __init__(self, scorer: Scorer, requests: Sequence[Request]) -> None:
         self.scorer, self.eligible = scorer, requests[0].eligible
         self.size = len(self.eligible.mask)
-        self.requests, as_trained = requests, self.eligible.as_trained
-        queries, self._sparse = scorer.encode(
-            [(as_trained(request.history), request.repeats) for request in requests]
-        )
+        self.requests, self.ks = requests, [request.k for request in requests]
+        histories = [request.history for request in requests]
+        self.events = known = Batch.of(histories)
+        """The requests' own histories, added items included."""
+        if len(self.eligible.proxies) and known.items.max(initial=0) >= self.eligible.trained:
+            histories = list(map(self.eligible.as_trained, histories))
+            known = Batch.of(histories)
+        self.repeats = [request.repeats for request in requests]
+        queries, self._sparse = scorer.encode([*zip(histories, self.repeats, strict=True)], known)
         self.queries = np.ascontiguousarray(queries, np.float32)
-        self.ks = [request.k for request in requests]
         self.firsts = np.arange(0, len(requests) * self.size, self.size)
         """Each request's first cell."""
-        self.excluded = self.firsts.repeat([len(request.excluded) for request in requests])
-        self.excluded += np.concatenate([request.excluded for request in requests])
+        excluded = [request.excluded for request in requests]
+        self.excluded = self.firsts.repeat(list(map(len, excluded))) + np.concatenate(excluded)
 
     @cached_property
-    def events(self) -> Batch:
-        """The requests' own histories, added items included."""
-        return Batch.of([request.history for request in self.requests])
+    def latest(self) -> Ints:
+        return self.events.latest
 
     def exact(self, owners: Ints, rows: Ints) -> Floats:
         """The score of each (owner, row) pair, bit for bit the same in any batch."""
-        scores = self.scorer.match_pairs(self.queries, owners, self.eligible.sources(rows))
-        return self._adjusted(scores, owners, rows)
+        scores = self.unadjusted(owners, self.eligible.sources(rows))
+        return scores if self.eligible.plain else scores + self.eligible.offsets.take(rows)
 
-    def unadjusted(self, sources: Ints) -> Floats:
-        """The same for a [requests, width] table of trained rows, and without offsets."""
-        owners = np.arange(len(sources), dtype=np.int32).repeat(sources.shape[1])
-        scores = self.scorer.match_pairs(self.queries, owners, sources.ravel()).reshape(
-            sources.shape
-        )
+    def unadjusted(self, owners: Ints, sources: Ints) -> Floats:
+        """The same for trained rows, without boosts and the eligibility mask."""
+        scores = self.scorer.match_pairs(self.queries, owners, sources)
         if self._sparse:
-            firsts = np.arange(0, len(sources) * self.eligible.trained, self.eligible.trained)
-            scores += self._sparse.at(firsts[:, None] + sources)
+            scores += self._sparse.at(owners * self.eligible.trained + sources)
         return scores
 
     def best(self, cells: Ints, counts: Sequence[int]) -> list[Ranked]:
@@ -78,7 +77,7 @@ class ScoreMatrix:
         owners, rows = np.divmod(cells, self.size)
         scores = self.exact(owners, rows)
         order = descending_within(owners, scores)
-        rows, scores = rows[order], scores[order].astype(float).round(5)
+        rows, scores = rows.take(order), scores.take(order).astype(float).round(5)
         spans = zip(self._spans(cells), counts, strict=True)
         tops = [slice(start, min(start + count, end)) for (start, end), count in spans]
         return [(rows[top], scores[top]) for top in tops]
@@ -100,8 +99,10 @@ class ScoreMatrix:
         if not len(rows):
             return NO_ROWS
         cells: Ints = (self.firsts[:, None] + rows).ravel()
-        scores = self.scorer.match(self.queries, self.eligible.sources(rows))
-        scores = self._adjusted(scores, np.arange(len(scores))[:, None], rows)
+        eligible, sources = self.eligible, self.eligible.sources(rows)
+        scores = self.scorer.match(self.queries, sources) + eligible.offsets[rows]
+        if self._sparse:
+            scores += self._sparse.at(np.arange(len(scores))[:, None] * eligible.trained + sources)
         scores.put(locate(cells, self.excluded)[0], -np.inf)
         return cells[_top_cells(scores, count + MARGIN)]
 
@@ -127,12 +128,6 @@ class ScoreMatrix:
         """Where each request's cells start and end."""
         return pairwise([*cells.searchsorted(self.firsts).tolist(), len(cells)])
 
-    def _adjusted(self, scores: Floats, owners: Ints, rows: Ints) -> Floats:
-        """Dense scores plus the sparse term, boosts and the eligibility mask."""
-        if self._sparse:
-            scores += self._sparse.at(owners * self.eligible.trained + self.eligible.sources(rows))
-        return scores if self.eligible.plain else scores + self.eligible.offsets[rows]
-
 
 def _top_cells(scores: Floats, count: int) -> Ints:
     """The flat indexes of at least the `count` highest finite scores of each request.
@@ -144,7 +139,7 @@ def _top_cells(scores: Floats, count: int) -> Ints:
     folds = scores.shape[1] // width
     peaks = scores
     if folds > 1:
-        peaks = scores[:, : folds * width].reshape(len(scores), folds, width).max(axis=1)
+        peaks = np.maximum.reduce(scores[:, : folds * width].reshape(-1, folds, width), axis=1)
     if count >= peaks.shape[1]:
         return np.flatnonzero(scores >= LOWEST)
     peaks = np.maximum(peaks, LOWEST)

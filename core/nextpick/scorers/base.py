@@ -8,12 +8,11 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from nextpick.arrays import Arrays, Floats, Ints, locate, totals
-from nextpick.data.history import History
-from nextpick.kernels import Kernel, Matrix, Rows
+from nextpick.data.history import Batch, History
+from nextpick.kernels import Kernel, Longs, Matrix
 
 SMALL = 8 << 20
-"""The bytes below which each process keeps its own copy of an item table, cut into tiles."""
-TILE = 96
+"""The bytes below which each process keeps its own transposed copy of an item table."""
 
 
 class SparseTerm(NamedTuple):
@@ -25,7 +24,7 @@ class SparseTerm(NamedTuple):
 
     def at(self, cells: Ints) -> Floats:
         if isinstance(self.cells, slice):
-            return self.amounts[cells]
+            return self.amounts.take(cells)
         places, found = locate(self.cells, cells)
         amounts = np.zeros(cells.shape, np.float32)
         amounts[found] = self.amounts[places]
@@ -45,6 +44,9 @@ class SparseTerm(NamedTuple):
             cells = self.amounts.nonzero()[0]
             return cells, self.amounts[cells]
         return self.cells, self.amounts
+
+
+type Encoded = tuple[Floats, SparseTerm | None]
 
 
 class Scorer(ABC):
@@ -77,43 +79,29 @@ class Scorer(ABC):
 
     def match(self, queries: Floats, rows: Ints | slice) -> Floats:
         """Scores of the items in `rows` for each query: a new [queries, rows] array."""
-        if isinstance(rows, slice) and self.items.nbytes < SMALL:
-            return self._match_by_tiles(queries)[:, rows]
-        scores: Floats = queries @ self.items[rows].T
+        is_copied = isinstance(rows, slice) and self.items.nbytes < SMALL
+        scores: Floats = queries @ (self._transposed[:, rows] if is_copied else self.items[rows].T)
         return scores
 
     def match_pairs(self, queries: Floats, owners: Ints, rows: Ints) -> Floats:
         """The score of each row for its owner's query. No pair's may depend on the others."""
-        return _products(queries, self.items, *(np.asarray(a, np.int32) for a in (owners, rows)))
+        return _products(queries, self.items, np.asarray(owners, int), np.asarray(rows, int))
 
-    def encode(self, requests: Sequence[tuple[History, bool]]) -> tuple[Floats, SparseTerm | None]:
-        """The queries, and what the model adds to `match`, if it has such a term."""
+    def encode(self, requests: Sequence[tuple[History, bool]], events: Batch) -> Encoded:
+        """The queries and any sparse term. `events` are those of the requests' histories."""
         return self.query_vectors(requests), None
 
     def knows(self, rows: Ints) -> bool:
         """Whether the model has learned anything of one of the latest of these items."""
         return bool(self.items[rows[-64:]].any())
 
-    def _match_by_tiles(self, queries: Floats) -> Floats:
-        """Every item's score, tile by tile: BLAS would repack a whole table for each batch."""
-        scores, tiled = (
-            np.empty((len(queries), len(self.items)), np.float32),
-            len(self._tiles) * TILE,
-        )
-        by_tile = scores[:, :tiled].reshape(len(queries), -1, TILE).swapaxes(0, 1)
-        np.matmul(queries, self._tiles, by_tile)
-        np.matmul(queries, self.items[tiled:].T, scores[:, tiled:])
-        return scores
-
     @cached_property
-    def _tiles(self) -> Floats:
-        """[tiles, D, TILE]."""
-        whole = self.items[: len(self.items) // TILE * TILE]
-        return whole.reshape(-1, TILE, whole.shape[1]).swapaxes(1, 2).copy()
+    def _transposed(self) -> Floats:
+        return self.items.T.copy()
 
 
 @Kernel
-def _products(queries: Matrix, items: Matrix, owners: Rows, rows: Rows) -> Floats:
+def _products(queries: Matrix, items: Matrix, owners: Longs, rows: Longs) -> Floats:
     scores = np.empty(len(rows), np.float32)
     for pair in range(len(rows)):
         owner, row, total = owners[pair], rows[pair], np.float32(0)

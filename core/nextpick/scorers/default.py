@@ -23,8 +23,19 @@ import numpy as np
 
 from nextpick.arrays import Arrays, Floats, Ints, part, stable_order, totals
 from nextpick.data.history import WINDOW, Batch, History
-from nextpick.kernels import Cube, Kernel, Longs, Matrix, Rows, RowTable, Times, Vector
-from nextpick.scorers.base import Scorer, SparseTerm
+from nextpick.kernels import (
+    Cube,
+    Kernel,
+    Longs,
+    Matrix,
+    Rows,
+    RowTable,
+    Times,
+    Vector,
+    inlined,
+    log,
+)
+from nextpick.scorers.base import Encoded, Scorer, SparseTerm
 
 DENSE_UP_TO = 12_000
 """The most items for which the sparse term is held as a dense array."""
@@ -76,58 +87,63 @@ class DefaultScorer(Scorer):
         self._radius = arrays["radius"].item()
         self._unit = arrays["unit"].item()
         self._mlp = part("mlp", arrays)
-        self._flat_blends = [weights.reshape(4, *weights.shape[2:]) for weights in self.blends]
+        network, trend, self._gains, self._mixes = (w.reshape(4, *w.shape[2:]) for w in self.blends)
+        self._ends = np.column_stack([network, trend])
+        """What follows k q in a query: k and t. Like the gains and mixes, it is by blend."""
+        self._repeating = self._gains[:, 1].astype(bool).tolist()
 
     def knows(self, rows: Ints) -> bool:
         return bool(self._context[rows[-1], 0] or self._context[rows[-WINDOW:]].any())
 
     def query_vectors(self, requests: Sequence[tuple[History, bool]]) -> Floats:
-        return self.encode(requests)[0]
+        return self.encode(requests, Batch.of([history for history, _ in requests]))[0]
 
-    def encode(self, requests: Sequence[tuple[History, bool]]) -> tuple[Floats, SparseTerm | None]:
-        events = self.decay([history for history, _ in requests])
-        kinds = np.array([2 * repeats + (h.fresh >= self._visit_from) for h, repeats in requests])
-        blends = Blend(*(weights.take(kinds, axis=0) for weights in self._flat_blends))
-        k = blends.network[:, None]
-        queries = np.concatenate([k * self.queries(events), k, blends.trend], axis=1)
-        return queries, self._sparse(events, blends) if self.neighbours.size else None
+    def encode(self, requests: Sequence[tuple[History, bool]], events: Batch) -> Encoded:
+        chosen = [2 * repeats + (h.fresh >= self._visit_from) for h, repeats in requests]
+        decayed, blends = self._decayed(events), np.array(chosen)
+        queries = _blended(self.queries(decayed), self._ends, blends)
+        if not self.neighbours.size:
+            return queries, None
+        sparse_term = self._item_item(decayed, blends)
+        if any(map(self._repeating.__getitem__, chosen)):
+            sparse_term = sparse_term.plus(self._repeats(decayed, blends))
+        return queries, sparse_term
 
     def decay(self, histories: Sequence[History]) -> Decayed:
-        items, times, weights, starts, fresh, _ = Batch.of(histories)
-        ageing = self._half_lives, self._pause_age, self._order_age
-        return Decayed(items, starts, *_decay(times, weights, starts, fresh, self._unit, *ageing))
+        return self._decayed(Batch.of(histories))
 
     def queries(self, events: Decayed) -> Floats:
         """[histories, dim]: q."""
-        contexts = _contexts(*events[:2], events.scaled, self._context, len(self._gates))
-        queries: Floats = (contexts * self._gates).sum(axis=1)
+        contexts, queries = _contexts(*events[:2], events.scaled, self._context, self._gates)
         if mlp := self._mlp:
             layer = np.matvec(mlp["in"], contexts.reshape(len(contexts), -1)) + mlp["in_bias"]
-            switch, value = np.hsplit(layer, 2)
-            queries += np.matvec(mlp["out"], np.maximum(switch, 0) * value) + mlp["out_bias"]
+            half = layer.shape[1] // 2
+            hidden = np.maximum(layer[:, :half], 0) * layer[:, half:]
+            queries += np.matvec(mlp["out"], hidden) + mlp["out_bias"]
         if self._radius:
             queries *= self._radius / (np.sqrt(np.vecdot(queries, queries)) + 1e-6)[:, None]
         return queries
 
-    def _sparse(self, events: Decayed, blends: Blend) -> SparseTerm:
-        """The terms of g and g'. `blends` has an entry for each history."""
-        size, own_gains = len(self.items), blends.gains[:, 1]
-        tables = self.neighbours, self.neighbour_weights
-        cells, amounts = _item_item(*events[:2], events.scaled, blends.gains, blends.mixes, *tables)
-        if size <= DENSE_UP_TO:
-            sparse_term = SparseTerm(slice(None), np.zeros(len(own_gains) * size, np.float32))
-            sparse_term.amounts[cells] = amounts
-        else:
-            order = stable_order(cells)
-            sparse_term = SparseTerm(cells[order], amounts[order])
-        if own_gains.any():
-            owners = np.arange(len(own_gains)).repeat(np.diff(events.starts))
-            own = np.vecdot(blends.mixes[owners, 1], events.raw)
-            cells, sums = totals(owners * size + events.items, own)
-            sparse_term = sparse_term.plus(
-                SparseTerm(cells, own_gains[cells // size] * np.log1p(sums))
-            )
-        return sparse_term
+    def _decayed(self, events: Batch) -> Decayed:
+        ageing = self._half_lives, self._pause_age, self._order_age
+        return Decayed(events.items, events.starts, *_decay(*events[1:], self._unit, *ageing))
+
+    def _item_item(self, events: Decayed, blends: Ints) -> SparseTerm:
+        """The term of g."""
+        context = events.items, events.starts, events.scaled, blends
+        tables = self._gains, self._mixes, self.neighbours, self.neighbour_weights
+        if len(self.items) <= DENSE_UP_TO:
+            return SparseTerm(slice(None), _dense(*context, *tables))
+        cells, amounts = _listed(*context, *tables)
+        order = stable_order(cells)
+        return SparseTerm(cells[order], amounts[order])
+
+    def _repeats(self, events: Decayed, blends: Ints) -> SparseTerm:
+        """The term of g'."""
+        size, owners = len(self.items), np.arange(len(blends)).repeat(np.diff(events.starts))
+        own = np.vecdot(self._mixes[blends[owners], 1], events.raw)
+        cells, sums = totals(owners * size + events.items, own)
+        return SparseTerm(cells, self._gains[blends[cells // size], 1] * np.log1p(sums))
 
 
 @Kernel
@@ -169,24 +185,76 @@ def _decay(
 
 
 @Kernel
-def _contexts(items: Rows, starts: Longs, scaled: Matrix, vectors: Matrix, scales: int) -> Floats:
-    """[histories, scales, dim]: c."""
-    contexts = np.zeros((len(starts) - 1, scales, vectors.shape[1]), np.float32)
+def _contexts(
+    items: Rows, starts: Longs, scaled: Matrix, vectors: Matrix, gates: Matrix
+) -> tuple[Floats, Floats]:
+    """[histories, scales, dim]: c, and [histories, dim]: its gated sum."""
+    scales, dim = gates.shape
+    contexts = np.zeros((len(starts) - 1, scales, dim), np.float32)
+    sums = np.zeros((len(contexts), dim), np.float32)
     for owner in range(len(contexts)):
-        for event in range(starts[owner], starts[owner + 1]):
-            for s in range(scales):
+        for s in range(scales):
+            for event in range(starts[owner], starts[owner + 1]):
                 item, share = items[event], scaled[event, s]
                 if share > NEGLIGIBLE:
-                    for d in range(vectors.shape[1]):
+                    for d in range(dim):
                         contexts[owner, s, d] += share * vectors[item, d]
-    return contexts
+            for d in range(dim):
+                sums[owner, d] += gates[s, d] * contexts[owner, s, d]
+    return contexts, sums
 
 
 @Kernel
-def _item_item(
+def _blended(queries: Matrix, ends: Matrix, blends: Longs) -> Floats:
+    """[k q, k, t]."""
+    dim = queries.shape[1]
+    blended = np.empty((len(blends), dim + ends.shape[1]), np.float32)
+    for owner, blend in enumerate(blends):
+        for d in range(blended.shape[1]):
+            own = ends[blend, 0] * queries[owner, d] if d < dim else ends[blend, d - dim]
+            blended[owner, d] = own
+    return blended
+
+
+@inlined
+def _share(scaled: Matrix, event: int, mixes: Cube, blend: int) -> np.float32:
+    """sum_s m_s n_sj."""
+    share = np.float32(0)
+    for s in range(scaled.shape[1]):
+        share += mixes[blend, 0, s] * scaled[event, s]
+    return share
+
+
+@Kernel
+def _dense(
     items: Rows,
     starts: Longs,
     scaled: Matrix,
+    blends: Longs,
+    gains: Matrix,
+    mixes: Cube,
+    neighbours: RowTable,
+    weights: Matrix,
+) -> Floats:
+    """The term of g for every cell."""
+    sums = np.zeros((len(blends), len(neighbours)), np.float32)
+    for owner, blend in enumerate(blends):
+        for event in range(starts[owner], starts[owner + 1]):
+            share, item = _share(scaled, event, mixes, blend), np.uint32(items[event])
+            for k in range(neighbours.shape[1]):
+                sums[owner, np.uint32(neighbours[item, k])] += share * weights[item, k]
+        gain = gains[blend, 0]
+        for row in range(len(neighbours)):
+            sums[owner, row] = gain * log(np.float32(1) + sums[owner, row])
+    return sums.reshape(-1)
+
+
+@Kernel
+def _listed(
+    items: Rows,
+    starts: Longs,
+    scaled: Matrix,
+    blends: Longs,
     gains: Matrix,
     mixes: Cube,
     neighbours: RowTable,
@@ -195,16 +263,12 @@ def _item_item(
     """The cells that have a term of g, in no order within a history, and that term."""
     size, width = neighbours.shape
     sums, count = np.zeros(size, np.float32), 0
-    cells, amounts = (
-        np.empty(len(items) * width, np.int64),
-        np.empty(len(items) * width, np.float32),
-    )
-    for owner in range(len(mixes)):
+    cells = np.empty(len(items) * width, np.int64)
+    amounts = np.empty(len(cells), np.float32)
+    for owner, blend in enumerate(blends):
         first = count
         for event in range(starts[owner], starts[owner + 1]):
-            share, item = np.float32(0), np.uint32(items[event])
-            for s in range(scaled.shape[1]):
-                share += mixes[owner, 0, s] * scaled[event, s]
+            share, item = _share(scaled, event, mixes, blend), np.uint32(items[event])
             for k in range(width):
                 row, amount = np.uint32(neighbours[item, k]), share * weights[item, k]
                 cells[np.uint32(count)] = row
@@ -212,6 +276,6 @@ def _item_item(
                 sums[row] += amount
         for entry in range(first, count):
             row = np.uint32(cells[entry])
-            amounts[entry] = gains[owner, 0] * math.log(np.float32(1) + sums[row])
+            amounts[entry] = gains[blend, 0] * log(np.float32(1) + sums[row])
             cells[entry], sums[row] = owner * size + row, 0
     return cells[:count], amounts[:count]

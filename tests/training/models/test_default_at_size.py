@@ -9,6 +9,7 @@ import pytest
 
 from nextpick.bundle.format import Bundle
 from nextpick.bundle.repository import ModelRepository
+from nextpick.data.history import Batch
 from nextpick_training import pipeline
 from nextpick_training.engine import optimiser
 from nextpick_training.ingest import ReadOptions, read_log
@@ -65,7 +66,7 @@ def test_a_batch_scores_as_each_request_alone_at_full_width(folder):
     assert scorer.items.shape == (ITEMS, CLICKS.dim + 1 + 4)
     assert scorer.arrays["mlp.out"].shape == (CLICKS.dim, CLICKS.hidden)
     histories = [clicks(*range(k, k + length)) for k, length in enumerate([1, 2, 30, 600] * 3)]
-    queries, sparse_term = scorer.encode([(history, False) for history in histories])
+    queries, sparse_term = scorer.encode([(h, False) for h in histories], Batch.of(histories))
     together = scorer.match(queries, slice(None)) + sparse_term.amounts.reshape(-1, ITEMS)
     for history, query, row in zip(histories, queries, together, strict=True):
         np.testing.assert_array_equal(query, scorer.query_vectors([(history, False)])[0])

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import linalg, sparse
 
 from nextpick.arrays import NO_ROWS, Floats, Ints, distinct, locate
-from nextpick.data.history import History
-from nextpick.scorers.base import SparseTerm
+from nextpick.data.history import Batch, History
+from nextpick.scorers.base import Encoded, SparseTerm
 from nextpick.scorers.simple import Fixed
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.popularity import halved
@@ -37,7 +37,7 @@ class Linear(Fixed):
         super().__init__(Fixed.of(TIE_BREAK * counts / counts.max(initial=1)).arrays)
         self.matrix, self.kept, self.note = matrix, kept, note
 
-    def encode(self, requests: Sequence[tuple[History, bool]]) -> tuple[Floats, SparseTerm]:
+    def encode(self, requests: Sequence[tuple[History, bool]], events: Batch) -> Encoded:
         amounts = np.concatenate([self.scores(history) for history, _ in requests])
         return self.query_vectors(requests), SparseTerm(slice(None), amounts)
 

@@ -19,7 +19,7 @@ from nextpick.crowd.counts import Clock
 from nextpick.crowd.picks import previous_of
 from nextpick.data.history import Batch, History
 from nextpick.retrieval.eligibility import EligibleSet
-from nextpick.scorers.base import SparseTerm
+from nextpick.scorers.base import Encoded, SparseTerm
 from nextpick.scorers.default import HOUR
 from nextpick.scorers.simple import Fixed
 from nextpick_training.data.interactions import Interactions
@@ -137,8 +137,8 @@ class _Rules(Fixed):
         super().__init__(Fixed.of(prior * shares ** (1 + power)).arrays)
         self._follows, self._factors = follows, shares**power
 
-    def encode(self, requests: Sequence[tuple[History, bool]]) -> tuple[Floats, SparseTerm]:
-        latest = Batch.of([history for history, _ in requests]).latest
+    def encode(self, requests: Sequence[tuple[History, bool]], events: Batch) -> Encoded:
+        latest = events.latest
         owners, places = np.nonzero(latest >= 0)
         cells = np.take(NEARNESS, places), (owners, latest[owners, places])
         recent = sparse.csr_array(cells, shape=(len(requests), len(self.items)))
