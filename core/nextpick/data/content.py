@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,11 +26,16 @@ def idf(counts: ArrayLike, items: int) -> Floats:
     return np.log1p(items / np.maximum(counts, 1))
 
 
+def vocabulary(documents: Iterable[Iterable[str]]) -> list[str]:
+    """The terms that several documents share, in the order of their numbers in `item_features`."""
+    counts = Counter(term for found in documents for term in found)
+    return [term for term in counts if counts[term] > 1]
+
+
 def item_features(items: Sequence[Item]) -> Ints:
     """[items, up to MAX_FEATURES] numbers of the terms that several items share, padded with -1."""
     documents = [terms(item) for item in items]
-    counts = Counter(term for found in documents for term in found)
-    numbers = {term: i for i, term in enumerate(t for t in counts if counts[t] > 1)}
+    numbers = {term: i for i, term in enumerate(vocabulary(documents))}
     rows = [[numbers[t] for t in found if t in numbers][:MAX_FEATURES] for found in documents]
     table = np.full((len(rows), max(map(len, rows), default=0)), -1, np.int64)
     for line, row in zip(table, rows, strict=True):

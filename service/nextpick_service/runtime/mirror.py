@@ -4,10 +4,11 @@ import asyncio
 import logging
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice, takewhile
 from secrets import token_hex
-from typing import Any
+from typing import Any, cast
 
 import orjson
 
@@ -38,6 +39,8 @@ class Mirror:
         self._edited: dict[str, int] = {}
         """The number of each item's latest change, in ascending order."""
         self._held: dict[Name, Change] = {}
+        self._keys: dict[str, set[str]] = defaultdict(set)
+        self._values: dict[str, Mapping[str, Any]] = {}
         self._lost: set[Name] = set()
         """What is held, and must be written back."""
         self._latest: Change | None = None
@@ -48,6 +51,13 @@ class Mirror:
     @property
     def revision(self) -> int:
         return self._latest.revision if self._latest else 0
+
+    def values(self, kind: str) -> Mapping[str, Any]:
+        """A kind's values by key, but for nulls. It is the same object until one is written."""
+        if kind not in self._values:
+            found = {key: orjson.loads(self._held[kind, key].value) for key in self._keys[kind]}
+            self._values[kind] = {k: found[k] for k in sorted(found) if found[k] is not None}
+        return self._values[kind]
 
     def items_since(self, edits: int) -> Iterator[tuple[str, ItemChange]]:
         """The items that have changed since `item_edits` was `edits`, oldest change first."""
@@ -64,7 +74,7 @@ class Mirror:
 
     def archives(self) -> dict[str, int]:
         """The files that events were moved to, and the revision at which that last happened."""
-        return {c.key: orjson.loads(c.value) for c in self._held.values() if c.kind == ARCHIVE}
+        return dict(self.values(ARCHIVE))
 
     async def follow(self, reply: Reply) -> None:
         """Refresh, if the store's reply shows that there is need."""
@@ -96,6 +106,15 @@ class Mirror:
         while self._lost or not self._latest:
             await self._write(lost)
 
+    async def update[T](self, kind: str, key: str, change: Callable[[Any], T]) -> T:
+        """Compare and set: store `change(value)`, and return it. None stands for no value.
+
+        `change` is called again if another process writes first. It may raise, to write nothing.
+        """
+        await self.refresh()
+        written = await self._write(lambda _: {(kind, key): change(self.values(kind).get(key))})
+        return cast("T", written[kind, key])
+
     async def change_items(self, edits: Sequence[tuple[str, ItemChange]]) -> None:
         def values(revision: int) -> dict[Name, Any]:
             held = (self._held.get((ITEM, item)) for item, _ in edits)
@@ -125,7 +144,7 @@ class Mirror:
             found += page
         return found
 
-    async def _write(self, values: Callable[[int], Mapping[Name, Any]]) -> None:
+    async def _write(self, values: Callable[[int], Mapping[Name, Any]]) -> Mapping[Name, Any]:
         """Work `values` out from the first revision, again until no other process comes between."""
         async with self._writing:
             stored = False
@@ -139,6 +158,7 @@ class Mirror:
                 ]
                 stored = await self._store.change(self.revision, batch)
                 await self.refresh()
+            return named
 
     def _apply(self, change: Change) -> None:
         self._latest, self.known = change, max(self.known, change.revision)
@@ -152,6 +172,8 @@ class Mirror:
             else:
                 change = max(held, change)._replace(value=to_json(value))
         self._held[name] = change
+        self._keys[change.kind].add(change.key)
+        self._values.pop(change.kind, None)
         if change.kind == ERASURE:
             self.erasures[change.key] = changes.erasure(change)
         elif change.kind == ITEM and not (held and held.value == change.value):
