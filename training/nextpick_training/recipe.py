@@ -1,17 +1,19 @@
 """The one training recipe, behind `train`, `evaluate`, the benchmarks and the tests."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from nextpick.bundle.format import Bundle
+from nextpick.data.owners import Owners
 from nextpick.ranking.reranker import Reranker
 from nextpick.ranking.stages import Stages
 from nextpick.scorers.base import Scorer
 from nextpick.scorers.simple import Fixed
 from nextpick_training.data.interactions import Interactions
-from nextpick_training.data.split import hold_out
+from nextpick_training.data.split import Split, hold_out
 from nextpick_training.engine.distributed import ProcessGroup
 from nextpick_training.engine.trainer import Trainer
 from nextpick_training.evaluation.compare import evaluate_beside_cheap_baselines
@@ -20,6 +22,9 @@ from nextpick_training.models import create_model
 from nextpick_training.models.base import Model
 from nextpick_training.models.reranker.training import Reranking
 from nextpick_training.settings import Settings
+from nextpick_training.warm import Lineage
+
+NO_OWNERS = Owners({})
 
 
 class Trained(NamedTuple):
@@ -30,7 +35,8 @@ class Trained(NamedTuple):
     """Of the model before it saw the held-out events, if they hold any targets."""
     seconds: dict[str, float]
     """By stage."""
-    reranker: Reranker | None = None
+    reranker: Reranker | None
+    lineage: Lineage
 
     def stages(self) -> Stages:
         """The model as it is served, without indexes."""
@@ -42,11 +48,16 @@ def fit(
     log: Interactions,
     checkpoints: Path | None = None,
     group: ProcessGroup | None = None,
+    *,
+    warm: Bundle | None = None,
+    owners: Owners = NO_OWNERS,
+    judge: Callable[[Stages, Split], object] = lambda *_: None,
 ) -> Trained:
     """Fit a model to all but the end of a log, measure it on the end, then learn that too.
 
     Half of the held-out users choose the stopping point, the blend and the reranker's weights.
     The other half are measured, and until then have decided only whether to have a reranker.
+    The leader calls `judge` with the model that has yet to learn the split's future.
     """
     seconds: dict[str, float] = {}
     with Trainer(settings, checkpoints, group) as trainer:
@@ -59,11 +70,14 @@ def fit(
         with timed(seconds, "evaluate"):
             stages = Stages(scorers, reranker)
             evaluation = evaluate_beside_cheap_baselines(settings.model, stages, split)
+            if not group or group.leader:
+                judge(stages, split)
         with timed(seconds, "refit"):
             reranker = reranking.refit(log)
             del scorers, stages, reranking
             model.retune(split)
-            return Trained(model, model.refit(log) | _trending(log), evaluation, seconds, reranker)
+            scorers = model.refit(log) | _trending(log)
+    return Trained(model, scorers, evaluation, seconds, reranker, Lineage.start(log, owners))
 
 
 def _trending(log: Interactions) -> dict[str, Scorer]:
