@@ -1,19 +1,20 @@
-"""The catalogue: a bundle's items, if there is a bundle, with the shop's live changes on top."""
+"""The catalogue: a bundle's items, the feed's over those, and the API's changes over both."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, reduce
+from operator import methodcaller
 from typing import Any, Self
-from zlib import crc32
 
 import numpy as np
-import orjson
 
-from nextpick.arrays import NO_ROWS, Arrays, Floats, Ints, Mask, best_first, nested, offsets, part
-from nextpick.data.content import nearest, terms
+from nextpick.arrays import NO_ROWS, Arrays, Floats, Ints, Mask, best_first
+from nextpick.data.content import idf, nearest, terms
+from nextpick.data.feed import Feed, FeedPage, is_product
 from nextpick.data.items import (
+    ADDED,
     DEFAULTS,
+    REMOVED,
     UNFILTERED,
     Item,
     ItemChange,
@@ -23,66 +24,70 @@ from nextpick.data.items import (
     word_facet,
     words,
 )
-from nextpick.data.strings import Keys, Strings
+from nextpick.data.packed import COLUMNS, PackedItems, pack_items
+from nextpick.data.search import Finder, id_patterns, word_patterns
 
 LABELS = 1 << 15
 """How many ids and titles are cached."""
 MOST_ADMITTED = 50_000
+CANDIDATES, DEPTHS = 60_000, (4, 2000)
+"""Proxies are sought among the most popular items with each term: about so many in all, and
+between these many for a term."""
+NO_CHANGE = ItemChange({})
 
 
 def pack_catalogue(ids: Sequence[str], items: Sequence[Item], popularity: Floats) -> Arrays:
-    """The arrays of a `Catalogue`: items' fields, and an inverted index from facets to items.
-
-    Facets are sorted, so that a prefix is a range. Each lists its items most popular first.
-    """
-    postings = defaultdict(list)
-    for row in np.argsort(-popularity, kind="stable").tolist():
-        for facet in facets(items[row]):
-            postings[facet].append(row)
-    names = sorted(postings)
-    return {
-        **nested("ids", Keys.pack(ids)),
-        **nested("titles", Strings.pack(item.get("title") or "" for item in items)),
-        **nested("fields", Strings.pack(orjson.dumps(item).decode() for item in items)),
-        **nested("facets", Keys.pack(names)),
-        "facet_starts": offsets(np.array([len(postings[name]) for name in names], np.int64)),
-        "facet_rows": np.array([row for name in names for row in postings[name]], np.int32),
-        "price": np.array([_price(item) for item in items], np.float64),
-        "available": np.array([item.get("available", True) for item in items], np.bool_),
-        "primary_categories": np.array([_primary_category(item) for item in items], np.int32),
-        "popularity": popularity.astype(np.float32),
-    }
+    """The arrays of a `Catalogue`. Each facet lists its items most popular first."""
+    order = np.argsort(-popularity, kind="stable").tolist()
+    return {**pack_items(ids, items, order), "popularity": popularity.astype(np.float32)}
 
 
 class Catalogue:
     """Items by id, by row and by facet.
 
-    Rows below `trained` are the packed items, and items added since come after them. A model
-    knows nothing of an added item, so it scores a proxy: the packed item nearest in content.
+    Rows below `trained` are the bundle's items, and items added since come after them. A model
+    knows nothing of an added item, so it scores a proxy: the bundle's item nearest in content.
     """
 
+    price: Floats
+    available: Mask
+    offered: Mask
+    """Whether the shop's catalogue itself says that an item is available: a log cannot."""
+    is_product: Mask
+    """False for postage, fees and the like."""
+    primary_categories: Ints
+    """A hash of each item's first category, or -1."""
+    groups: Ints
+    """A hash of each item's variant group, or -1."""
+    first_offered: Floats
+    """In seconds since 1970, or NaN."""
+
     def __init__(self, arrays: Arrays) -> None:
-        self._arrays = arrays
-        self._ids = Keys(part("ids", arrays))
-        self._find = lru_cache(LABELS)(self._ids.find)
-        self._titles = Strings(part("titles", arrays))
-        self._fields = Strings(part("fields", arrays))
-        self._facets = Keys(part("facets", arrays))
+        self._bundle = bundle = PackedItems(arrays)
+        self._popularity: Floats = arrays["popularity"]
+        self._find = lru_cache(LABELS)(bundle.ids.find)
+        self.trained = len(bundle.ids)
         self._added_ids: list[str] = []
         self._added_rows: dict[str, int] = {}
+        self._feed = Feed()
+        self._pages: dict[int, tuple[FeedPage, Ints]] = {}
+        """By number: a page of the feed, and the rows of its items."""
+        self.pages: Ints = np.zeros(self.trained, np.int32)
+        """The number of the newest page that has each item, or 0."""
+        self._places: Ints = np.zeros(self.trained, np.int32)
+        self._changes: dict[int, ItemChange] = {}
         self._changed: dict[int, Item] = {}
-        self._waiting: dict[str, Item] = {}
-        self._admitted = 0
         self._changed_facets: dict[str, set[int]] = defaultdict(set)
-        self._as_trained: Mask = np.ones(len(self._ids), np.bool_)
-        self.trained = len(self._ids)
-        self.price: Floats = arrays["price"].copy()
-        self.available: Mask = arrays["available"].copy()
-        self.primary_categories: Ints = arrays["primary_categories"].copy()
-        """A number for each item's first category, or -1."""
+        self._is_changed: Mask = np.zeros(self.trained, np.bool_)
+        self._removed: set[int] = set()
+        self._waiting: dict[str, ItemChange] = {}
+        self._admitted = 0
+        self._products: Mask = bundle.column("is_product")
+        for name in COLUMNS:
+            setattr(self, name, bundle.column(name).copy())
         self.proxies: Ints = NO_ROWS
         """For each added item, its proxy's row, or -1 if nothing is like it."""
-        self.attributes = set(self._trained_attributes())
+        self.attributes = set(bundle.attributes())
         """The names that can be filtered by. None is dropped, so a checked query stays valid."""
         self.revision = 0
         """Counts updates, for those who cache what they derive from the catalogue."""
@@ -92,97 +97,124 @@ class Catalogue:
     @classmethod
     def of(cls, items: Mapping[str, Item]) -> Self:
         """A catalogue without a bundle. `items` may be empty."""
-        return cls(pack_catalogue(list(items), list(items.values()), np.zeros(len(items))))
+        judged = [f if is_product(i, f) else {**f, "is_product": False} for i, f in items.items()]
+        return cls(pack_catalogue(list(items), judged, np.zeros(len(items))))
 
     def __len__(self) -> int:
         return self.trained + len(self._added_ids)
 
     def row(self, item: str) -> int:
-        """The row of an id, or -1."""
-        row = self._find(item)
-        return row if row >= 0 else self._added_rows.get(item, -1)
+        """The row of an id, or -1 if it is unknown or deleted."""
+        if (row := self._find(item)) < 0:
+            row = self._added_rows.get(item, -1)
+        return -1 if row in self._removed else row
+
+    def product_row(self, item: str) -> int:
+        """As `row`, but -1 for postage and the like too."""
+        row = self.row(item)
+        return row if row >= 0 and self.is_product[row] else -1
 
     def id(self, row: int) -> str:
-        return self._ids[row] if row < self.trained else self._added_ids[row - self.trained]
+        return self._bundle.ids[row] if row < self.trained else self._added_ids[row - self.trained]
+
+    def ids(self) -> Iterator[str]:
+        """Those of the items that are not deleted."""
+        return (self.id(row) for row in range(len(self)) if row not in self._removed)
 
     def title(self, row: int) -> str | None:
-        changed = self._changed.get(row)
-        return (self._titles[row] if changed is None else changed.get("title")) or None
+        if (changed := self._changed.get(row)) is not None:
+            return changed.get("title") or None
+        packed, place = self._packed(row)
+        return packed.titles[place] or None
+
+    def fields(self, row: int) -> Item:
+        """An item's fields. Many are read fastest in the order of their `pages`."""
+        return self._changed[row] if row in self._changed else self._packed_fields(row)
 
     def describe(self, row: int) -> dict[str, Any]:
-        """An item's id and every field, defaults included."""
-        fields = self._changed[row] if row in self._changed else self._trained_fields(row)
-        return {"item": self.id(row), **DEFAULTS, **fields}
+        """An item's id and every field that is shown, defaults included."""
+        fields = {k: v for k, v in self.fields(row).items() if k not in ("item", ADDED, REMOVED)}
+        fee = {} if self.is_product[row] else {"is_product": False}
+        return {"item": self.id(row), **DEFAULTS, **fields, **fee}
 
     def having(self, wanted: Iterable[str]) -> Mask:
         """Which items have any of these facets."""
-        mask = np.zeros(len(self), np.bool_)
-        for facet in wanted:
-            mask[self._rows(facet)] = True
-        return mask
+        return self._mask(self._having(facet) for facet in wanted)
 
     def search(self, text: str, among: Mask | None = None, limit: int = 10) -> tuple[Ints, int]:
         """The best `limit` matches and the number of all: an exact id first, then by popularity.
 
-        Each word of `text` must start a word of the title.
+        `text` must start the id, or each of its words must be found in the title.
         """
-        among = np.ones(len(self), np.bool_) if among is None else among
-        found = among.copy() if words(text) or not text.strip() else np.zeros_like(among)
-        for word in set(words(text)):
-            found &= self._starting(word_facet(word))
-        rank = np.concatenate([self._arrays["popularity"], np.zeros(len(self.proxies), np.float32)])
-        if (exact := self.row(text.strip())) >= 0 and among[exact]:
+        found = np.full(len(self), bool(words(text) or not text.strip()))
+        if text := text.strip():
+            for word in set(words(text)):
+                found &= self._with_word(word_patterns(word))
+            found |= self._with_id(id_patterns(text))
+        found[list(self._removed)] = False
+        rank = np.concatenate([self._popularity, np.zeros(len(self.proxies), np.float32)])
+        if (exact := self.row(text)) >= 0:
             found[exact], rank[exact] = True, np.inf
-        rows = np.flatnonzero(found)
+        rows = np.flatnonzero(found if among is None else found & among)
         return rows[best_first(rank[rows], limit)], len(rows)
 
-    def update(self, changes: Mapping[str, ItemChange]) -> None:
-        """Apply changes. Each supersedes any earlier one for its item.
+    def update(self, changes: Mapping[str, ItemChange], feed: Feed | None = None) -> None:
+        """Take in the feed as it now is, and changes. Each supersedes any earlier one for its item.
 
-        Only a replacement adds an item. A patch of an unknown one waits until it is admitted.
+        A change adds an item only if it replaces it. A patch of an unknown one waits for it.
         """
-        self._add([item for item in changes if changes[item].replace and self.row(item) < 0])
+        if feed is not None and feed is not self._feed:
+            self._follow(feed)
+        self._add([item for item in changes if changes[item].replace and self._row(item) < 0])
         for item, change in changes.items():
-            if (row := self.row(item)) < 0:
-                self._waiting[item] = change.fields
-                continue
-            base = {} if change.replace else self._trained_fields(row)
-            fields = {k: v for k, v in {**base, **change.fields}.items() if v is not None}
-            self._index(row, fields)
-            self._changed[row] = fields
-            self.price[row] = _price(fields)
-            self.primary_categories[row] = _primary_category(fields)
-            self.available[row] = fields.get("available", True)
-            if row < self.trained:
-                self._as_trained[row] = False
+            if (row := self._row(item)) < 0:
+                self._waiting[item] = change
             else:
-                postings = [self._trained_rows(term) for term in terms(fields)]
-                self.proxies[row - self.trained] = nearest(postings, self._arrays["popularity"])
+                self._waiting.pop(item, None)
+                self._change(row, change)
         self.revision += 1
         self.label = lru_cache(LABELS)(self._label)  # A thread may be about to fill the old one.
 
     def admit(self, items: Iterable[str]) -> None:
         """Add the ids that are new, with no description, up to `MOST_ADMITTED` in all."""
-        new = [item for item in items if self.row(item) < 0][: MOST_ADMITTED - self._admitted]
-        if new:
+        new = [item for item in items if self._row(item) < 0][: MOST_ADMITTED - self._admitted]
+        if new and not self._feed.closed:
             self._admitted += len(new)
-            self.update({item: ItemChange(self._waiting.pop(item, {}), True) for item in new})
+            self._add(new)
+            self.update({item: self._waiting.get(item, NO_CHANGE) for item in new})
+
+    def _row(self, item: str) -> int:
+        """As `row`, but it knows deleted items, and does not crowd the cache."""
+        return self._added_rows[item] if item in self._added_rows else self._bundle.ids.find(item)
 
     def _label(self, row: int) -> tuple[str, str | None]:
         return self.id(row), self.title(row)
 
-    def _add(self, items: list[str]) -> None:
-        if items:
-            self._added_rows.update(
-                zip(items, range(len(self), len(self) + len(items)), strict=True)
-            )
-            self._added_ids += items
-            self.price = np.pad(self.price, (0, len(items)))
-            self.available = np.pad(self.available, (0, len(items)))
-            self.primary_categories = np.pad(self.primary_categories, (0, len(items)))
-            self.proxies = np.pad(self.proxies, (0, len(items)))
+    def _packed(self, row: int) -> tuple[PackedItems, int]:
+        if number := self.pages.item(row):
+            return self._pages[number][0], self._places.item(row)
+        return self._bundle, row
 
-    def _index(self, row: int, fields: Item) -> None:
+    def _packed_fields(self, row: int) -> Item:
+        packed, place = self._packed(row)
+        fields = packed.fields(place) if place < len(packed.ids) else {}
+        absent = self._feed.closed and packed is self._bundle
+        return {**fields, "available": False} if absent else fields
+
+    def _add(self, items: Sequence[str]) -> None:
+        """The arrays grow first: other threads look rows up without a lock."""
+        if items:
+            for name in (*COLUMNS, "pages", "_places", "_is_changed", "proxies"):
+                setattr(self, name, np.pad(getattr(self, name), (0, len(items))))
+            first = len(self)
+            self._added_ids += items
+            self._added_rows.update(zip(items, range(first, len(self)), strict=True))
+
+    def _change(self, row: int, change: ItemChange) -> None:
+        base = self._packed_fields(row)
+        if change.replace:
+            base = {"available": True, ADDED: base.get(ADDED)}
+        fields = {k: v for k, v in {**base, **change.fields}.items() if v is not None}
         for facet in facets(self._changed.get(row, {})):
             self._changed_facets[facet].discard(row)
             if not self._changed_facets[facet]:
@@ -190,52 +222,104 @@ class Catalogue:
         for facet in facets(fields):
             self._changed_facets[facet].add(row)
         self.attributes |= fields.keys() - UNFILTERED
+        self._changes[row], self._changed[row], self._is_changed[row] = change, fields, True
+        (self._removed.add if REMOVED in fields else self._removed.discard)(row)
+        for name, (value, _) in COLUMNS.items():
+            getattr(self, name)[row] = value(fields)
+        if row < self.trained:
+            self.is_product[row] = fields.get("is_product", self._products[row])
+        else:
+            self.is_product[row] = is_product(self.id(row), fields)
+            wanted = np.fromiter(map(self._bundle.facets.find, terms(fields)), np.int64)
+            self._find_proxies(np.array([row]), np.full(len(wanted), row), wanted)
 
-    def _rows(self, facet: str) -> Ints:
-        """The items with a facet or with all its parts, as Home and Warm are of `Home > Warm`."""
-        rows = self._trained_rows(facet)
-        found = [
-            rows[self._as_trained[rows]],
-            np.fromiter(self._changed_facets.get(facet, ()), np.int32),
+    def _follow(self, feed: Feed) -> None:
+        earlier, self._feed = self._feed, feed
+        new = [page for page in feed.pages if self._pages.get(page.number, [None])[0] is not page]
+        found = [np.fromiter(map(self._row, page.ids), np.int32) for page in new]
+        unknown = [
+            [page.ids[place] for place in np.flatnonzero(rows < 0).tolist()]
+            for page, rows in zip(new, found, strict=True)
         ]
+        self._add(list(dict.fromkeys(item for items in unknown for item in items)))
+        for page, rows, items in zip(new, found, unknown, strict=True):
+            rows[rows < 0] = [self._added_rows[item] for item in items]
+            self._take_page(page, rows)
+            for item in filter(self._waiting.__contains__, items):
+                self._change(self._added_rows[item], self._waiting.pop(item))
+        for number in self._pages.keys() - {page.number for page in feed.pages}:
+            if not (self.pages[self._pages[number][1]] == number).any():
+                del self._pages[number]
+        if feed.closed != earlier.closed:
+            absent = np.flatnonzero(self.pages[: self.trained] == 0)
+            for name in ("available", "offered"):
+                getattr(self, name)[absent] = self._bundle.column(name)[absent] & (not feed.closed)
+            self._change_again(np.flatnonzero(self.pages == 0))
+
+    def _take_page(self, page: FeedPage, all_rows: Ints) -> None:
+        self._pages[page.number] = page, all_rows
+        places = np.flatnonzero(self.pages[all_rows] <= page.number)
+        rows = all_rows[places]
+        self._places[rows], self.pages[rows] = places, page.number
+        for name in COLUMNS:
+            getattr(self, name)[rows] = page.column(name)[places]
+        judged = rows[(rows < self.trained) & ~page.arrays["ruled"][places]]
+        self.is_product[judged] = self._products[judged]
+        self.attributes.update(page.attributes())
+        if len(added := rows[rows >= self.trained]):
+            own = np.arange(page.facets.starting(attribute_facet(""))[1], len(page.facets))
+            names = map(page.facets.__getitem__, own.tolist())
+            wanted, sizes = np.fromiter(map(self._bundle.facets.find, names), int), page.sizes(own)
+            self._find_proxies(added, all_rows[page.postings(own, sizes)], wanted.repeat(sizes))
+        self._change_again(rows)
+
+    def _change_again(self, rows: Ints) -> None:
+        """Lay the API's changes over rows whose packed fields are new."""
+        for row in rows[self._is_changed[rows]].tolist():
+            self._change(row, self._changes[row])
+
+    def _find_proxies(self, rows: Ints, seekers: Ints, wanted: Ints) -> None:
+        """For `rows`. Each of `seekers` has the term that the bundle numbers `wanted`, or -1."""
+        self.proxies[rows - self.trained] = -1
+        if (known := (wanted >= 0) & np.isin(seekers, rows)).any():
+            seekers, wanted = seekers[known], wanted[known]
+            sizes = self._bundle.sizes(wanted)
+            taken = sizes.clip(max=np.clip(CANDIDATES // len(wanted), *DEPTHS))
+            matches, weights = self._bundle.postings(wanted, taken), idf(sizes, self.trained)
+            seekers, proxies = nearest(
+                seekers.repeat(taken), matches, weights.repeat(taken), self._popularity
+            )
+            self.proxies[seekers - self.trained] = proxies
+
+    def _packed_rows(self, select: Callable[[PackedItems], Ints]) -> Ints:
+        """The rows that are selected in the bundle and the pages, unless they are outdated."""
+        found = [select(self._bundle), *(own[select(page)] for page, own in self._pages.values())]
+        rows, numbers = np.concatenate(found), np.repeat([0, *self._pages], list(map(len, found)))
+        current: Ints = rows[(self.pages[rows] == numbers) & ~self._is_changed[rows]]
+        return current
+
+    def _having(self, facet: str) -> Ints:
+        """The items with a facet or with all its parts, as Home and Warm are of `Home > Warm`."""
+        found = [self._packed_rows(methodcaller("having", facet)), self._changed_rows(facet)]
         if len(parts := facet_parts(facet)) > 1:
-            found.append(reduce(lambda a, b: a[np.isin(a, b)], map(self._rows, parts)))
+            found.append(reduce(lambda a, b: a[np.isin(a, b)], map(self._having, parts)))
         return np.concatenate(found)
 
-    def _trained_attributes(self) -> Iterator[str]:
-        first, end = self._facets.starting(attribute_facet(""))
-        while first < end:
-            name = self._facets[first].split(":")[1]
-            yield name
-            first = self._facets.starting(attribute_facet(f"{name}:"))[1]
+    def _changed_rows(self, facet: str) -> Ints:
+        return np.fromiter(self._changed_facets.get(facet, ()), np.int32)
 
-    def _trained_fields(self, row: int) -> Item:
-        fields: Item = orjson.loads(self._fields[row]) if row < self.trained else {}
-        return fields
+    def _with_word(self, patterns: Sequence[bytes]) -> Mask:
+        names = [facet for facet in self._changed_facets if facet.startswith(word_facet(""))]
+        changed = (self._changed_rows(names[number]) for number in Finder.of(names).find(patterns))
+        return self._mask([self._packed_rows(methodcaller("with_word", patterns)), *changed])
 
-    def _trained_rows(self, facet: str) -> Ints:
-        number = self._facets.find(facet)
-        return self._postings(number, number + 1) if number >= 0 else NO_ROWS
+    def _with_id(self, patterns: Sequence[bytes]) -> Mask:
+        rows = np.fromiter(self._changed, np.int32)
+        changed = rows[Finder.of(map(self.id, self._changed)).find(patterns)]
+        return self._mask([self._packed_rows(methodcaller("with_id", patterns)), changed])
 
-    def _postings(self, first: int, end: int) -> Ints:
-        starts = self._arrays["facet_starts"]
-        return self._arrays["facet_rows"][starts[first] : starts[end]]
-
-    def _starting(self, prefix: str) -> Mask:
+    def _mask(self, found: Iterable[Ints]) -> Mask:
         mask = np.zeros(len(self), np.bool_)
-        rows = self._postings(*self._facets.starting(prefix))
-        mask[rows] = self._as_trained[rows]
-        changed = self._changed_facets
-        mask[[row for facet in changed if facet.startswith(prefix) for row in changed[facet]]] = (
-            True
-        )
+        for rows in found:
+            mask[rows] = True
         return mask
-
-
-def _price(item: Item) -> float:
-    price = item.get("price")
-    return price if isinstance(price, int | float) else math.nan
-
-
-def _primary_category(item: Item) -> int:
-    return crc32(item["categories"][0].encode()) >> 1 if item.get("categories") else -1

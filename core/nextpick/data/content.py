@@ -7,17 +7,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nextpick.arrays import Floats, Ints
+from nextpick.arrays import Floats, Ints, run_starts, totals
 from nextpick.data.items import Item, text_facets
 
 MAX_FEATURES = 10
 """The most terms of one item that a model learns from."""
-SEARCH_DEPTH = 2000
-"""How many of the most popular items with each term are candidates for the nearest."""
 
 
 def terms(item: Item) -> list[str]:
-    """An item's categories and title words, less a film's year. Each is also one of its facets."""
+    """An item's variant group, categories and title words, less a film's year. All are facets."""
     return text_facets(item, re.sub(r"\(\d{4}\)\s*$", "", item.get("title") or ""))
 
 
@@ -43,15 +41,13 @@ def item_features(items: Sequence[Item]) -> Ints:
     return table
 
 
-def nearest(postings: Sequence[Ints], popularity: Floats) -> int:
-    """The item whose terms in common have the largest total IDF, then the most popular; or -1.
-
-    `postings` has, for each term sought, the items that have it, most popular first.
-    """
-    if not any(map(len, postings)):
-        return -1
-    weights = idf(list(map(len, postings)), len(popularity))
-    postings = [rows[:SEARCH_DEPTH] for rows in postings]
-    rows, place = np.unique(np.concatenate(postings), return_inverse=True)
-    overlap = np.bincount(place, weights.repeat(list(map(len, postings))))
-    return int(rows[np.lexsort((popularity[rows], overlap.round(6)))[-1]])
+def nearest(seekers: Ints, rows: Ints, weights: Floats, popularity: Floats) -> tuple[Ints, Ints]:
+    """Each seeker, and the row with which its matches weigh most, or of those the most popular."""
+    pairs, overlap = totals(seekers.astype(np.int64) << 32 | rows, weights)
+    seekers, overlap = pairs >> 32, overlap.round(6)
+    starts = run_starts(seekers)
+    pairs = pairs[overlap == np.maximum.reduceat(overlap, starts.nonzero()[0])[starts.cumsum() - 1]]
+    seekers, rows = pairs >> 32, pairs & 0xFFFFFFFF
+    order = np.lexsort((popularity[rows], seekers))[::-1]
+    best = order[run_starts(seekers[order])]
+    return seekers[best], rows[best]

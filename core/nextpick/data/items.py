@@ -1,31 +1,60 @@
 """An item's fields, and its facets: the index keys that filters and search find it by."""
 
+import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 type Item = Mapping[str, Any]
-"""`title` (text), `categories` (a list of text), `available` (bool), `price` (a number), `image`
-(a URL) and any other attributes, each a JSON scalar or a list of them. All are optional."""
+"""`title` (text), `categories` (a list of text), `available` and `is_product` (bool), `price` (a
+number), `image` and `link` (URLs) and any other attributes, each a JSON scalar or a list of them.
+All are optional. `available` is set only where the shop's own catalogue has the item."""
 
+ADDED, REMOVED = ":added", ":removed"
+"""Fields of our own, which are not shown: when the item was first added, and that it is deleted."""
 DEFAULTS: Item = {"title": None, "categories": [], "available": True}
-UNFILTERED = frozenset({"title", "categories", "available", "image"})
+UNFILTERED = frozenset({*DEFAULTS, "image", "link", "is_product", ADDED, REMOVED})
+GROUP_FIELDS = ("item_group_id", "group_id", "parent_id", "parent_sku", "parent")
+"""What the id that a product's variants share may be called."""
+DATE_FIELDS = ("date_added", "added_at", "published_at", "created_at", "release_date")
 
+_WORD = re.compile(r"\w+")
 _SEPARATOR = re.compile("[|;>]")
 _COMMA = re.compile(r"(?<!\d),|,(?!\d)")
 
 
 class ItemChange(NamedTuple):
-    """All that the shop has changed of one item."""
+    """All that the shop has changed of one item over the API."""
 
     fields: Item
     """A value of None removes the field."""
     replace: bool = False
-    """Whether the bundle's own fields are dropped."""
+    """Whether the fields that the feed or the bundle has are dropped."""
+
+
+def group_of(item: Item) -> str | None:
+    """The id that an item shares with its other sizes or colours."""
+    for name in GROUP_FIELDS:
+        if group := item.get(name):
+            return str(group)
+    return None
+
+
+def first_offered(item: Item) -> float:
+    """When an item was first on offer, in seconds since 1970, or NaN."""
+    for name in DATE_FIELDS:
+        if name in item:
+            with suppress(ValueError):
+                date = datetime.fromisoformat(str(item[name]))
+                return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
+    return float(item.get(ADDED, math.nan))
 
 
 def words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.casefold())
+    return _WORD.findall(text.casefold())
 
 
 def parts(text: str) -> list[str]:
@@ -53,22 +82,29 @@ def facet_parts(facet: str) -> list[str]:
     return [":".join([*prefix, part]) for part in parts(text)]
 
 
-def facets(item: Item) -> list[str]:
-    """Every facet of an item, once."""
-    return list(dict.fromkeys([*text_facets(item, item.get("title") or ""), *_attributes(item)]))
+def facets(item: Item) -> set[str]:
+    found = set(text_facets(item, item.get("title") or ""))
+    for name, values in item.items():
+        if isinstance(values, list):
+            if name not in UNFILTERED:
+                found.update(_value_facets(name, value)[0] for value in values)
+        elif name not in UNFILTERED:
+            found.update(_value_facets(name, values))
+    return found
 
 
 def text_facets(item: Item, title: str) -> list[str]:
-    """The facets of an item's categories, and of the words of `title`."""
+    """The facets of an item's variant group, of its categories, and of the words of `title`."""
+    group = [f"g:{name}"] if (name := group_of(item)) else []
     categories = map(category_facet, item.get("categories") or ())
-    return list(dict.fromkeys([*categories, *map(word_facet, words(title))]))
+    return list(dict.fromkeys([*group, *categories, *map(word_facet, words(title))]))
 
 
-def _attributes(item: Item) -> Iterator[str]:
-    for name, values in item.items():
-        if name not in UNFILTERED:
-            for value in values if isinstance(values, list) else [values]:
-                text = str(value).lower() if isinstance(value, bool) else str(value)
-                yield attribute_facet(f"{name}:{text}")
-            if isinstance(values, str):
-                yield from (attribute_facet(f"{name}:{part}") for part in parts(values))
+@lru_cache(1 << 10, typed=True)
+def _value_facets(name: str, value: object) -> tuple[str, ...]:
+    """The facet of an attribute's whole value, then those of its parts."""
+    if isinstance(value, str):
+        texts = [value] if value.isalnum() else [value, *parts(value)]
+    else:
+        texts = [str(value).lower()]
+    return tuple([attribute_facet(f"{name}:{text}") for text in texts])
