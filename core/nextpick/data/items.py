@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 type Item = Mapping[str, Any]
@@ -23,6 +22,7 @@ DATE_FIELDS = ("date_added", "added_at", "published_at", "created_at", "release_
 
 _WORD = re.compile(r"\w+")
 _SEPARATOR = re.compile("[|;>]")
+_DIVIDED = re.compile(r"[|;>,]|^\s|\s$")
 _COMMA = re.compile(r"(?<!\d),|,(?!\d)")
 
 
@@ -33,6 +33,9 @@ class ItemChange(NamedTuple):
     """A value of None removes the field."""
     replace: bool = False
     """Whether the fields that the feed or the bundle has are dropped."""
+
+
+REMOVAL = ItemChange({"available": False, REMOVED: True}, replace=True)
 
 
 def group_of(item: Item) -> str | None:
@@ -85,11 +88,11 @@ def facet_parts(facet: str) -> list[str]:
 def facets(item: Item) -> set[str]:
     found = set(text_facets(item, item.get("title") or ""))
     for name, values in item.items():
-        if isinstance(values, list):
-            if name not in UNFILTERED:
-                found.update(_value_facets(name, value)[0] for value in values)
-        elif name not in UNFILTERED:
-            found.update(_value_facets(name, values))
+        if name not in UNFILTERED:
+            for value in values if isinstance(values, list) else [values]:
+                found.add(attribute_facet(f"{name}:{_text(value)}"))
+            if isinstance(values, str) and _DIVIDED.search(values):
+                found.update(attribute_facet(f"{name}:{part}") for part in parts(values))
     return found
 
 
@@ -100,11 +103,5 @@ def text_facets(item: Item, title: str) -> list[str]:
     return list(dict.fromkeys([*group, *categories, *map(word_facet, words(title))]))
 
 
-@lru_cache(1 << 10, typed=True)
-def _value_facets(name: str, value: object) -> tuple[str, ...]:
-    """The facet of an attribute's whole value, then those of its parts."""
-    if isinstance(value, str):
-        texts = [value] if value.isalnum() else [value, *parts(value)]
-    else:
-        texts = [str(value).lower()]
-    return tuple([attribute_facet(f"{name}:{text}") for text in texts])
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else str(value).lower()

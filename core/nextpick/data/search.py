@@ -52,7 +52,9 @@ def word_patterns(word: str) -> list[bytes]:
     folded = _folded(word)
     if _UNSPACED.search(folded.decode()):
         return [folded]
-    singulars = [word.removesuffix(end) + own for end, own in _PLURALS.items() if word.endswith(end)]
+    singulars = [
+        word.removesuffix(end) + own for end, own in _PLURALS.items() if word.endswith(end)
+    ]
     whole = [_folded(word_facet(singular)) + EDGE for singular in singulars if singular[2:]]
     return [EDGE + pattern for pattern in (_folded(word_facet(word)), *whole)]
 

@@ -45,6 +45,14 @@ class LoggedFields:
                 if values[cell]:
                     self._counts[item, role, values[cell]] += count
 
+    def prices(self) -> dict[str, Counter[float]]:
+        """How many lines of each item have each price."""
+        prices: dict[str, Counter[float]] = defaultdict(Counter)
+        for (item, role, value), count in self._counts.items():
+            if role == "price":
+                prices[item][value] = count
+        return prices
+
     def commonest(self) -> Descriptions:
         described: Descriptions = defaultdict(dict)
         for item, role, value in sorted(self._counts, key=lambda key: (self._counts[key], key)):
