@@ -10,7 +10,6 @@ from nextpick_training.data.split import Split
 from nextpick_training.evaluation.sets import held_out_carts, held_out_users
 from nextpick_training.evaluation.visits import held_out_visits
 from nextpick_training.models.base import Model
-from nextpick_training.models.default.best_sellers import corrected
 from nextpick_training.models.default.ensemble import Ensemble, ValidationSets
 from nextpick_training.models.default.hyperparameters import (
     Hyperparameters,
@@ -49,8 +48,8 @@ class DefaultModel(Model):
         hparams = self._overridden(cart_hparams(orders, self._trend))
         carts = Ensemble("Carts", orders, hparams, self.trainer)
         carts.fit(_cart_validation(self._split))
-        carts.refit(whole := log.by_order())
-        return {"together": corrected(carts.scorer(), whole)}
+        carts.refit(log.by_order())
+        return {"together": carts.scorer()}
 
     def _overridden(self, hparams: Hyperparameters) -> Hyperparameters:
         chosen = self.settings.model_dump(
