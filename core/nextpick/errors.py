@@ -22,3 +22,11 @@ class UnknownAttributeError(NextpickError):
     def __init__(self, name: str, known: list[str]) -> None:
         names = ", ".join(known[:100]) or "none"
         super().__init__(f"No item has an attribute {name!r}. The known attributes are: {names}.")
+
+
+class QueryError(NextpickError):
+    """A query cannot be answered, because of one of its fields."""
+
+    def __init__(self, field: str, why: str) -> None:
+        super().__init__(why)
+        self.field = field

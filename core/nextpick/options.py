@@ -79,12 +79,24 @@ class ListOptions(BaseModel):
     reasons: bool = Field(
         default=False, description="Name what lifted each item most: an earlier pick, or the crowd."
     )
-
-
-class RecommendOptions(ListOptions):
-    """Options of a personal list."""
-
     repeats: bool = Field(
         default=False,
         description="Include items that the user has already picked, unless they rejected them.",
+    )
+
+    @property
+    def filters(self) -> bool:
+        """Whether they ask anything of an item's fields."""
+        prices = self.min_price, self.max_price
+        return bool(self.category or self.attribute) or prices != (None, None)
+
+
+RecommendOptions = ListOptions
+
+
+class RankOptions(ListOptions):
+    """Options of a list of the caller's own items, which are all listed by default."""
+
+    n: int = Field(
+        default=MAX_LIST_LENGTH, ge=1, le=MAX_LIST_LENGTH, description="How many items to list."
     )

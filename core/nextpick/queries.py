@@ -5,16 +5,25 @@ from dataclasses import dataclass
 from typing import Literal, NotRequired, TypedDict
 
 from nextpick.data.events import Event
-from nextpick.options import ListOptions, RecommendOptions
+from nextpick.options import ListOptions
 
-Source = Literal["personal", "similar", "bought-together", "trending"]
+Source = Literal[
+    "personal",
+    "similar",
+    "bought-together",
+    "trending",
+    "new",
+    "buy-again",
+    "recently-viewed",
+    "rank",
+]
 
 
 @dataclass(slots=True)
-class Personal:
-    """A query for what a user should see next."""
+class Query:
+    """A query for a list of any kind. By default it asks what a user should see next."""
 
-    options: RecommendOptions
+    options: ListOptions
     user: str | None = None
     """Whose training history and vector to use, if the bundle has them."""
     events: Sequence[Event] = ()
@@ -23,25 +32,32 @@ class Personal:
     """Items picked just now, oldest first."""
     seen: Sequence[str] = ()
     """Further items that count as picked, without shaping the list."""
+    kind: str = "personal"
+    item: str | None = None
+    """The item that the list is about, which must be in the catalogue."""
+    items: Sequence[str] = ()
+    """A cart, or the items to rank. They need not be in the catalogue."""
+
+    @property
+    def all_items(self) -> Sequence[str]:
+        return self.items if self.item is None else [*self.items, self.item]
 
 
-@dataclass(slots=True)
-class Similar:
+Personal = Query
+
+
+class Similar(Query):
     """A query for items like this one."""
 
-    options: ListOptions
-    item: str
+    def __init__(self, options: ListOptions, item: str) -> None:
+        super().__init__(options, kind="similar", item=item)
 
 
-@dataclass(slots=True)
-class Together:
+class Together(Query):
     """A query for items that go with a cart."""
 
-    options: ListOptions
-    items: Sequence[str]
-
-
-type Query = Personal | Similar | Together
+    def __init__(self, options: ListOptions, items: Sequence[str]) -> None:
+        super().__init__(options, kind="bought-together", items=items)
 
 
 class Reason(TypedDict):

@@ -1,15 +1,26 @@
 """The Python API: load a model, and get lists by id."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nextpick.bundle.format import load_bundle
 from nextpick.bundle.repository import bundle_folder
-from nextpick.options import ListOptions, RecommendOptions
-from nextpick.queries import Personal, Ranking, Similar, Together
+from nextpick.options import ListOptions
+from nextpick.queries import Query, Ranking
+from nextpick.ranking.kinds import KINDS, Kind
 from nextpick.ranking.pipeline import Pipeline
-from nextpick.signatures import AnyId, Takes
+from nextpick.signatures import Takes, describe
+
+SUBJECTS: dict[str | None, str] = {
+    "item": "item: The id of an item, which must be in the catalogue.",
+    "cart": "items: One id, which must be in the catalogue, or a cart's ids, which need not be.",
+    "items": "items: The ids to put in order.",
+}
+ARGUMENTS = (
+    "user: The id of a user. One whom the model does not know has no history.",
+    "history: Items picked just now, oldest first. They follow the user's own history.",
+)
 
 
 def load(path: str | Path = "models") -> Recommender:
@@ -27,38 +38,43 @@ class Recommender(Pipeline):
     Get one from `nextpick.load`. It knows what the model was trained on, and not the store.
     """
 
-    @Takes(RecommendOptions).after_user
-    def recommend(
-        self, user: AnyId | None = None, history: Sequence[AnyId] = (), **options: Any
+    if TYPE_CHECKING:  # Each kind in `KINDS` gets its method below.
+        recommend = trending = new = buy_again = recently_viewed = Takes(ListOptions).user
+        similar = Takes(ListOptions).item
+        bought_together = rank = Takes(ListOptions).items
+
+
+def _method(name: str, kind: Kind) -> Callable[..., Ranking]:
+    """The method that gives a kind of list."""
+
+    def ask(model: Recommender, user: Any, history: Any, options: Any, **about: Any) -> Ranking:
+        user = None if user is None else str(user)
+        query = Query(kind.options(**options), user, session=_ids(history), kind=name, **about)
+        return model.answer([query])[0]
+
+    def for_user(self: Any, user: Any = None, history: Any = (), **options: Any) -> Ranking:
+        return ask(self, user, history, options)
+
+    def for_item(
+        self: Any, item: Any, user: Any = None, history: Any = (), **options: Any
     ) -> Ranking:
-        """What a user or a visitor should see next. With nothing to go on, what is trending.
+        return ask(self, user, history, options, item=str(item))
 
-        Args:
-            user: The id of a user. One whom the model does not know has no history.
-            history: Items picked just now, oldest first. They follow the user's own history.
-        """
-        name = None if user is None else str(user)
-        return self.answer([Personal(RecommendOptions(**options), name, session=_ids(history))])[0]
+    def for_items(
+        self: Any, items: Any, user: Any = None, history: Any = (), **options: Any
+    ) -> Ranking:
+        about = {"item": str(items)} if _is_one(items) else {"items": _ids(items)}
+        return ask(self, user, history, options, **about)
 
-    @Takes(ListOptions).after_item
-    def similar(self, item: AnyId, **options: Any) -> Ranking:
-        """Items like this one.
-
-        Args:
-            item: The id of an item, which must be in the catalogue.
-        """
-        return self.answer([Similar(ListOptions(**options), str(item))])[0]
-
-    @Takes(ListOptions).after_items
-    def bought_together(self, items: AnyId | Sequence[AnyId], **options: Any) -> Ranking:
-        """Items that go with one item, or with a cart.
-
-        Args:
-            items: One id, which must be in the catalogue, or a cart's ids, which need not be.
-        """
-        if _is_one(items):
-            self.require(str(items))
-        return self.answer([Together(ListOptions(**options), _ids(items))])[0]
+    methods: dict[str | None, Callable[..., Ranking]]
+    methods = {"item": for_item, "cart": for_items, "items": for_items}
+    method = methods.get(kind.subject, for_user)
+    method.__name__, method.__qualname__ = kind.method, f"Recommender.{kind.method}"
+    arguments = [*filter(None, [SUBJECTS.get(kind.subject)]), *ARGUMENTS]
+    method.__doc__ = "\n    ".join([f"{kind.description}\n\nArgs:", *arguments])
+    method.__annotations__ = {"return": Ranking}
+    describe(method, kind.options)
+    return method
 
 
 def _is_one(ids: object) -> bool:
@@ -67,3 +83,7 @@ def _is_one(ids: object) -> bool:
 
 def _ids(ids: Any) -> list[str]:
     return [str(ids)] if _is_one(ids) else list(map(str, ids))
+
+
+for _name, _kind in KINDS.items():
+    setattr(Recommender, _kind.method, _method(_name, _kind))

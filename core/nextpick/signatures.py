@@ -28,38 +28,45 @@ class UserList[**P](Protocol):
 
 
 class ItemList[**P](Protocol):
-    def __call__(self, item: AnyId, *_: P.args, **options: P.kwargs) -> Ranking: ...
+    def __call__(
+        self,
+        item: AnyId,
+        user: AnyId | None = None,
+        history: Sequence[AnyId] = (),
+        *_: P.args,
+        **options: P.kwargs,
+    ) -> Ranking: ...
 
 
 class CartList[**P](Protocol):
     def __call__(
-        self, items: AnyId | Sequence[AnyId], *_: P.args, **options: P.kwargs
+        self,
+        items: AnyId | Sequence[AnyId],
+        user: AnyId | None = None,
+        history: Sequence[AnyId] = (),
+        *_: P.args,
+        **options: P.kwargs,
     ) -> Ranking: ...
 
 
 class Takes[**P]:
-    """Decorators for a method whose `**options` go to `model`."""
+    """For type checkers: the types of methods whose `**options` go to `model`."""
 
-    def __init__(self, model: Callable[P, BaseModel]) -> None:
-        self._fields = cast("type[BaseModel]", model).model_fields
+    user: UserList[P]
+    item: ItemList[P]
+    items: CartList[P]
 
-    def after_user(self, method: Callable[..., Ranking]) -> UserList[P]:
-        return self._described(method)
+    def __init__(self, model: Callable[P, BaseModel]) -> None: ...
 
-    def after_item(self, method: Callable[..., Ranking]) -> ItemList[P]:
-        return self._described(method)
 
-    def after_items(self, method: Callable[..., Ranking]) -> CartList[P]:
-        return self._described(method)
-
-    def _described(self, method: Callable[..., Ranking]) -> Callable[..., Ranking]:
-        signature, lines = inspect.signature(method), [inspect.getdoc(method) or ""]
-        *parameters, _ = signature.parameters.values()
-        for name, field in self._fields.items():
-            keyword = inspect.Parameter.KEYWORD_ONLY
-            parameters.append(inspect.Parameter(name, keyword, default=field.default))
-            text = f"    {name}: {field.description}"
-            lines.append(textwrap.fill(text, 88, subsequent_indent=" " * 8))
-        method.__doc__ = "\n".join(lines)
-        cast("Any", method).__signature__ = signature.replace(parameters=parameters)
-        return method
+def describe(method: Callable[..., Any], model: type[BaseModel]) -> None:
+    """Put the model's fields in a method's signature and its docstring, for its `**options`."""
+    signature, lines = inspect.signature(method), [inspect.getdoc(method) or ""]
+    *parameters, _ = signature.parameters.values()
+    for name, field in model.model_fields.items():
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        parameters.append(inspect.Parameter(name, keyword, default=field.default))
+        text = f"    {name}: {field.description}"
+        lines.append(textwrap.fill(text, 88, subsequent_indent=" " * 8))
+    method.__doc__ = "\n".join(lines)
+    cast("Any", method).__signature__ = signature.replace(parameters=parameters)

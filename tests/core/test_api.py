@@ -19,7 +19,7 @@ model.recommend("ann", n=3, category="Kitchen", exclude=["a", "b"]).items[0]["ti
 model.recommend(history=["a", 7], repeats=True)
 model.bought_together(["a"], max_price=30)
 model.recommend("ann", n="three")
-model.similar("a", repeats=True)
+model.similar("a", repeat=True)
 """
 
 

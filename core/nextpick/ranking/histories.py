@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from nextpick.arrays import Ints, distinct, part, without
+from nextpick.arrays import NO_ROWS, Ints, Mask, distinct, part, without
 from nextpick.bundle.format import Bundle
 from nextpick.data.catalogue import Catalogue
-from nextpick.data.events import Event, undo
+from nextpick.data.events import Event, Weights, undo
 from nextpick.data.history import NO_HISTORY, Histories, History
 from nextpick.data.strings import Keys
-from nextpick.queries import Personal
+from nextpick.queries import Query
 
 EARLIEST_LIVE_TIME = 1e9
 """In a log without dates, smaller times are positions and larger ones came from the store."""
@@ -23,7 +23,8 @@ class UserHistories:
 
     def __init__(self, bundle: Bundle, catalogue: Catalogue) -> None:
         self.users = Keys(part("users", bundle.arrays))
-        self._card, self._catalogue = bundle.manifest.card, catalogue
+        self._card, self.catalogue = bundle.manifest.card, catalogue
+        self._purchase = Weights(None, self._card.weights).of("purchase")
         self._trained = Histories(part("histories", bundle.arrays))
         busiest = np.flatnonzero(np.diff(self._trained.starts) > LONG_HISTORY)
         self.busiest = {self.users[row] for row in busiest.tolist()}
@@ -31,34 +32,54 @@ class UserHistories:
         self.now = 0.0
         """The crowd's time, which dates a session."""
 
-    def of_user(self, query: Personal) -> tuple[History, Ints]:
+    def of_user(self, query: Query) -> tuple[History, Ints]:
         """All that the user has seen is excluded or, with `repeats`, all that they do not like."""
         history = self._trained_history(query.user)
         if query.events or query.session:
             history = self._with_live_events(history, query)
         excluded = history.items
         if query.options.repeats:
-            liked = history.weights > 0
-            excluded = excluded[~liked]
-            excluded = (
-                without(distinct(excluded), history.items[liked]) if len(excluded) else excluded
-            )
+            excluded = _rejected(history)
         elif query.seen:
             excluded = np.append(excluded, self._rows(query.seen))
         if len(excluded) > LONG_HISTORY:
             excluded = np.flatnonzero(np.bincount(excluded))
         return history, excluded
 
-    def of_items(self, items: Sequence[str]) -> tuple[History, Ints]:
-        """A cart's items count once each, and are excluded. Unknown ones are passed over."""
-        rows = self._rows(dict.fromkeys(items))
+    def of_user_in_full(self, query: Query) -> tuple[History, Ints]:
+        """The user's history, with nothing excluded."""
+        history = self._trained_history(query.user)
+        if query.events or query.session:
+            history = self._with_live_events(history, query)
+        return history, NO_ROWS
+
+    def of_items(self, query: Query) -> tuple[History, Ints]:
+        """An item's or a cart's: each counts once and is excluded. Unknown ones are passed over."""
+        rows = self._rows(dict.fromkeys(query.all_items))
         return History.of(rows, self.now), rows
+
+    def of_nobody(self, query: Query) -> tuple[History, Ints]:
+        return NO_HISTORY, NO_ROWS
+
+    def of_onlooker(self, query: Query) -> tuple[History, Ints]:
+        """The history of one who sees a list that is not made from it. What they have bought is
+        excluded, unless `repeats` is set, and so is what they rejected.
+        """
+        history, _ = self.of_user_in_full(query)
+        if query.options.repeats:
+            return history, _rejected(history)
+        bought = history.items[self.purchases(history)]
+        return history, np.concatenate([_rejected(history), bought, self._rows(query.seen)])
+
+    def purchases(self, history: History) -> Mask:
+        """Which of a user's events are purchases."""
+        return history.weights >= max(self._purchase - 1e-4, 1e-4)
 
     def trained_events(self, user: str | None) -> list[Event]:
         """What the bundle holds of a user, oldest first. An event without a date has time NaN."""
         history = self._trained_history(user)
         dated = self._card.dated | (history.times >= EARLIEST_LIVE_TIME)
-        ids = map(self._catalogue.id, history.items.tolist())
+        ids = map(self.catalogue.id, history.items.tolist())
         times = np.where(dated, history.times, math.nan)
         return list(map(Event, ids, times.tolist(), history.weights.tolist(), strict=False))
 
@@ -80,8 +101,8 @@ class UserHistories:
         row = -1 if user is None else self.users.find(user)
         return self._trained[row] if row >= 0 else NO_HISTORY
 
-    def _with_live_events(self, history: History, query: Personal) -> History:
-        events, find = list(query.events), self._catalogue.row
+    def _with_live_events(self, history: History, query: Query) -> History:
+        events, find = list(query.events), self.catalogue.row
         if query.session:
             times = self.now, *history.times[-1:], *(event.time for event in events[-1:])
             events += [Event(item, max(times) + 0.01) for item in query.session]
@@ -95,4 +116,11 @@ class UserHistories:
         return history.joined(live)
 
     def _rows(self, items: Iterable[str]) -> Ints:
-        return np.array([row for row in map(self._catalogue.row, items) if row >= 0], np.int32)
+        return np.array([row for row in map(self.catalogue.row, items) if row >= 0], np.int32)
+
+
+def _rejected(history: History) -> Ints:
+    """The items that were seen and are not liked."""
+    liked = history.weights > 0
+    rows = history.items[~liked]
+    return without(distinct(rows), history.items[liked]) if len(rows) else rows

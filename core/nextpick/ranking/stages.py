@@ -1,7 +1,7 @@
 """A model's rankers, and the choice among them. Requests, training and evaluation all use it."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from nextpick.crowd.counts import Counts
@@ -23,6 +23,10 @@ class Plan(NamedTuple):
     source: Source
     ranker: Ranker
     request: Request
+    order: Callable[[Ranker, Request, Counts], Ranked] | None = None
+    """What makes the list, if the ranker does not."""
+    taste: Plan | None = None
+    """The personal list of a user to whose taste this one leans."""
 
 
 class Stages:
@@ -56,9 +60,12 @@ class Stages:
 
     def rank(self, plans: Sequence[Plan], counts: Counts) -> list[Ranked]:
         by_ranker = defaultdict(list)
-        for place, plan in enumerate(plans):
-            by_ranker[plan.ranker].append(place)
         ranked: dict[int, Ranked] = {}
+        for place, plan in enumerate(plans):
+            if plan.order:
+                ranked[place] = plan.order(plan.ranker, plan.request, counts)
+            else:
+                by_ranker[plan.ranker].append(place)
         for ranker, places in by_ranker.items():
             lists = ranker.rank([plans[place].request for place in places], counts)
             ranked.update(zip(places, lists, strict=True))

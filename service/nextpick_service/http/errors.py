@@ -8,7 +8,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from nextpick.errors import UnknownAttributeError, UnknownItemError
+from nextpick.errors import QueryError, UnknownAttributeError, UnknownItemError
 from nextpick_service.errors import Refusal, invalid, unavailable
 from nextpick_service.http.inputs import unprocessable
 from nextpick_service.storage.base import StoreError
@@ -49,6 +49,8 @@ def _refusal(error: Exception) -> Refusal:
             return Refusal(404, str(error))
         case UnknownAttributeError():
             return invalid(["attribute"], str(error))
+        case QueryError():
+            return invalid([error.field], str(error))
         case StoreError():
             return unavailable(str(error))
     return Refusal(500, "This is a bug in nextpick. The log has it under the request id.")

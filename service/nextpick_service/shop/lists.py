@@ -1,11 +1,11 @@
-"""Lists: personal, similar and bought together."""
+"""Lists of every kind, with the live events and item changes that the store has."""
 
 from collections.abc import Sequence
 from typing import TypedDict
 
-from nextpick.options import ListOptions, RecommendOptions
-from nextpick.queries import Pick, Query, Similar, Source, Together
-from nextpick_service.runtime.model_slot import LiveModel, ModelSlot
+from nextpick.options import ListOptions
+from nextpick.queries import Pick, Source
+from nextpick_service.runtime.model_slot import ModelSlot
 from nextpick_service.runtime.rank_batcher import RankBatcher
 from nextpick_service.runtime.store_batcher import StoreBatcher
 from nextpick_service.telemetry import metrics
@@ -28,27 +28,24 @@ class Lists:
         self._batcher = batcher
         self._ranker = ranker
 
-    async def recommend(
-        self, options: RecommendOptions, user: str | None, session: Sequence[str] = ()
+    async def answer(
+        self,
+        kind: str,
+        options: ListOptions,
+        user: str | None = None,
+        item: str | None = None,
+        items: Sequence[str] = (),
+        history: Sequence[str] = (),
+        version: str | None = None,
     ) -> Listing:
+        """A list of a kind in `KINDS`, by the served model or by a pinned `version`.
+
+        What the kind has no use for is passed over.
+        """
         reply = await self._batcher.read(user)
-        model = self._models.get()
-        return await self._list(model, model.personal(options, user, reply or b"", session), reply)
-
-    async def similar(self, options: ListOptions, item: str) -> Listing:
-        reply = await self._batcher.read()
-        return await self._list(self._models.get(), Similar(options, item), reply)
-
-    async def together(self, options: ListOptions, items: Sequence[str] | str) -> Listing:
-        """Items that go with one item, which must exist, or with a cart's known items."""
-        reply = await self._batcher.read()
-        model = self._models.get()
-        if isinstance(items, str):
-            model.recommender.require(items)
-            items = [items]
-        return await self._list(model, Together(options, items), reply)
-
-    async def _list(self, model: LiveModel, query: Query, reply: bytes | None) -> Listing:
+        model = self._models.get(version)
+        query = model.personal(options, user, reply or b"", history)
+        query.kind, query.item, query.items = kind, item, items
         model.recommender.check(query)
         alone = self._batcher.reads == 1
         ranking = await self._ranker.answer(model.recommender, query, alone=alone)

@@ -1,66 +1,75 @@
-"""The routes that answer with a list."""
+"""The routes that answer with a list. Each kind in `KINDS` names its own."""
 
-from typing import Annotated
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any
 
 from fastapi import Query
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, create_model
 
-from nextpick.options import MAX_LIST_LENGTH, Id, ListOptions, RecommendOptions
+from nextpick.options import MAX_LIST_LENGTH, Id
+from nextpick.ranking.kinds import KINDS, Kind
 from nextpick_service.http.auth import Access
 from nextpick_service.http.routes.base import Routes, TheShop
 from nextpick_service.shop.lists import Listing
 
 MAX_HISTORY = 10_000
 
+type Endpoint = Callable[..., Awaitable[Listing]]
+
+User = Annotated[Id | None, Field(description="Who will see the list.")]
+Picks = Annotated[
+    list[Id],
+    Field(max_length=MAX_HISTORY, description="Picks made just now, oldest first. Not stored."),
+]
+Items = Annotated[list[Id], Field(max_length=MAX_LIST_LENGTH)]
+
 api = Routes("Lists", Access.API, fast=True)
 
 
-class Session(RecommendOptions):
-    """A visitor's picks, and the options of the list."""
+def _get(name: str, kind: Kind) -> Endpoint:
+    """The path has the list's user or its item, or neither."""
+    plain: Any = kind.options
+    with_user: Any = create_model("OptionsWithUser", __base__=kind.options, user=(User, None))
 
-    model_config = ConfigDict(json_schema_extra={"examples": [{"history": ["a", "b"], "n": 10}]})
+    async def for_user(shop: TheShop, user: Id, options: Annotated[plain, Query()]) -> Listing:
+        return await shop.lists.answer(name, options, user)
 
-    history: list[Id] = Field(default=[], max_length=MAX_HISTORY, description="Oldest first.")
-    user: Id | None = Field(default=None, description="Whose own history comes before these.")
+    async def for_item(shop: TheShop, item: Id, options: Annotated[with_user, Query()]) -> Listing:
+        return await shop.lists.answer(name, options, options.user, item)
 
+    async def for_shop(shop: TheShop, options: Annotated[with_user, Query()]) -> Listing:
+        return await shop.lists.answer(name, options, options.user)
 
-class Cart(ListOptions):
-    """A cart's items, and the options of the list."""
-
-    model_config = ConfigDict(json_schema_extra={"examples": [{"items": ["a", "b"], "n": 10}]})
-
-    items: list[Id] = Field(max_length=MAX_LIST_LENGTH)
-
-
-@api.get("/recommend/{user}")
-async def recommend(
-    shop: TheShop, user: Id, options: Annotated[RecommendOptions, Query()]
-) -> Listing:
-    """What a user should see next, whether known, new with a few clicks, or never seen."""
-    return await shop.lists.recommend(options, user)
+    return for_user if kind.subject == "user" else for_item if kind.subject else for_shop
 
 
-@api.post("/recommend")
-async def recommend_for_session(shop: TheShop, body: Session) -> Listing:
-    """The same for a session's picks. Nothing is stored."""
-    return await shop.lists.recommend(body, body.user, body.history)
+def _post(name: str, kind: Kind) -> Endpoint:
+    """The body has a user and a history, and items if the kind takes them."""
+    items: dict[str, Any] = {"items": Items} if kind.subject in ("cart", "items") else {}
+    example: Any = {"items" if items else "history": ["a", "b"], "n": 10}
+    model: Any = create_model(
+        f"{name.title().replace('-', '')}Body",
+        __base__=kind.options,
+        __config__=ConfigDict(json_schema_extra={"examples": [example]}),
+        **items,
+        history=(Picks, []),
+        user=(User, None),
+    )
+
+    async def endpoint(shop: TheShop, body: model) -> Listing:
+        given = body.items if items else ()
+        return await shop.lists.answer(name, body, body.user, None, given, body.history)
+
+    return endpoint
 
 
-@api.get("/items/{item}/similar")
-async def similar(shop: TheShop, item: Id, options: Annotated[ListOptions, Query()]) -> Listing:
-    """Items like this one."""
-    return await shop.lists.similar(options, item)
-
-
-@api.get("/items/{item}/bought-together")
-async def bought_together(
-    shop: TheShop, item: Id, options: Annotated[ListOptions, Query()]
-) -> Listing:
-    """Items that go with this one."""
-    return await shop.lists.together(options, item)
-
-
-@api.post("/bought-together")
-async def bought_together_with_cart(shop: TheShop, body: Cart) -> Listing:
-    """Items that go with a cart."""
-    return await shop.lists.together(body, body.items)
+for _name, _kind in KINDS.items():
+    for _method, _path in map(str.split, _kind.routes):
+        api.add_api_route(
+            _path,
+            {"GET": _get, "POST": _post}[_method](_name, _kind),
+            methods=[_method],
+            name=_kind.method,
+            description=_kind.description,
+            openapi_extra={"x-kind": _name, "x-subject": _kind.subject},
+        )
