@@ -1,10 +1,19 @@
 // Bars and lines. Labels are HTML and only the lines are SVG, so a chart fits any width.
 
-/** @import { Format, LineChart, Point } from "./types.js" */
+/** @import { Estimate, Format, LineChart, Point } from "./types.js" */
 
 import { el, rounded } from "./dom.js";
 
 export const HUES = 6; // How many values of data-hue have a colour in theme.css.
+
+/**
+ * Where a scale for bars ends. A wide interval runs off it, so that the bars stay readable.
+ * @type {(estimates: Estimate[]) => number}
+ */
+export function scaleTop(estimates) {
+  const [mean, high] = [estimates.map((e) => e.mean), estimates.map((e) => e.high)];
+  return Math.min(Math.max(...high), 1.25 * Math.max(...mean));
+}
 
 /**
  * A bar from zero, on a scale that ends at `top`, with its interval if it has one.
@@ -15,9 +24,14 @@ export const HUES = 6; // How many values of data-hue have a colour in theme.css
  */
 export function bar({ mean, low = mean, high }, top, format, strong) {
   /** @type {(value: number) => number} */
-  const share = (value) => Math.max(0, value) / (top || 1);
+  const share = (value) => Math.min(1, Math.max(0, value) / (top || 1));
   const interval =
-    high !== undefined && el("span.interval", { "--low": share(low), "--high": share(high) });
+    high !== undefined &&
+    el(high > top ? "span.interval.cut" : "span.interval", {
+      title: `${format(low)} to ${format(high)}`,
+      "--low": share(low),
+      "--high": share(high),
+    });
   const track = el("span.track", {}, el("span.length", { "--mean": share(mean) }), interval);
   const value = el("span.value", { "--digits": format(top).length }, format(mean));
   return el(strong ? "div.bar.strong" : "div.bar", {}, track, value);

@@ -49,13 +49,27 @@ const present = (value) => value !== null && value !== undefined && value !== fa
 export const count = (number) => number.toLocaleString("en");
 /** @type {(number: number, noun: string) => string} */
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-/** @type {Format} */
-export const percent = (share) => `${Math.round(100 * share)}%`;
+/**
+ * Only none is 0% and only all is 100%: a share near either gets the digits that tell it apart.
+ * @type {Format}
+ */
+export function percent(share) {
+  const gap = 100 * Math.min(Math.abs(share), Math.abs(1 - share));
+  const digits = gap < 1e-9 ? 0 : Math.max(Number(gap < 10), -Math.floor(Math.log10(gap)));
+  return `${(100 * share).toLocaleString("en", { maximumFractionDigits: digits })}%`;
+}
 /** @type {Format} */
 export const rounded = (number) => count(Number(number.toPrecision(3)));
 /** @type {(time: string) => string} */
 export const day = (time) =>
   new Date(time).toLocaleDateString("en-GB", { dateStyle: "medium", timeZone: "UTC" });
+/** The reader's time zone, which `moment` and `clock` are in. */
+export const ZONE = new Intl.DateTimeFormat().resolvedOptions().timeZone;
+/** @type {(time: string) => string} */
+export const moment = (time) =>
+  new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "long" });
+/** @type {(time: Date) => string} */
+export const clock = (time) => time.toLocaleTimeString("en-GB");
 
 /** @type {(title: string, ...children: Child[]) => HTMLElement} */
 export const card = (title, ...children) => el("section.card", {}, el("h2", {}, title), children);

@@ -2,7 +2,7 @@
 
 /** @import { Child, Estimate, Evaluation, Metric, Replayed, Result, Task } from "./types.js" */
 
-import { bar, lines } from "./charts.js";
+import { bar, lines, scaleTop } from "./charts.js";
 import { card, choice, count, counted, el, fill, note, percent, table } from "./dom.js";
 
 /** @typedef {{task: Task, metric: Metric, length: string}} Shown */
@@ -13,33 +13,49 @@ const METRICS = {
   hit_rate: ["Hit rate", "is the share of lists that held something picked next"],
 };
 
-/** @type {(evaluation: Evaluation, caveat?: string) => HTMLElement} */
-export function quality({ split, replay, tasks: others, notes }, caveat) {
+/**
+ * @param {Evaluation} evaluation
+ * @param {object} [options]
+ * @param {string} [options.caveat]
+ * @param {Record<string, string>} [options.chosen] The task, metric and length to start with.
+ * @param {(choice: Record<string, string>) => void} [options.onChoose]
+ */
+export function quality({ split, replay, tasks: others, notes }, options = {}) {
+  const { caveat, chosen = {}, onChoose } = options;
   const tasks = replay ? [replay, ...others] : others;
-  /** @type {Shown} */
-  const shown = { task: tasks[0], metric: "ndcg", length: replay ? "10" : "20" };
+  /** @type {Record<string, string>} */
+  const state = { task: tasks[0].name, metric: "ndcg", length: replay ? "10" : "20" };
   const charts = el("div", {});
-  const draw = () => 
-    fill(charts, comparison(shown), shown.task === replay ? ageing(replay) : activityGroups(shown));
-  /** @type {<K extends keyof Shown>(name: string, field: K, from: [Shown[K], string][]) => Node} */
-  const control = (name, field, from) =>
-    choice(name, from, shown[field], (value) => {
-      shown[field] = value;
+
+  function draw() {
+    const task = tasks.find(({ name }) => name === state.task) ?? tasks[0];
+    const shown = { task, metric: /** @type {Metric} */ (state.metric), length: state.length };
+    return fill(charts, comparison(shown), task === replay ? ageing(replay) : activityGroups(shown));
+  }
+
+  /** @type {(name: string, field: string, from: [string, string][]) => Node} */
+  function control(name, field, from) {
+    if (from.some(([value]) => value === chosen[field])) state[field] = chosen[field];
+    return choice(name, from, state[field], (value) => {
+      state[field] = value;
+      onChoose?.({ [field]: value });
       draw();
     });
-  const lengths = Object.keys(shown.task.results[0].ndcg);
+  }
+
+  const lengths = Object.keys(tasks[0].results[0].ndcg);
   const controls = el(
     "div.controls",
     {},
     control(
       "Task",
       "task",
-      tasks.map((task) => [task, task.title]),
+      tasks.map(({ name, title }) => [name, title]),
     ),
     control(
       "Measure",
       "metric",
-      /** @type {Metric[]} */ (Object.keys(METRICS)).map((key) => [key, METRICS[key][0]]),
+      Object.entries(METRICS).map(([key, [name]]) => [key, name]),
     ),
     control(
       "List length",
@@ -64,7 +80,7 @@ function comparison({ task, metric, length }) {
   /** @type {(result: Result) => Estimate} */
   const estimate = (result) => result[metric][length];
   const ranked = [...task.results].sort((a, b) => estimate(b).mean - estimate(a).mean);
-  const top = Math.max(...ranked.map((result) => estimate(result).high));
+  const top = scaleTop(ranked.map(estimate));
   const rows = ranked.map((result) => [
     modelName(result),
     estimateBar(result, estimate(result), top),
@@ -103,7 +119,7 @@ function activityGroups({ task, metric }) {
   const { groups } = task.results[0];
   if (!groups.length) return null;
   const measure = metric === "hit_rate" ? "ndcg" : metric;
-  const top = Math.max(...task.results.flatMap((r) => r.groups.map((g) => g[measure].high)));
+  const top = scaleTop(task.results.flatMap((r) => r.groups.map((g) => g[measure])));
   const charts = groups.map(({ name, users }, n) => {
     const rows = task.results.map((result) => [
       modelName(result),

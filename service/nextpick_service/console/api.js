@@ -2,6 +2,8 @@
 
 /** @import { Call } from "./types.js" */
 
+import { assign } from "./route.js";
+
 const KEY = "nextpick-key";
 
 /** The key is kept for this tab only. */
@@ -21,8 +23,14 @@ export class Refusal extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;
+    /** Whether the same call may work later. */
+    this.isOutage = status === 0 || status >= 500;
   }
 }
+
+/** @type {(error: unknown) => Refusal} */
+export const asRefusal = (error) =>
+  error instanceof Refusal ? error : new Refusal(400, String(error));
 
 /** @type {(parts: string[], query?: Call["query"]) => Call} */
 export const get = (parts, query) => ({ method: "GET", parts, query });
@@ -34,36 +42,32 @@ export const patch = (parts, body) => ({ method: "PATCH", parts, body });
 export const asAdmin = (request) => ({ ...request, admin: true });
 
 /**
- * Relative to the page, which may be behind a path prefix. Empty, 0 and false are left out.
+ * Relative to the page, which may be behind a path prefix.
  * @type {(request: Call) => string}
  */
 function address({ parts, query = {} }) {
   const url = new URL(parts.map(encodeURIComponent).join("/"), location.href);
-  for (const [name, value] of Object.entries(query)) {
-    if (value) url.searchParams.set(name, String(value));
-  }
+  assign(url.searchParams, query);
   return url.href;
 }
 
 /**
  * The answer's JSON, or its text. Anything but success throws a Refusal.
- * @type {(request: Call) => Promise<any>}
+ * @type {(request: Call, secret?: string | null) => Promise<any>}
  */
-export async function send(request) {
+export async function send(request, secret = key.get()) {
   if (request.parts.some((part) => part === "." || part === "..")) {
     throw new Refusal(422, "A browser cannot put the ids . and .. in a path.");
   }
   const answer = await fetch(address(request), {
     method: request.method,
-    headers: headers(request),
+    headers: headers(request, secret),
     body: JSON.stringify(request.body),
     cache: "no-store",
     signal: AbortSignal.timeout(15_000),
-  }).catch(() => {
-    throw new Refusal(0, "Check that nextpick is still running.");
-  });
+  }).catch(noAnswer);
   const isJson = answer.headers.get("content-type")?.includes("json");
-  const body = await (isJson ? answer.json() : answer.text());
+  const body = await (isJson ? answer.json() : answer.text()).catch(noAnswer);
   if (answer.ok) return body;
   const { detail = `The answer had status ${answer.status}.` } = body;
   /** @type {(list: {loc: string[], msg: string}[]) => string} */
@@ -71,9 +75,23 @@ export async function send(request) {
   throw new Refusal(answer.status, Array.isArray(detail) ? faults(detail) : detail);
 }
 
-/** @type {(request: Call) => Record<string, string>} */
-function headers({ body }) {
-  const bytes = String.fromCharCode(...new TextEncoder().encode(key.get() ?? ""));
+/** @returns {never} */
+function noAnswer() {
+  throw new Refusal(0, "Check that nextpick is still running.");
+}
+
+/**
+ * An id without the spaces that a paste brings, unless it is known with them.
+ * @type {(typed: string, isKnown: (id: string) => Promise<unknown>) => Promise<string>}
+ */
+export async function meantId(typed, isKnown) {
+  const bare = typed.replace(/^[\s\p{Cf}]+|[\s\p{Cf}]+$/gu, "") || typed;
+  return bare === typed || (await isKnown(typed).catch(() => false)) ? typed : bare;
+}
+
+/** @type {(request: Call, secret: string | null) => Record<string, string>} */
+function headers({ body }, secret) {
+  const bytes = String.fromCharCode(...new TextEncoder().encode(secret ?? ""));
   return {
     ...(body && { "Content-Type": "application/json" }),
     ...(bytes && { Authorization: `Bearer ${bytes}` }),
@@ -90,7 +108,7 @@ export function curl(request) {
   const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
   const words = [
     "curl",
-    method === "PATCH" && "-X PATCH",
+    method !== (body ? "POST" : "GET") && `-X ${method}`,
     quoted(address(request)),
     key.get() && `-H "Authorization: Bearer $NEXTPICK_${admin ? "ADMIN" : "API"}_KEY"`,
     body && `-H 'Content-Type: application/json' -d ${quoted(JSON.stringify(body))}`,

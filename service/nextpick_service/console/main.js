@@ -1,17 +1,18 @@
 // The console's entry: draws the view that the address names.
 
 /** @import { Child } from "./drawing/types.js" */
+/** @import { ModelCard } from "./types.js" */
 
 import { get, key, send } from "./api.js";
-import { cartView, tryView } from "./bench.js";
 import { empty, fill, find } from "./drawing/dom.js";
-import { itemView } from "./item.js";
 import { forgetItems } from "./lists.js";
-import { modelView } from "./model.js";
-import { problem } from "./panel.js";
+import { live } from "./region.js";
 import { currentRoute, link, markTab, reload } from "./route.js";
-import { trafficView } from "./traffic.js";
-import { userView } from "./user.js";
+import { cartView, tryView } from "./views/bench.js";
+import { itemView } from "./views/item.js";
+import { modelView } from "./views/model.js";
+import { trafficView } from "./views/traffic.js";
+import { userView } from "./views/user.js";
 
 const VIEWS = new Map([
   ["try", tryView],
@@ -25,32 +26,33 @@ const noView = () => empty("No such view", "Choose one from the bar above.");
 const READY_EVERY = 10; // Seconds between looks at whether events are taken.
 
 const main = find("main");
-let visit = new AbortController();
 
-async function show() {
-  visit.abort();
-  visit = new AbortController();
-  const { signal } = visit;
+/** The view that was left goes at once, so that it cannot be taken for the new one. */
+function show() {
   if (!currentRoute().view) history.replaceState(null, "", link("try"));
   markTab();
   forgetItems();
   warnIfUnwritable();
-  const nodes = await draw(signal).catch((error) => problem(error, reload));
-  if (signal.aborted) return;
-  fill(main, nodes);
-  find("#forget").hidden = !key.get();
-  document.title = `${main.querySelector("h1")?.textContent ?? "Console"} · nextpick`;
-  const field = /** @type {HTMLElement | null} */ (main.querySelector("[autofocus]"));
-  (field ?? main).focus({ preventScroll: true });
+  const { node } = live(() => send(get(["model"])), draw);
+  node.addEventListener("shown", () => node.isConnected && arrive());
+  fill(main, node);
   scrollTo(0, 0);
 }
 
-/** @type {(signal: AbortSignal) => Promise<Child>} */
-async function draw(signal) {
+/** @type {(model: ModelCard) => Child | Promise<Child>} */
+function draw(model) {
   const { view, params } = currentRoute();
-  const model = await send(get(["model"]));
   find("#synthetic").hidden = !model.synthetic;
-  return (VIEWS.get(view) ?? noView)({ params, model, signal });
+  return (VIEWS.get(view) ?? noView)({ params, model });
+}
+
+function arrive() {
+  find("#forget").hidden = !key.get();
+  document.title = `${find("nav [aria-current]")?.textContent ?? "Console"} · nextpick`;
+  const field = /** @type {HTMLElement | null} */ (main.querySelector("[autofocus]"));
+  if (field || !main.contains(document.activeElement)) {
+    (field ?? main).focus({ preventScroll: true });
+  }
 }
 
 /** The banner above every view. If the service does not answer, the view itself says so. */
@@ -62,10 +64,22 @@ async function warnIfUnwritable() {
   if (!banner.hidden && why.textContent !== ready.problem) fill(why, ready.problem);
 }
 
+/**
+ * A double click is one action: its second half would land on whatever the first put there.
+ * @type {(event: MouseEvent) => void}
+ */
+function ignoreSecondClick(event) {
+  const control = /** @type {Element} */ (event.target).closest("a, button");
+  if (event.detail < 2 || !control || control.closest(".pager")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
 find("#forget").addEventListener("click", () => {
   key.forget();
   reload();
 });
+addEventListener("click", ignoreSecondClick, { capture: true });
 addEventListener("hashchange", show);
 setInterval(warnIfUnwritable, 1000 * READY_EVERY);
 show();

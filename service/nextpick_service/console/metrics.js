@@ -30,6 +30,21 @@ const named = (tally, name) => [...tally].filter(([series]) => series.split("{")
 const requests = (tally, part) =>
   named(tally, `request_seconds_${part}`).filter(([series]) => SHOP_ROUTES.test(series));
 
+/** @type {(sample: Sample) => boolean} */
+const hasFailed = ([series]) => Number(label(series, "status")) >= 400;
+/** @type {(sample: Sample) => string} */
+const route = ([series]) => `${label(series, "method")} ${label(series, "route")}`;
+
+/**
+ * The requests that were refused or failed, the commonest first.
+ * @param {Tally} tally
+ */
+export const failures = (tally) =>
+  requests(tally, "count")
+    .filter(hasFailed)
+    .toSorted(([, a], [, b]) => b - a)
+    .map((one) => ({ route: route(one), status: label(one[0], "status"), times: one[1] }));
+
 /** @param {Tally} tally */
 export function measure(tally) {
   const [counts, buckets] = [requests(tally, "count"), requests(tally, "bucket")];
@@ -37,7 +52,7 @@ export function measure(tally) {
   const sources = new Map(answers.map(([series, lists]) => [label(series, "source"), lists]));
   return {
     requests: sum(counts),
-    failures: sum(counts.filter(([series]) => Number(label(series, "status")) >= 500)),
+    failures: sum(counts.filter(hasFailed)),
     median: quantile(buckets, 0.5),
     slowest: quantile(buckets, 0.99),
     sources,
@@ -51,8 +66,6 @@ export function measure(tally) {
  * @type {(tally: Tally) => (Measures & {route: string})[]}
  */
 export function byRoute(tally) {
-  /** @type {(sample: Sample) => string} */
-  const route = ([series]) => `${label(series, "method")} ${label(series, "route")}`;
   return [...Map.groupBy(tally, route)]
     .map(([name, samples]) => ({ route: name, ...measure(new Map(samples)) }))
     .filter((measures) => measures.requests)

@@ -1,26 +1,47 @@
 // A view's whole state is in the address, as #/view?name=value, so that it can be linked to.
 
-/** @typedef {Record<string, string> | string[][]} Params */
+/** @typedef {Record<string, string | number | boolean | null | undefined | string[]>} Params */
 
 export function currentRoute() {
   const [, view = "", query] = location.hash.match(/^#\/(\w+)\??(.*)/) ?? [];
   return { view, params: new URLSearchParams(query) };
 }
 
-/** @type {(view: string, params?: Params) => string} */
-export function link(view, params) {
-  const query = String(new URLSearchParams(params));
+/**
+ * Set values in a query. A list repeats its name, and null, false and "" remove it.
+ * @type {(query: URLSearchParams, params: Params) => URLSearchParams}
+ */
+export function assign(query, params) {
+  for (const [name, values] of Object.entries(params)) {
+    query.delete(name);
+    for (const value of [values].flat()) {
+      if (value || value === 0) query.append(name, String(value));
+    }
+  }
+  return query;
+}
+
+/** @type {(view: string, params?: Params, base?: URLSearchParams) => string} */
+export function link(view, params = {}, base = new URLSearchParams()) {
+  const query = String(assign(base, params));
   return `#/${view}${query && "?"}${query}`;
 }
 
 /**
- * Record a change within the view, without drawing it afresh.
- * @type {(params: Params) => void}
+ * Record a change within the view, without drawing it afresh. Other values stay.
+ * @type {(changes: Params) => void}
  */
-export function remember(params) {
-  history.replaceState(null, "", link(currentRoute().view, params));
+export function remember(changes) {
+  const { view, params } = currentRoute();
+  history.replaceState(null, "", link(view, changes, params));
   markTab();
 }
+
+/**
+ * The place in a list that the address names.
+ * @type {(params: URLSearchParams) => number}
+ */
+export const offsetIn = (params) => Math.max(0, parseInt(params.get("offset") ?? "") || 0);
 
 /** A tab leads back to its view as it was left. */
 export function markTab() {
@@ -35,7 +56,7 @@ export function markTab() {
 
 /**
  * Go to a view. Going to the same place draws it afresh.
- * @type {(view: string, params: Params) => void}
+ * @type {(view: string, params?: Params) => void}
  */
 export function go(view, params) {
   if (location.hash === link(view, params)) reload();

@@ -9,9 +9,9 @@ const all = (within, selector) => Array.from(within.querySelectorAll(selector));
 
 /**
  * Lay threads over the bench, as thick as each reason is strong. Returns how to redraw them.
- * @type {(bench: Element, signal: AbortSignal) => () => void}
+ * @type {(bench: Element) => () => void}
  */
-export function threads(bench, signal) {
+export function threads(bench) {
   const canvas = bench.appendChild(el("svg.threads", { "aria-hidden": "true" }));
 
   /** @type {(node: Element, side: "left" | "right") => number[]} */
@@ -38,9 +38,7 @@ export function threads(bench, signal) {
     fill(canvas, paths);
   }
 
-  const resizes = new ResizeObserver(redraw);
-  resizes.observe(bench);
-  signal.addEventListener("abort", () => resizes.disconnect());
+  new ResizeObserver(redraw).observe(bench);
   return redraw;
 }
 

@@ -1,12 +1,13 @@
 // The shapes of the API's requests and answers, for the type check. Only used fields are listed.
 
 import type { Child, Evaluation, Reading } from "./drawing/types.js";
+import type { Params } from "./route.js";
 
 export interface Call {
   method: "GET" | "POST" | "PATCH";
   /** The path's segments, not yet encoded. */
   parts: string[];
-  query?: Record<string, string | number | boolean>;
+  query?: Params;
   body?: object;
   admin?: boolean;
 }
@@ -39,6 +40,8 @@ export interface Listing {
 export interface PastEvent {
   item: string;
   time: string | null;
+  /** As it was sent. A model keeps only the weight. */
+  type: string | null;
   weight: number;
   live: boolean;
 }
@@ -60,11 +63,10 @@ export interface ModelCard {
   seconds: Record<string, number>;
 }
 
-/** A view returns its nodes. `signal` aborts when it is left. */
+/** A view returns its nodes. */
 export type View = (visit: {
   params: URLSearchParams;
   model: ModelCard;
-  signal: AbortSignal;
 }) => Child | Promise<Child>;
 
 export type OnPick = (item: string) => void;

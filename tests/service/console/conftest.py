@@ -1,30 +1,77 @@
-"""One Chromium for these tests, closed after them: Playwright keeps an event loop running."""
+"""Debian's browsers for these tests, closed after them: Playwright keeps an event loop running.
+
+A test runs in Chromium, or in the browser that CONSOLE_BROWSER names. One that is marked
+`in_every_browser` runs in each.
+"""
+
+import os
+from contextlib import ExitStack
+from functools import cache
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.processes import PATIENCE, require
+from tests.service.console.pages import ODD_ID
+from tests.support.bundles import publish_planted
+from tests.support.processes import PATIENCE, Service, require
 
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+LAUNCH = {
+    "chromium": {
+        "executable_path": "chromium",
+        "args": [
+            "--disable-gpu",
+            "--disable-quic",
+            "--disable-background-networking",
+            "--force-prefers-reduced-motion",
+        ],
+    },
+    "firefox": {
+        "executable_path": "firefox-esr",
+        "channel": "moz-firefox",  # A stock Firefox, driven over WebDriver BiDi.
+        "firefox_user_prefs": {"ui.prefersReducedMotion": 1},
+    },
+}
 
 
 @pytest.fixture(scope="package")
-def browser():
-    chromium = require("chromium")
+def launched():
+    """Gives a browser by its name, and starts each only once."""
     expect.set_options(timeout=250 * PATIENCE)
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=chromium, args=QUIET) as browser,
-    ):
-        yield browser
+    with sync_playwright() as playwright, ExitStack() as browsers:
+
+        @cache
+        def launch(name):
+            options = LAUNCH[name] | {"executable_path": require(LAUNCH[name]["executable_path"])}
+            return browsers.enter_context(playwright[name].launch(**options))
+
+        yield launch
 
 
 @pytest.fixture
-def page(browser):
+def browser_name():
+    return os.environ.get("CONSOLE_BROWSER", "chromium")
+
+
+@pytest.fixture
+def page(launched, browser_name):
     """A new tab. A script error in it, or anything that its policy blocks, fails the test."""
-    with browser.new_context(reduced_motion="reduce") as context:
+    with launched(browser_name).new_context(timezone_id="Asia/Tokyo") as context:
         page, faults = context.new_page(), []
         page.on("pageerror", faults.append)
         page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
         yield page
         assert not faults
+
+
+@pytest.fixture(scope="package")
+def planted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    publish_planted(folder, item_ids=[*(f"i{k}" for k in range(99)), ODD_ID])
+    return folder
+
+
+@pytest.fixture(scope="module")
+def shop(planted, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shop")
+    with Service("--models", planted, "--store", folder / "store.db", cwd=folder) as service:
+        yield service

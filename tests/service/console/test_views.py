@@ -1,54 +1,24 @@
 """The console in a real browser, against a real service."""
 
-import json
-import os
-import subprocess
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
-import pytest
 from playwright.sync_api import expect
 
-from tests.support.bundles import publish_planted
-from tests.support.processes import Service, eventually, nextpick, require
-
-ODD_ID = 'it\'s a/b?c#d&e=%41 $(echo x) `echo y` \\ "é" [1-2]'
-MARKUP = "<img src=nowhere> <b>bold</b> &amp;"
-
-
-@pytest.fixture(scope="module")
-def planted(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("models")
-    publish_planted(folder, item_ids=[*(f"i{k}" for k in range(99)), ODD_ID])
-    return folder
-
-
-@pytest.fixture(scope="module")
-def shop(browser, planted, tmp_path_factory):
-    with Service("--models", planted, cwd=tmp_path_factory.mktemp("shop")) as service:
-        yield service
+from tests.service.console.pages import (
+    MARKUP,
+    ODD_ID,
+    PHONE,
+    expect_list,
+    expect_to_fit,
+    in_every_browser,
+    panel,
+    run_curl,
+    visit,
+)
+from tests.support.processes import eventually, nextpick
 
 
-def visit(page, service, view, **params):
-    page.goto(f"{service.url}/#/{view}?{urlencode(params, doseq=True)}")
-
-
-def panel(page, name):
-    return page.get_by_role("region", name=name, exact=True)
-
-
-def expect_list(page, name, answer):
-    titles = [pick["title"] for pick in answer["items"]]
-    assert titles
-    expect(panel(page, name).locator(".title")).to_have_text(titles)
-
-
-def run_curl(region, **variables):
-    require("curl")
-    command = region.locator(".command code").text_content()
-    env = os.environ | {"no_proxy": "127.0.0.1"} | variables
-    return json.loads(subprocess.run(["sh", "-c", command], env=env, capture_output=True).stdout)
-
-
+@in_every_browser
 def test_a_visitor_changes_the_list_by_keyboard_and_nothing_is_stored(page, shop):
     asked = []
     page.on("request", lambda request: asked.append((request.method, request.url)))
@@ -71,6 +41,7 @@ def test_a_visitor_changes_the_list_by_keyboard_and_nothing_is_stored(page, shop
     expect(page.locator(".tag")).to_have_count(2)
     page.get_by_role("button", name="Start again").press("Enter")
     expect(panel(page, "Next picks")).to_contain_text("Trending:")
+    expect(page.locator(".tags")).to_be_focused()
 
     assert all(url.startswith(shop.url) for _, url in asked)
     assert {url for method, url in asked if method != "GET"} == {f"{shop.url}/recommend"}
@@ -201,15 +172,15 @@ def test_latency_is_interpolated_within_its_bucket(page, shop):
     assert (measures["median"], measures["slowest"]) == (3, 5)
 
 
+@in_every_browser
 def test_views_fit_a_phone_whatever_the_title(page, shop):
     shop.json("PUT", "/items/" + "x" * 200, {"title": "W" * 500})
-    page.set_viewport_size({"width": 360, "height": 740})
+    page.set_viewport_size(PHONE)
     views = {"try": "Try", "user": "User", "item": "WW", "cart": "Cart", "traffic": "Traffic"}
     for view, heading in views.items():
         visit(page, shop, view, id="x" * 200, item="x" * 200)
         expect(page.locator("h1")).to_contain_text(heading)
-        expect(page.locator("[aria-busy=true]")).to_have_count(0)
-        assert page.evaluate("document.documentElement.scrollWidth") == 360, view
+        expect_to_fit(page)
 
 
 def test_keys_are_asked_for_and_never_shown(page, serve, models):
@@ -227,6 +198,10 @@ def test_keys_are_asked_for_and_never_shown(page, serve, models):
     visit(page, service, "user", id="u1")
     enter("needs a key", "wrong")
     enter("not accepted", keys["NEXTPICK_API_KEY"])
+    enter("needs the admin key", "mistyped")
+    expect(panel(page, "History")).to_contain_text("not accepted")
+    page.reload()
+    expect(panel(page, "Next picks")).to_contain_text("Personal:")
     enter("needs the admin key", keys["NEXTPICK_ADMIN_KEY"])
     expect(panel(page, "History").locator("li")).to_have_count(5)
     assert run_curl(panel(page, "History"), **keys)["total"] == 5

@@ -1,26 +1,27 @@
 // Try it, and Cart: pick items and watch the list follow. The picks live only in the address.
 
-/** @import { Child } from "./drawing/types.js" */
-/** @import { Call, Item, Listing, OnPick, View } from "./types.js" */
+/** @import { Child } from "../drawing/types.js" */
+/** @import { Call, Item, Listing, OnPick, View } from "../types.js" */
 
-import { post } from "./api.js";
-import { HUES } from "./drawing/charts.js";
-import { el, note } from "./drawing/dom.js";
-import { finder } from "./finder.js";
-import { describe, listing, nameOf } from "./lists.js";
-import { button, intro, panel, refill, toggle } from "./panel.js";
-import { remember } from "./route.js";
-import { slide, threads } from "./threads.js";
+import { post } from "../api.js";
+import { button, intro, refill, toggle } from "../controls.js";
+import { HUES } from "../drawing/charts.js";
+import { el, note } from "../drawing/dom.js";
+import { finder } from "../finder.js";
+import { describe, listing, nameOf } from "../lists.js";
+import { panel } from "../region.js";
+import { remember } from "../route.js";
+import { slide, threads } from "../threads.js";
 
 const THREADS = "A thread runs from a pick to each item that it lifted. Thicker is stronger.";
 
 /** @type {View} */
-export const tryView = ({ params, signal }) => [
+export const tryView = ({ params }) => [
   intro(
     "Try it",
     "Click items as a made-up visitor, and watch the list change. Nothing is stored.",
   ),
-  bench(params, signal, {
+  bench(params, {
     holder: "Your visitor",
     hint: "No clicks yet. Pick anything from the catalogue or the list.",
     title: "Next picks",
@@ -30,9 +31,9 @@ export const tryView = ({ params, signal }) => [
 ];
 
 /** @type {View} */
-export const cartView = ({ params, signal }) => [
+export const cartView = ({ params }) => [
   intro("Cart", "Fill a cart, and see what goes with it. Nothing is stored."),
-  bench(params, signal, {
+  bench(params, {
     holder: "In the cart",
     hint: "The cart is empty. Add anything from the catalogue or the list.",
     title: "Bought together",
@@ -42,7 +43,6 @@ export const cartView = ({ params, signal }) => [
 
 /**
  * @param {URLSearchParams} params
- * @param {AbortSignal} signal
  * @param {object} kind
  * @param {string} kind.holder The heading of the picks.
  * @param {string} kind.hint What stands there while there are none.
@@ -50,7 +50,7 @@ export const cartView = ({ params, signal }) => [
  * @param {boolean} [kind.mayRepeat]
  * @param {(picks: string[], options: object) => Call} kind.request
  */
-function bench(params, signal, { holder, hint, title, mayRepeat, request }) {
+function bench(params, { holder, hint, title, mayRepeat, request }) {
   /** @type {Map<string, number>} */
   const hues = new Map(); // The picks, oldest first, each with its colour.
   let repeats = Boolean(mayRepeat) && params.has("repeats");
@@ -61,15 +61,15 @@ function bench(params, signal, { holder, hint, title, mayRepeat, request }) {
   /** @type {(allowed: boolean) => void} */
   const allowRepeats = (allowed) => {
     repeats = allowed;
-    update();
+    change();
   };
   const list = panel(title, render, mayRepeat && toggle("Allow repeats", repeats, allowRepeats));
   const tags = el("div.tags", {});
   const picks = el("section.picks", { "aria-label": holder }, el("h2", {}, holder), tags);
-  const node = el("div.bench", {}, finder(pick), picks, list.node);
-  const redrawThreads = threads(node, signal);
-  list.node.addEventListener("shown", redrawThreads);
-  list.node.addEventListener("shown", slide(list.node));
+  const node = el("div.bench", {}, finder(params, pick), picks, list.node);
+  const redrawThreads = threads(node);
+  list.body.addEventListener("shown", redrawThreads);
+  list.body.addEventListener("shown", slide(list.node));
 
   /** @type {OnPick} */
   function add(item) {
@@ -84,13 +84,13 @@ function bench(params, signal, { holder, hint, title, mayRepeat, request }) {
   /** @type {OnPick} */
   function pick(item) {
     add(item);
-    update();
+    change();
   }
 
   /** @type {(...items: string[]) => void} */
   function drop(...items) {
     items.forEach((item) => hues.delete(item));
-    update();
+    change();
   }
 
   /** @type {(fields: Item) => HTMLElement} */
@@ -106,10 +106,16 @@ function bench(params, signal, { holder, hint, title, mayRepeat, request }) {
     return el("button.tag", attributes, el("span", {}, nameOf(fields)), "×");
   }
 
+  /** On a narrow screen the list is below the catalogue, so the page moves to it. */
+  async function change() {
+    remember({ item: [...hues.keys()], repeats });
+    await update();
+    const { top } = list.node.getBoundingClientRect();
+    if (top > innerHeight / 2 || top < 0) picks.scrollIntoView();
+  }
+
   async function update() {
     const items = [...hues.keys()];
-    const state = [...items.map((item) => ["item", item]), ...(repeats ? [["repeats", "1"]] : [])];
-    if (!signal.aborted) remember(state);
     list.load(request(items, { reasons: true, ...(repeats && { repeats }) }));
     const fields = await Promise.all(items.map(describe));
     if (JSON.stringify(items) !== JSON.stringify([...hues.keys()])) return;

@@ -1,14 +1,16 @@
 // The served model: its age, its quality, its training curve and how its log was read.
 
-/** @import { Child, LineChart, Series } from "./drawing/types.js" */
-/** @import { Epoch, View } from "./types.js" */
+/** @import { Child, LineChart, Series } from "../drawing/types.js" */
+/** @import { Epoch, ModelCard, View } from "../types.js" */
 
-import { get, send } from "./api.js";
-import { lines } from "./drawing/charts.js";
-import { card, el, empty, note, rounded } from "./drawing/dom.js";
-import { quality } from "./drawing/quality.js";
-import { howItWasRead, logFigures } from "./drawing/reading.js";
-import { command, intro } from "./panel.js";
+import { get, send } from "../api.js";
+import { command, intro } from "../controls.js";
+import { lines } from "../drawing/charts.js";
+import { card, el, empty, note, rounded } from "../drawing/dom.js";
+import { quality } from "../drawing/quality.js";
+import { howItWasRead, logFigures } from "../drawing/reading.js";
+import { live } from "../region.js";
+import { currentRoute, remember } from "../route.js";
 
 /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
 const UNITS = [
@@ -16,16 +18,25 @@ const UNITS = [
   ["hour", 3600],
   ["minute", 60],
 ];
+const EVERY = 2; // Seconds between looks for a new version.
 const UNMEASURED = "This log held too little to measure it. Train on a longer one.";
 const STRONGER = "Training tries only the cheap baselines; nextpick evaluate adds stronger ones.";
 const REFUSED =
   "The current version could not be loaded, so this one stays. The service's log says why.";
 
 /** @type {View} */
-export async function modelView({ model }) {
+export const modelView = () => live(read, render, EVERY).node;
+
+async function read() {
+  const [model, { refused }] = await Promise.all([send(get(["model"])), send(get(["ready"]))]);
+  return { model, refused, old: age(model.created) };
+}
+
+/** @type {(answer: {model: ModelCard, refused: boolean, old: string}) => Child} */
+function render({ model, refused, old }) {
   const { version, created, reading, evaluation, curve, seconds, synthetic } = model;
-  const { refused } = await send(get(["ready"]));
-  const trained = el("time", { datetime: created, title: created }, age(created));
+  const trained = el("time", { datetime: created, title: created }, old);
+  const chosen = Object.fromEntries(currentRoute().params);
   const origin =
     synthetic && " on the synthetic sample shop, so its figures say nothing of a real one";
   const wasRead = "files" in reading;
@@ -41,7 +52,9 @@ export async function modelView({ model }) {
     ),
     refused && el("p.warning", { role: "alert" }, REFUSED),
     wasRead && logFigures(reading),
-    evaluation ? quality(evaluation, STRONGER) : card("Quality", empty("Not measured", UNMEASURED)),
+    evaluation
+      ? quality(evaluation, { caveat: STRONGER, chosen, onChoose: remember })
+      : card("Quality", empty("Not measured", UNMEASURED)),
     curve.length > 0 && training(curve, seconds),
     wasRead && howItWasRead(reading),
     command(get(["model"])),

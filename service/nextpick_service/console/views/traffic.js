@@ -1,11 +1,12 @@
 // Live traffic, from the differences between readings of /metrics.
 
-/** @import { Child, Format, LineChart, Series } from "./drawing/types.js" */
-/** @import { Sample, Tally } from "./metrics.js" */
-/** @import { View } from "./types.js" */
+/** @import { Child, Format, LineChart, Series } from "../drawing/types.js" */
+/** @import { Sample, Tally } from "../metrics.js" */
+/** @import { View } from "../types.js" */
 
-import { get, Refusal, send } from "./api.js";
-import { bar, lines } from "./drawing/charts.js";
+import { get, send } from "../api.js";
+import { command, intro } from "../controls.js";
+import { bar, lines } from "../drawing/charts.js";
 import {
   card,
   count,
@@ -13,15 +14,13 @@ import {
   el,
   empty,
   figures,
-  fill,
   note,
   percent,
   rounded,
   table,
-} from "./drawing/dom.js";
-import { byRoute, measure, parse, since } from "./metrics.js";
-import { command, intro, problem } from "./panel.js";
-import { reload } from "./route.js";
+} from "../drawing/dom.js";
+import { byRoute, failures, measure, parse, since } from "../metrics.js";
+import { live } from "../region.js";
 
 /** @typedef {{tally: Tally, time: number}} Scrape */
 
@@ -37,6 +36,17 @@ const AXES = {
 };
 const METRICS = get(["metrics"]);
 const STORE_DOWN = "The store is down. Lists miss live events, and writes are refused.";
+/** @type {Record<string, string>} */
+const CAUSES = {
+  401: "The key is missing or wrong",
+  403: "The key, or the page that asked, may not do this",
+  404: "Something in the path is unknown",
+  413: "The body is too large",
+  422: "Bad input: the answer names the field",
+  429: "Too many requests",
+  500: "A fault in the service: see its log",
+  503: "Overloaded, or the store could not take it",
+};
 
 /** @type {Format} */
 const latency = (ms) => `${count(Number(ms.toPrecision(2)))} ms`;
@@ -44,28 +54,24 @@ const latency = (ms) => `${count(Number(ms.toPrecision(2)))} ms`;
 const shown = (value, format) => (value === null ? "–" : format(value));
 
 /** @type {View} */
-export async function trafficView({ signal }) {
-  const board = el("div.stack", {});
+export function trafficView() {
   /** @type {Scrape[]} */
   let readings = [];
 
-  async function poll() {
-    if (signal.aborted) return;
-    try {
-      const tally = parse(await send(METRICS));
-      readings = extend(readings, tally, performance.now() / 1000);
-      const warning = tally.get("store_up") === 0 && el("p.warning", {}, STORE_DOWN);
-      fill(board, warning, headline(readings), lastMinute(readings), totals(tally));
-    } catch (error) {
-      fill(board, el("div.card", {}, problem(error, reload)));
-      if (error instanceof Refusal && error.status === 401) return;
-    }
-    setTimeout(poll, 1000 * EVERY);
+  async function read() {
+    const tally = parse(await send(METRICS));
+    return (readings = extend(readings, tally, performance.now() / 1000));
   }
 
-  await poll();
   const about = `Lists and events on all workers, read every ${EVERY} seconds while this view is open.`;
-  return [intro("Traffic", about), board, command(METRICS)];
+  return [intro("Traffic", about), live(read, board, EVERY).node, command(METRICS)];
+}
+
+/** @type {(readings: Scrape[]) => Child} */
+function board(readings) {
+  const { tally } = readings[readings.length - 1];
+  const warning = tally.get("store_up") === 0 && el("p.warning", {}, STORE_DOWN);
+  return [warning, headline(readings), failed(tally), lastMinute(readings), totals(tally)];
 }
 
 /**
@@ -97,10 +103,9 @@ function between(before, after) {
 
 /** @type {(readings: Scrape[]) => Child} */
 function headline(readings) {
-  const { rate, seconds, median, slowest, fallback, failures, degraded } = between(
-    readings[0],
-    readings[readings.length - 1],
-  );
+  const latest = readings[readings.length - 1];
+  const { rate, seconds, median, slowest, fallback, ...lately } = between(readings[0], latest);
+  const recent = `${count(lately.failures)} in the last ${Math.round(seconds)} s`;
   return figures([
     [
       "Requests a second",
@@ -109,8 +114,23 @@ function headline(readings) {
     ],
     ["Median latency", shown(median, latency), slowest && `99% within ${latency(slowest)}`],
     ["Fallback answers", shown(fallback, percent), "of lists were only trending"],
-    ["Failed requests", count(failures), `${counted(degraded, "list")} made without the store`],
+    ["Failed requests", count(measure(latest.tally).failures), `since the start; ${recent}`],
   ]);
+}
+
+/** @type {(tally: Tally) => Child} */
+function failed(tally) {
+  const { degraded } = measure(tally);
+  const rows = failures(tally).map(({ route, status, times }) => [
+    [el("code", {}, route), note(`${status} ${CAUSES[status] ?? ""}`)],
+    count(times),
+  ]);
+  if (!rows.length && !degraded) return null;
+  return card(
+    "What failed since the service started",
+    rows.length > 0 && table("numbers", ["Route and status", "Requests"], rows),
+    degraded > 0 && note(`${counted(degraded, "list")} had to be made without the store.`),
+  );
 }
 
 /** @type {(readings: Scrape[]) => Child} */
