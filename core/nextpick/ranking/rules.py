@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints, Mask, earlier_equals
+from nextpick.arrays import NO_ROWS, Floats, Ints, Mask, earlier_equals
+from nextpick.crowd.counts import Counts
 from nextpick.data.catalogue import Catalogue
 from nextpick.data.items import attribute_facet, category_facet
 from nextpick.errors import UnknownAttributeError
@@ -33,11 +34,22 @@ _filter_of = attrgetter(*_Filter._fields)
 
 
 class Filters:
-    """Makes eligible sets, and caches the latest: shops use the same few filters all day."""
+    """Makes eligible sets, and caches the latest: shops use the same few filters all day.
 
-    def __init__(self, catalogue: Catalogue) -> None:
+    `dormant` are the rows that had stopped selling when the model was trained.
+    """
+
+    def __init__(self, catalogue: Catalogue, dormant: Ints = NO_ROWS) -> None:
         self._catalogue = catalogue
+        self._dormant = self._asleep = dormant
         self._reset()
+
+    def wake(self, counts: Counts) -> None:
+        """Let in the dormant items that the crowd picks."""
+        asleep = unpicked(self._dormant, counts)
+        if not np.array_equal(asleep, self._asleep):
+            self._asleep = asleep
+            self._reset()
 
     def check(self, options: ListOptions) -> None:
         """Refuse a filter on an attribute that no item has: it is most likely misspelt."""
@@ -45,11 +57,11 @@ class Filters:
             if (name := pair.partition(":")[0]) not in self._catalogue.attributes:
                 raise UnknownAttributeError(name, sorted(self._catalogue.attributes))
 
-    def eligible(self, options: ListOptions) -> EligibleSet:
+    def eligible(self, options: ListOptions, with_dormant: bool = False) -> EligibleSet:
         self.check(options)
         if self._revision != self._catalogue.revision:
             self._reset()
-        return self._cached(_filter_of(options))
+        return self._cached(_filter_of(options), with_dormant)
 
     def excluded(self, options: ListOptions) -> Ints:
         """The rows to leave out. An entry that is no item's id is split at its commas."""
@@ -67,10 +79,13 @@ class Filters:
         size = min(max(CACHED_ROWS // (len(self._catalogue) + 1), 24), 512)
         self._cached = lru_cache(size)(self._make)
 
-    def _make(self, options: tuple[Any, ...]) -> EligibleSet:
+    def _make(self, options: tuple[Any, ...], with_dormant: bool) -> EligibleSet:
         wanted = _Filter(*options)
         boosts = self._boosts(wanted) if wanted.boost_item or wanted.boost_category else None
-        return EligibleSet(self._mask(wanted), self._proxies, boosts)
+        mask = self._mask(wanted)
+        if not with_dormant:
+            mask[self._asleep] = False
+        return EligibleSet(mask, self._proxies, boosts)
 
     def _mask(self, wanted: _Filter) -> Mask:
         catalogue = self._catalogue
@@ -96,6 +111,11 @@ class Filters:
         for category, amount in map(parse_boost, wanted.boost_category):
             amounts[self._catalogue.having([category_facet(category)])] += amount
         return amounts
+
+
+def unpicked(rows: Ints, counts: Counts) -> Ints:
+    """Those of the rows that the crowd has not picked since training."""
+    return rows[counts.live_shares[counts.lines(rows)] == 0]
 
 
 def within_cap(primary_categories: Ints, cap: int) -> Mask:

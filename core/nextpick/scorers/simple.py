@@ -9,18 +9,26 @@ from nextpick.data.history import History
 from nextpick.scorers.base import Scorer
 
 
+def unit_rows(vectors: Floats) -> Floats:
+    """Each row at length 1, unless it is zero."""
+    scaled: Floats = vectors / np.sqrt(np.vecdot(vectors, vectors) + 1e-24)[:, None]
+    return scaled
+
+
 class Cosine(Scorer):
-    """score = cos(w_i, w_j), where j is the history's last item. `items` has unit or zero rows."""
+    """score = c_i cos(w_i, w_j), where j is the history's last item.
+
+    c_i is the length of a row of `items`, from 0 to 1: how far it is trusted as a neighbour.
+    """
 
     kind = "cosine"
 
     @classmethod
-    def of(cls, vectors: Floats) -> Cosine:
-        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-        return cls({"items": (vectors / lengths.clip(1e-12)).astype(np.float32)})
+    def of(cls, vectors: Floats, confidence: Floats | float = 1.0) -> Cosine:
+        return cls({"items": (unit_rows(vectors) * np.reshape(confidence, (-1, 1))).astype("f4")})
 
     def query_vectors(self, requests: Sequence[tuple[History, bool]]) -> Floats:
-        queries = self.items[[history.items[-1] for history, _ in requests]]
+        queries = unit_rows(self.items[[history.items[-1] for history, _ in requests]])
         queries[[not history.weights[-1] for history, _ in requests]] = 0
         return queries
 

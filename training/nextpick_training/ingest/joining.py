@@ -83,6 +83,10 @@ class Joined:
         known[[ids[item] for item in catalogue if item in ids]] = True
         self._drop(~known[events.item], f"unknown item, picked by under {FEWEST_USERS} users")
 
+    def drop_items(self, items: Collection[str], reason: str) -> None:
+        unwanted = set(items).__contains__
+        self._drop(rows_with(self.events.item, list(map(unwanted, self.book.ids["item"]))), reason)
+
     def weigh(self, weighed: Weighed) -> None:
         """Let refunds and rejections undo earlier likings. A negative quantity is then spent."""
         events = self.events

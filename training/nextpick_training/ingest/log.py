@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
@@ -18,14 +18,15 @@ from nextpick_training.data.interactions import Clock, Interactions
 from nextpick_training.ingest import names
 from nextpick_training.ingest.arrange import in_order, number_baskets, renumber
 from nextpick_training.ingest.columns import Columns, choose_columns
+from nextpick_training.ingest.fees import find_fees
 from nextpick_training.ingest.files.formats import explained, list_files, open_tables
 from nextpick_training.ingest.files.table import File
-from nextpick_training.ingest.items.descriptions import LoggedFields, check_match, describe_items
+from nextpick_training.ingest.items.descriptions import Described, LoggedFields, check_match, describe_items
 from nextpick_training.ingest.joining import Joined
 from nextpick_training.ingest.options import ReadOptions
-from nextpick_training.ingest.report import FileReading, Reading, summarise
+from nextpick_training.ingest.report import FileReading, NotProduct, Reading, summarise
 from nextpick_training.ingest.rows import Codebook, Events, RowReader
-from nextpick_training.ingest.signals import Signals
+from nextpick_training.ingest.signals import Signals, Weighed
 from nextpick_training.ingest.tally import Tally
 from nextpick_training.ingest.times import date_orders
 
@@ -145,15 +146,21 @@ class _LogReader:
         self._require_events(joined.events)
         weighed = self.signals.weigh(joined.events.signal)
         joined.drop_copies(weighed)
+        with_returns = joined.events
         joined.weigh(weighed)
         logged = renumber(joined.events.item, list(self.book.ids["item"]))[1]
         described = describe_items(logged, self.fields, self.options, self.db, self.scratch, added)
+        fees = self._find_fees(with_returns, weighed, described)
+        del with_returns
+        joined.drop_items([fee.item for fee in fees], "not a product")
         if training:
             joined.drop_unknown_items(described.catalogue)
         self._require_events(events := joined.events)
         user, user_ids = renumber(events.user, list(self.book.ids["user"]))
         item, item_ids = renumber(events.item, list(self.book.ids["item"]))
-        unlogged = sorted(described.catalogue.difference(item_ids))
+        set_aside = sorted(fee.item for fee in fees)
+        unlogged = sorted(described.catalogue.difference(item_ids, set_aside))
+        item_ids += unlogged + set_aside
         log = Interactions(
             user=user,
             item=item,
@@ -162,21 +169,38 @@ class _LogReader:
             weight=joined.weights,
             clock=next(iter(self.clocks), "dates"),
             user_ids=user_ids,
-            item_ids=item_ids + unlogged,
-            catalogue=[described.fields.get(i, {}) for i in item_ids + unlogged],
+            item_ids=item_ids,
+            catalogue=[described.fields.get(i, {}) for i in item_ids],
             rating=weighed.ratings[events.signal] if weighed.top_rating else None,
             top_rating=weighed.top_rating,
             custom_weights=self.options.custom_weights(),
         )
         skipped = dict((+self.skipped).most_common())
         reading = summarise(
-            log, skipped, self.files, described.item_file, len(unlogged), described.unlisted
+            log, skipped, self.files, described.item_file, len(unlogged), described.unlisted, fees
         )
         reading.types = self.signals.types(events.signal, weighed)
         reading.closed_catalogue = bool(described.item_file) and self.options.other_items != "list"
         reading.local_time = self.local_time
         check_match(reading, self.options)
         return log, reading
+
+    def _find_fees(self, events: Events, weighed: Weighed, described: Described) -> list[NotProduct]:
+        """Find what is no product, and put that and the shop's flags into the items' fields."""
+        logged, fields, options = self.book.ids["item"], described.fields, self.options
+        ids = [*logged, *sorted(described.catalogue.difference(logged))]
+
+        def mark(items: Iterable[str], is_product: bool) -> None:
+            for item in items:
+                if item in logged or item in described.catalogue:
+                    fields[item] = fields.get(item, {}) | {"is_product": is_product}
+
+        mark(options.product, True)
+        mark(options.not_product, False)
+        items = [fields.get(item, {}) for item in ids]
+        fees = find_fees(events, weighed, ids, items, self.fields.prices())
+        mark((fee.item for fee in fees), False)
+        return fees
 
     def _require_events(self, events: Events) -> None:
         if not len(events.item):

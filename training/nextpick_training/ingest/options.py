@@ -1,9 +1,9 @@
 """What a user can say about their files, for when the files do not say it themselves."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from nextpick.data.events import parse_weight
 
@@ -56,6 +56,16 @@ class ReadOptions(BaseModel):
         description="What one of your own event types means, in files and live events: TYPE=2.5, "
         "or TYPE=purchase to treat it as a usual type. Repeat it for several.",
     )
+    product: tuple[str, ...] = Field(
+        default=(),
+        description="The id of an item that is a product, although `inspect` sets it aside as a "
+        "fee. Repeat it for several.",
+    )
+    not_product: tuple[str, ...] = Field(
+        default=(),
+        description="The id of postage, a fee, a discount or an adjustment that `inspect` takes "
+        "for a product. Repeat it for several.",
+    )
     local_time: bool | None = Field(
         default=None,
         description="Whether times without an offset may be ahead of UTC, so that an erasure "
@@ -84,6 +94,12 @@ class ReadOptions(BaseModel):
         for rule in rules:
             parse_weight(rule)
         return rules
+
+    @model_validator(mode="after")
+    def _check_products(self) -> Self:
+        if both := set(self.product) & set(self.not_product):
+            raise ValueError(f"--product and --not-product both name {min(both)!r}")
+        return self
 
     def custom_weights(self) -> dict[str, float | str]:
         return dict(map(parse_weight, self.weight))

@@ -1,7 +1,8 @@
-"""How a log was read. The service shows this publicly, so it holds no paths and no ids."""
+"""How a log was read. The service shows this publicly, so it holds no paths and no users."""
 
 from collections.abc import Container
 from datetime import UTC, datetime, timedelta
+from itertools import compress
 from typing import Any, SupportsFloat
 
 import numpy as np
@@ -11,6 +12,8 @@ from rich.table import Table
 from rich.text import Text
 
 from nextpick_training.data.interactions import Clock, Interactions
+
+NOT_PRODUCTS_SHOWN = 30
 
 
 class Choice(BaseModel):
@@ -38,6 +41,15 @@ class EventType(BaseModel):
     events: int
     weight: float
     """Before any amount. 0 is no liking."""
+
+
+class NotProduct(BaseModel):
+    """Postage, a fee, a discount or an adjustment."""
+
+    item: str
+    title: str | None
+    rows: int
+    why: str
 
 
 class Reading(BaseModel):
@@ -69,6 +81,8 @@ class Reading(BaseModel):
     unlisted_items: int = 0
     """Those that the catalogue lacks: they are learned from, but never listed."""
     unlisted_events: int = 0
+    not_products: list[NotProduct] = []
+    """What was set aside, commonest first."""
 
     def public(self) -> dict[str, Any]:
         """For the model card, which the service shows."""
@@ -82,13 +96,15 @@ def summarise(
     item_file: FileReading | None,
     items_without_events: int,
     unlisted: Container[str],
+    not_products: list[NotProduct],
 ) -> Reading:
     dated = log.clock == "dates"
-    is_unlisted = np.array([item in unlisted for item in log.item_ids])
+    products = [item.get("is_product", True) for item in log.catalogue]
+    is_unlisted = np.array([item in unlisted for item in log.item_ids]) & products
     return Reading(
         events=len(log),
         users=log.n_users,
-        items=log.n_items - items_without_events,
+        items=sum(products) - items_without_events,
         orders=int(log.order.max()) + 1,
         guest_events=int((log.user < 0).sum()),
         unliked_events=int((~(log.weight > 0)).sum()),
@@ -98,10 +114,11 @@ def summarise(
         skipped=skipped,
         files=files,
         item_file=item_file,
-        titled_items=sum("title" in item for item in log.catalogue),
+        titled_items=sum("title" in item for item in compress(log.catalogue, products)),
         items_without_events=items_without_events,
         unlisted_items=int(is_unlisted.sum()),
         unlisted_events=int(np.count_nonzero(is_unlisted[log.item])) if unlisted else 0,
+        not_products=not_products,
     )
 
 
@@ -143,8 +160,20 @@ def _lines(reading: Reading) -> list[tuple[str, str]]:
         lines.append(
             ("Unlisted", f"{reading.unlisted_items:,} items not in the item file: {share}")
         )
+    if reading.not_products:
+        lines.append(("Set aside", "\n".join(_not_products(reading.not_products))))
     skipped = [f"{count:,} {reason}" for reason, count in reading.skipped.items()]
     return [*lines, ("Skipped", "\n".join(skipped) or "nothing")]
+
+
+def _not_products(found: list[NotProduct]) -> list[str]:
+    lines = [
+        f"{fee.item}{f' ({fee.title})' if fee.title else ''}, {fee.rows:,} rows: {fee.why}"
+        for fee in found[:NOT_PRODUCTS_SHOWN]
+    ]
+    if more := len(found) - len(lines):
+        lines.append(f"and {more:,} more, which `inspect --json` lists")
+    return [*lines, "These are no products. Overrule that with --product ID or --not-product ID."]
 
 
 def _file_lines(label: str, file: FileReading) -> list[tuple[str, str]]:
