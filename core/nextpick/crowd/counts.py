@@ -36,6 +36,8 @@ VISIT_GAP = 1800.0
 """A pause of more seconds than this ends a visit."""
 ITEM_DOUBT = 300
 """Picks added to the denominator of an item's share, so that little evidence gives a low one."""
+CHANCE = 1.5
+"""A pair in an order counts for what it has above this many times its share by chance."""
 
 
 class Clock(NamedTuple):
@@ -137,13 +139,16 @@ class Counts:
 
     @cached_property
     def together(self) -> Neighbours:
-        """Of the users who ordered an item, the share whose live order had each neighbour too."""
+        """Of the users who ordered an item, the share whose live order had each neighbour too,
+        beyond what chance would give.
+        """
         picks, weights = self._picks, self._weights[-2]
         own = np.flatnonzero(picks.live & (picks.order > 0))
         orders = picks.user[own] << 32 ^ picks.order[own]  # Two users may share an order's id.
         lines = previous_of(orders), self._lines[own], weights[own, None]
         totals = self._of_items([weights * (picks.order > 0)]).T.copy()
-        return Neighbours.of(*lines, totals, IN_AN_ORDER, FEWEST).renamed(self._rows)
+        found = Neighbours.of(*lines, totals, IN_AN_ORDER, FEWEST)
+        return _beyond_chance(found, *lines, totals).renamed(self._rows)
 
     @cached_property
     def _previous(self) -> Ints:
@@ -152,6 +157,24 @@ class Counts:
     def _of_items(self, weights: Iterable[Floats]) -> Floats:
         """[channels, lines] totals of the picks' [channels, picks] weights."""
         return np.array([np.bincount(self._lines, w, len(self._rows)) for w in weights], np.float32)
+
+
+def _beyond_chance(
+    found: Neighbours, previous: Ints, lines: Ints, weights: Floats, totals: Floats
+) -> Neighbours:
+    """The best-seller correction of live orders: what goes with everything says nothing.
+
+    By chance, an item's partners are drawn in proportion to all order lines.
+    """
+    ordered, pairs, before = np.bincount(lines, weights[:, 0], len(totals)), 0, previous
+    for _ in IN_AN_ORDER:
+        before = before[before >= 0]
+        pairs, before = pairs + 2 * len(before), previous[before]
+    sources = found.sources.clip(max=len(totals) - 1)
+    partners = ordered[sources] * pairs / max(len(lines), 1) / (totals[sources, 0] + DOUBT)
+    chance = CHANCE * partners[:, None] * ordered[found.targets] / (ordered.sum() + ITEM_DOUBT)
+    kept = (1 - chance / found.values.sum(axis=2).clip(1e-9)).clip(0).astype(np.float32)
+    return found._replace(values=found.values * kept[..., None])
 
 
 def _most_popular(rows: Ints, shares: Floats, eligible: EligibleSet, count: int) -> Ints:

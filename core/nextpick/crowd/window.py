@@ -76,10 +76,11 @@ class Window:
         return [names[number] for number in np.flatnonzero(users >= FEWEST_USERS).tolist()]
 
     def count(self) -> Counts:
-        """The counts of the items that the catalogue has."""
-        rows = np.fromiter(map(self._catalogue.row, self._newcomers), np.int64)
+        """The counts of the items that the catalogue has, and that are products."""
+        catalogue = self._catalogue
+        rows = np.fromiter(map(catalogue.row, self._newcomers), np.int64)
         live = self._with_newcomers(rows)
-        return Counts(self.trained, live.at(live.item >= 0))
+        return Counts(self.trained, live.at(np.append(catalogue.is_product, False)[live.item]))
 
     def _set_trained(self, trained: Picks) -> None:
         order = np.lexsort((-trained.time, pairs := _pairs(trained)))

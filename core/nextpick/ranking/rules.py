@@ -3,7 +3,7 @@
 from collections import defaultdict
 from functools import lru_cache
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,10 @@ from nextpick.retrieval.eligibility import EligibleSet
 
 CACHED_ROWS = 4_000_000
 """Bounds the cache of filters: their number, times the catalogue's size."""
+
+type Among = Literal["selling", "available", "all"]
+"""What a list draws on before its filters: the available products that are not dormant, all
+available products, or every item."""
 
 
 class _Filter(NamedTuple):
@@ -57,11 +61,11 @@ class Filters:
             if (name := pair.partition(":")[0]) not in self._catalogue.attributes:
                 raise UnknownAttributeError(name, sorted(self._catalogue.attributes))
 
-    def eligible(self, options: ListOptions, with_dormant: bool = False) -> EligibleSet:
+    def eligible(self, options: ListOptions, among: Among = "selling") -> EligibleSet:
         self.check(options)
         if self._revision != self._catalogue.revision:
             self._reset()
-        return self._cached(_filter_of(options), with_dormant)
+        return self._cached(_filter_of(options), among)
 
     def excluded(self, options: ListOptions) -> Ints:
         """The rows to leave out. An entry that is no item's id is split at its commas."""
@@ -79,17 +83,16 @@ class Filters:
         size = min(max(CACHED_ROWS // (len(self._catalogue) + 1), 24), 512)
         self._cached = lru_cache(size)(self._make)
 
-    def _make(self, options: tuple[Any, ...], with_dormant: bool) -> EligibleSet:
+    def _make(self, options: tuple[Any, ...], among: Among) -> EligibleSet:
         wanted = _Filter(*options)
         boosts = self._boosts(wanted) if wanted.boost_item or wanted.boost_category else None
-        mask = self._mask(wanted)
-        if not with_dormant:
-            mask[self._asleep] = False
-        return EligibleSet(mask, self._proxies, boosts)
+        return EligibleSet(self._mask(wanted, among), self._proxies, boosts)
 
-    def _mask(self, wanted: _Filter) -> Mask:
+    def _mask(self, wanted: _Filter, among: Among) -> Mask:
         catalogue = self._catalogue
-        mask = catalogue.available.copy()
+        mask = (catalogue.available & catalogue.is_product) | (among == "all")
+        if among == "selling":
+            mask[self._asleep] &= catalogue.offered[self._asleep]
         if wanted.category:
             mask &= catalogue.having(map(category_facet, wanted.category))
         alternatives = defaultdict(list)

@@ -162,6 +162,6 @@ def test_an_item_file_of_other_ids_is_refused(tmp_path):
 def test_online_retail():
     path = Path(os.environ["NEXTPICK_DATA"], "online-retail", "online_retail.csv.gz")
     log, reading = read_log([path], ReadOptions())
-    assert (reading.events, reading.users, reading.items) == (531_285, 4339, 3941)
-    assert reading.skipped == {"negative quantity": 10_624}
+    assert (reading.events, reading.users, reading.items) == (528_862, 4335, 3930)
+    assert reading.skipped == {"negative quantity": 10_624, "not a product": 2423}
     assert "ALARM CLOCK" in catalogue(log)["22727"]["title"]

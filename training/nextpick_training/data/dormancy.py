@@ -27,7 +27,13 @@ JUDGED_PICKS = 2_000_000
 def trending_scorer(log: Interactions) -> Fixed:
     """The scorer that every model has. It also carries the rows of the dormant items."""
     arrays = Fixed.of(log.popularity.trending()).arrays
-    return Fixed({**arrays, "dormant": np.flatnonzero(faded(log) | unnamed(log))})
+    return Fixed({**arrays, "dormant": np.flatnonzero(dormant(log))})
+
+
+def dormant(log: Interactions) -> Mask:
+    """[items]."""
+    offered = np.array([item.get("available") is True for item in log.catalogue])
+    return (faded(log) | unnamed(log)) & ~offered
 
 
 def faded(log: Interactions) -> Mask:

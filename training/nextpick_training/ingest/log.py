@@ -21,7 +21,12 @@ from nextpick_training.ingest.columns import Columns, choose_columns
 from nextpick_training.ingest.fees import find_fees
 from nextpick_training.ingest.files.formats import explained, list_files, open_tables
 from nextpick_training.ingest.files.table import File
-from nextpick_training.ingest.items.descriptions import Described, LoggedFields, check_match, describe_items
+from nextpick_training.ingest.items.descriptions import (
+    Described,
+    LoggedFields,
+    check_match,
+    describe_items,
+)
 from nextpick_training.ingest.joining import Joined
 from nextpick_training.ingest.options import ReadOptions
 from nextpick_training.ingest.report import FileReading, NotProduct, Reading, summarise
@@ -185,7 +190,9 @@ class _LogReader:
         check_match(reading, self.options)
         return log, reading
 
-    def _find_fees(self, events: Events, weighed: Weighed, described: Described) -> list[NotProduct]:
+    def _find_fees(
+        self, events: Events, weighed: Weighed, described: Described
+    ) -> list[NotProduct]:
         """Find what is no product, and put that and the shop's flags into the items' fields."""
         logged, fields, options = self.book.ids["item"], described.fields, self.options
         ids = [*logged, *sorted(described.catalogue.difference(logged))]
