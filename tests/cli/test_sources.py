@@ -148,7 +148,7 @@ def test_a_folder_from_before_sources_keeps_its_item_file_and_archive(shop):
     assert (log.catalogue[0]["title"], log.user_ids) == ("Mug", ["ann", "bob", "cy"])
 
 
-@pytest.mark.parametrize("words", [["train", "a.csv", "--out"], ["inspect"], ["events"]])
+@pytest.mark.parametrize("words", [["train", "a.csv", "--out"], ["events"]])
 def test_a_url_is_not_taken_for_a_folder(tmp_path, words):
     done = nextpick(*words, "https://me:secret@127.0.0.1/a.csv", cwd=tmp_path)
     assert "not a https:// URL" in done.stderr

@@ -15,6 +15,8 @@ from tests.packaging.shop import ROOT
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 GROUPS = {"base": PROJECT["dependencies"], **PROJECT["optional-dependencies"]}
 LOADED_BY_UVICORN = {"httptools", "uvloop"}
+DRIVERS = ("http", "postgres", "s3")
+"""Each is an extra, and the module of `nextpick.remote` that needs it."""
 ONE_RELEASE_FOR_THIS_PYTHON = {"implicit"}
 
 
@@ -23,9 +25,18 @@ def declared(*groups):
     return {canonicalize_name(r.name): r for r in requirements if r.name != "nextpick"}
 
 
-def imported(*folders):
+def driver_file(extra):
+    return ROOT / f"core/nextpick/remote/{extra}.py"
+
+
+def files(*folders):
+    found = {file for folder in folders for file in (ROOT / folder).rglob("*.py")}
+    return found - set(map(driver_file, DRIVERS))
+
+
+def imported(files):
     modules = set()
-    for file in (file for folder in folders for file in (ROOT / folder).rglob("*.py")):
+    for file in files:
         for node in ast.walk(ast.parse(file.read_bytes())):
             if isinstance(node, ast.Import):
                 modules |= {alias.name.partition(".")[0] for alias in node.names}
@@ -37,12 +48,14 @@ def imported(*folders):
 
 
 def test_serving_imports_only_what_a_plain_install_has():
-    assert imported("core", "service", "cli", "docker") <= declared("base").keys()
+    assert imported(files("core", "service", "cli", "docker")) <= declared("base").keys()
 
 
 def test_what_is_declared_is_what_is_imported():
-    used = imported("core", "service", "cli", "training") | LOADED_BY_UVICORN
+    used = imported(files("core", "service", "cli", "training")) | LOADED_BY_UVICORN
     assert used == declared("base", "train", "baselines").keys()
+    for extra in DRIVERS:
+        assert imported([driver_file(extra)]) == declared(extra).keys()
 
 
 def pinned():
@@ -63,7 +76,7 @@ def test_every_dependency_is_pinned_within_its_bounds():
 def test_dependencies_leave_room_for_other_packages():
     """Each has a lower bound, which is older than its pin. Only uvicorn has a cap."""
     versions = dict(pinned())
-    for name, requirement in declared("base", "train", "baselines").items():
+    for name, requirement in declared("base", "train", "baselines", *DRIVERS).items():
         bounds = {bound.operator: Version(bound.version) for bound in requirement.specifier}
         assert bounds.keys() == ({">=", "<"} if name == "uvicorn" else {">="}), name
         assert bounds[">="] < versions[name] or name in ONE_RELEASE_FOR_THIS_PYTHON, name

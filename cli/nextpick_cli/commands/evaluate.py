@@ -8,21 +8,23 @@ from pydantic import Field, ValidationError
 from rich.console import Console
 
 from nextpick.errors import NextpickError
+from nextpick.remote.url import Source
 from nextpick_cli.flags import POSITIONAL
+from nextpick_cli.remote import LOGS, SourceOptions, fetched
 from nextpick_training.evaluation.html_report import html_report, is_report
 from nextpick_training.evaluation.printing import print_evaluation
 from nextpick_training.evaluation.report import Evaluation
-from nextpick_training.ingest import ReadOptions, print_reading, read_log
+from nextpick_training.ingest import print_reading, read_log
 from nextpick_training.settings import Settings
 
 ModelName: Any = Settings.model_fields["model"].annotation
 USUAL_MODELS = ("npe", "neumf")
 
 
-class Options(ReadOptions, Settings):
+class Options(SourceOptions, Settings):
     """Hold out the end of a log, and compare our models with tuned baselines on it."""
 
-    logs: Annotated[list[Path], POSITIONAL] = Field(description="Log files, or folders of them.")
+    logs: Annotated[list[Source], POSITIONAL] = Field(description=LOGS)
     model: tuple[ModelName, ...] = Field(  # type: ignore[assignment]
         default=(),
         description=f"A model to compare: {', '.join(get_args(ModelName))}. Repeat it for several. "
@@ -53,7 +55,8 @@ def run(options: Options) -> None:
         if options.report == options.as_json:
             raise NextpickError("--report and --json name the same file. Give each its own.")
     messages = Console(stderr=True)
-    log, reading = read_log(options.logs, options)
+    with fetched(options.logs, options) as files:
+        log, reading = read_log(*files)
     print_reading(reading, messages)
     models = [options.of_model(name) for name in options.models]
     evaluation = evaluate(
