@@ -105,6 +105,7 @@ class Counts:
     def with_pairs_of(self, other: Counts) -> Counts:
         """These counts of items, with the other's counts of pairs."""
         mixed = copy.copy(self)
+        mixed.features = self.features
         mixed.follows, mixed.together, mixed.is_live = other.follows, other.together, other.is_live
         return mixed
 

@@ -37,7 +37,7 @@ def evaluated_lists(log, monkeypatch):
     found, history = [], past.histories[past.user[-1]]
 
     def recording(model, queries):
-        asked = history if queries.kind is KINDS[Personal] else History.of(history.items)
+        asked = history if queries.kind is KINDS["personal"] else History.of(history.items)
         one = replace(queries, histories=[asked], excluded=[NO_ROWS])
         found.append(one.lists(model, log.n_items))
         return measure(model, queries)

@@ -10,7 +10,6 @@ from nextpick.arrays import NO_ROWS, Ints
 from nextpick.crowd.counts import Counts
 from nextpick.crowd.picks import NO_PICKS
 from nextpick.data.history import History
-from nextpick.queries import Personal, Together
 from nextpick.ranking.kinds import KINDS, Kind
 from nextpick.ranking.stages import Stages
 from nextpick.retrieval.eligibility import EligibleSet
@@ -33,7 +32,7 @@ class EvaluationSet:
     repeats: bool = False
     counts: Counts | None = None
     """The crowd at the moment of asking, if it has one."""
-    kind: Kind = KINDS[Personal]
+    kind: Kind = KINDS["personal"]
 
     def __len__(self) -> int:
         return len(self.histories)
@@ -89,7 +88,7 @@ def held_out_carts(
         rest.data[given] = False
     rest.eliminate_zeros()
     return EvaluationSet(
-        [History.of(cart) for cart in carts], carts, rest, eligible, kind=KINDS[Together]
+        [History.of(cart) for cart in carts], carts, rest, eligible, kind=KINDS["bought-together"]
     )
 
 
