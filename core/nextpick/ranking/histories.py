@@ -1,7 +1,8 @@
 """What is known of a user or a cart: the bundle's events, joined with live ones."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from nextpick.data.events import Event, Weights, undo
 from nextpick.data.history import NO_HISTORY, Histories, History
 from nextpick.data.strings import Keys
 from nextpick.queries import Query
+from nextpick.ranking.variants import Variants
 
 EARLIEST_LIVE_TIME = 1e9
 """In a log without dates, smaller times are positions and larger ones came from the store."""
@@ -24,13 +26,16 @@ class UserHistories:
     def __init__(self, bundle: Bundle, catalogue: Catalogue) -> None:
         self.users = Keys(part("users", bundle.arrays))
         self._card, self.catalogue = bundle.manifest.card, catalogue
-        self._purchase = Weights(None, self._card.weights).of("purchase")
         self._trained = Histories(part("histories", bundle.arrays))
         busiest = np.flatnonzero(np.diff(self._trained.starts) > LONG_HISTORY)
         self.busiest = {self.users[row] for row in busiest.tolist()}
         """The users whose histories are slow to work through."""
         self.now = 0.0
         """The crowd's time, which dates a session."""
+        self.variants: Variants | None = None
+        """The catalogue's, if it has any. An item that was seen or bought hides its siblings."""
+        self._purchase = max(Weights(None, self._card.weights).of("purchase") - 1e-4, 1e-4)
+        self._orders_are_clicks = bundle.manifest.format == 1 and _only_orders(self._card.reading)
 
     def of_user(self, query: Query) -> tuple[History, Ints]:
         """All that the user has seen is excluded or, with `repeats`, all that they do not like."""
@@ -40,8 +45,8 @@ class UserHistories:
         excluded = history.items
         if query.options.repeats:
             excluded = _rejected(history)
-        elif query.seen:
-            excluded = np.append(excluded, self._rows(query.seen))
+        elif query.seen or self.variants:
+            excluded = self._products(np.append(excluded, self._rows(query.seen)))
         if len(excluded) > LONG_HISTORY:
             excluded = np.flatnonzero(np.bincount(excluded))
         return history, excluded
@@ -56,7 +61,7 @@ class UserHistories:
     def of_items(self, query: Query) -> tuple[History, Ints]:
         """An item's or a cart's: each counts once and is excluded. Unknown ones are passed over."""
         rows = self._rows(dict.fromkeys(query.all_items))
-        return History.of(rows, self.now), rows
+        return History.of(rows, self.now), self._products(rows)
 
     def of_nobody(self, query: Query) -> tuple[History, Ints]:
         return NO_HISTORY, NO_ROWS
@@ -68,12 +73,16 @@ class UserHistories:
         history, _ = self.of_user_in_full(query)
         if query.options.repeats:
             return history, _rejected(history)
-        bought = history.items[self.purchases(history)]
-        return history, np.concatenate([_rejected(history), bought, self._rows(query.seen)])
+        owned = _rejected(history), history.items[self.purchases(history)], self._rows(query.seen)
+        return history, self._products(np.concatenate(owned))
 
     def purchases(self, history: History) -> Mask:
         """Which of a user's events are purchases."""
-        return history.weights >= max(self._purchase - 1e-4, 1e-4)
+        bought = history.weights >= self._purchase
+        if self._orders_are_clicks and history.user >= 0:
+            end = self._trained[history.user].times.max(initial=-math.inf)
+            bought |= (history.weights > 0) & (history.times <= end)
+        return bought
 
     def trained_events(self, user: str | None) -> list[Event]:
         """What the bundle holds of a user, oldest first. An event without a date has time NaN."""
@@ -102,7 +111,7 @@ class UserHistories:
         return self._trained[row] if row >= 0 else NO_HISTORY
 
     def _with_live_events(self, history: History, query: Query) -> History:
-        events, find = list(query.events), self.catalogue.row
+        events, find = list(query.events), self.catalogue.product_row
         if query.session:
             times = self.now, *history.times[-1:], *(event.time for event in events[-1:])
             events += [Event(item, max(times) + 0.01) for item in query.session]
@@ -116,7 +125,17 @@ class UserHistories:
         return history.joined(live)
 
     def _rows(self, items: Iterable[str]) -> Ints:
-        return np.array([row for row in map(self.catalogue.row, items) if row >= 0], np.int32)
+        rows = map(self.catalogue.product_row, items)
+        return np.array([row for row in rows if row >= 0], np.int32)
+
+    def _products(self, rows: Ints) -> Ints:
+        return self.variants.with_siblings(rows) if self.variants else rows
+
+
+def _only_orders(reading: Mapping[str, Any]) -> bool:
+    """Whether a log had orders and no types. Format 1 weighed such an order's lines as clicks."""
+    typed = any("type" in file["columns"] for file in reading.get("files", ()))
+    return bool(reading.get("orders")) and not typed
 
 
 def _rejected(history: History) -> Ints:

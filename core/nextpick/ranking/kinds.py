@@ -4,6 +4,7 @@ and its place in placements and the console.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from nextpick.arrays import Ints
@@ -14,6 +15,7 @@ from nextpick.queries import Query, Similar, Source, Together
 from nextpick.ranking import orders
 from nextpick.ranking.histories import UserHistories
 from nextpick.ranking.mixture import Mixture
+from nextpick.ranking.rules import Among
 from nextpick.retrieval.scan import Ranked
 
 
@@ -30,7 +32,7 @@ def _trending(source: Source, reranked: bool = False, **weights: Any) -> Stage:
     return Stage("trending", Mixture(popular=1, replaces=True, **weights), source, reranked)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Kind:
     description: str
     method: str
@@ -48,18 +50,24 @@ class Kind:
     """What makes the list, in place of a stage's ranker."""
     repeats: bool | None = False
     """Whether the model scores for a list with repeats. None leaves that to the option."""
+    among: Among = "selling"
     options: type[ListOptions] = ListOptions
 
-    @property
+    @cached_property
     def is_for_an_item(self) -> bool:
         return self.subject in ("item", "cart")
 
-    @property
+    @cached_property
     def has_onlooker(self) -> bool:
         """Whether the list is not made from its user's history, which then only adjusts it."""
         return self.subject not in ("user", "items")
 
-    @property
+    @cached_property
+    def keeps_all(self) -> bool:
+        """Whether it lists all of the caller's items, even variants and unknown ones."""
+        return self.subject == "items"
+
+    @cached_property
     def is_scored(self) -> bool:
         """Whether a model or the crowd scores its items, so that they have reasons."""
         return bool(self.stages) or not self.order
@@ -135,6 +143,7 @@ KINDS = _Table(
             "user",
             UserHistories.of_user_in_full,
             order=orders.latest,
+            among="available",
         ),
         "rank": Kind(
             "All of the given items, best first for a user or a visitor. Unknown ones go last.",
@@ -145,6 +154,7 @@ KINDS = _Table(
             *_personal("rank"),
             order=orders.given,
             repeats=True,
+            among="all",
             options=RankOptions,
         ),
     }

@@ -3,7 +3,6 @@
 import time
 from dataclasses import replace
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,25 +10,24 @@ from nextpick.arrays import NO_ROWS, Floats, Ints, Mask, best_first, distinct, l
 from nextpick.crowd.counts import Counts
 from nextpick.data.history import History
 from nextpick.queries import Query
+from nextpick.ranking.arrivals import DAY, Arrivals
 from nextpick.ranking.histories import UserHistories
 from nextpick.ranking.ranker import RETRIEVED, Ranker
-from nextpick.ranking.repurchase import DAY, repurchase_scores
-from nextpick.retrieval.eligibility import EligibleSet
+from nextpick.ranking.repurchase import repurchase_scores
 from nextpick.retrieval.scan import Ranked, Request
 
 LEAN = 0.6
 """The most that taste adds to a score, as a share of the spread of the list's head."""
-DORMANT = 180 * DAY
+IDLE = 180 * DAY
 """With no event for this long, a shop's time is that of its last events, and not the clock's."""
 NOTHING: Ranked = NO_ROWS, np.zeros(0)
-
-_NEWEST = WeakKeyDictionary[EligibleSet, tuple[int, Ints, Floats]]()
 
 
 class Asked(NamedTuple):
     """All that an order may draw on."""
 
     histories: UserHistories
+    arrivals: Arrivals
     query: Query
     ranker: Ranker
     request: Request
@@ -37,16 +35,10 @@ class Asked(NamedTuple):
 
 
 def newest(asked: Asked) -> Ranked:
-    """By when each item was first offered. The score is -log(1 + days behind the newest)."""
-    request, eligible = asked.request, asked.request.eligible
-    depth, rows, scores = _NEWEST.get(eligible, (0, *NOTHING))
-    if depth < (wanted := request.k + len(request.excluded)):
-        rows = np.flatnonzero(eligible.mask)[::-1]
-        times = rows.astype(float)
-        scores = -np.log1p((times.max(initial=0) - times) / DAY)
-        rows, scores = _best(Request(request.history, eligible, 2 * wanted, NO_ROWS), rows, scores)
-        _NEWEST[eligible] = 2 * wanted, rows, scores
-    keep = _is_wanted(request, rows[:wanted]).nonzero()[0][: request.k]
+    """By when each item arrived."""
+    request = asked.request
+    rows, scores = asked.arrivals.newest(request.eligible, request.k + len(request.excluded))
+    keep = _is_wanted(request, rows).nonzero()[0][: request.k]
     return rows[keep], scores[keep]
 
 
@@ -55,7 +47,7 @@ def latest(asked: Asked) -> Ranked:
     history = asked.request.history
     liked = history.items[history.weights > 0][::-1]
     rows = liked[np.sort(np.unique(liked, return_index=True)[1])]
-    return _best(asked.request, rows, -np.log(np.arange(1, len(rows) + 1)) + 0)
+    return _best(asked.request, rows, 0 - np.log(np.arange(1, len(rows) + 1)))
 
 
 def due(asked: Asked) -> Ranked:
@@ -64,14 +56,14 @@ def due(asked: Asked) -> Ranked:
     if not (bought := asked.histories.purchases(history)).any():
         return NOTHING
     now, clock = max(asked.histories.now, history.times[-1]), time.time()
-    if clock - now < DORMANT:
+    if clock - now < IDLE:
         now = max(now, clock // 3600 * 3600)  # By the hour, so that pages agree.
     return _best(asked.request, *repurchase_scores(history.at(bought), now))
 
 
 def given(asked: Asked) -> Ranked:
     """The query's own items, as the user's personal list would order them."""
-    request, row = asked.request, asked.histories.catalogue.row
+    request, row = asked.request, asked.histories.catalogue.product_row
     rows = np.array(list(map(row, dict.fromkeys(asked.query.all_items))), np.int32)
     rows = rows[(rows >= 0) & (rows < len(request.eligible.mask))]
     if not len(rows := rows[_is_wanted(request, rows)]):

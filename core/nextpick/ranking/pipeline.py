@@ -1,5 +1,6 @@
 """From queries to lists: build each history, rank, apply the rules, then page and explain."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,7 +21,9 @@ from nextpick.data.events import Weights
 from nextpick.data.items import ItemChange
 from nextpick.data.owners import Merge
 from nextpick.errors import QueryError, UnknownItemError
+from nextpick.options import ListOptions
 from nextpick.queries import Pick, Query, Ranking, Source
+from nextpick.ranking.arrivals import Arrivals
 from nextpick.ranking.explain import reasons
 from nextpick.ranking.histories import UserHistories
 from nextpick.ranking.kinds import KINDS, Kind, kind_named
@@ -29,6 +32,7 @@ from nextpick.ranking.ranker import RETRIEVED
 from nextpick.ranking.reranker import Reranker
 from nextpick.ranking.rules import Filters, within_cap
 from nextpick.ranking.stages import Plan, Stages
+from nextpick.ranking.variants import Variants
 from nextpick.retrieval.retriever import STAGES
 from nextpick.retrieval.scan import Ranked, Request
 
@@ -46,7 +50,8 @@ class Pipeline:
         self.catalogue = Catalogue(part("catalogue", bundle.arrays))
         self.histories = UserHistories(bundle, self.catalogue)
         self.users = self.histories.users
-        self._filters = Filters(self.catalogue)
+        self._arrivals = Arrivals(bundle, self.catalogue)
+        self._variants, self._revision = Variants(NO_ROWS), -1
         self._catalogue_lock, self._window_lock = Lock(), Lock()
         self._window = Window(Picks(**part("crowd", bundle.arrays)), self.catalogue)
         self._counts = self._trained_counts = self._window.count()
@@ -54,14 +59,26 @@ class Pipeline:
         scorers = {name: bundle.scorer(name) for name in bundle.manifest.scorers}
         learned = part("reranker", bundle.arrays)
         self._stages = Stages(scorers, Reranker(learned) if learned else None, bundle.indexes)
+        self._filters = Filters(self.catalogue, self._stages.dormant)
 
     def answer(self, queries: Sequence[Query]) -> list[Ranking]:
         """Answer many queries at once, which is faster than one by one."""
         with self._catalogue_lock:
             counts = self._counts
+            if self._revision != self.catalogue.revision:
+                self._find_variants()
             plans = [self._plan(query, counts) for query in queries]
         ranked = self._stages.rank(plans, counts)
         return [self._page(query, plans[i], ranked[i], counts) for i, query in enumerate(queries)]
+
+    def allowed(self, options: ListOptions, items: Sequence[str]) -> list[Pick]:
+        """Those of the items that are available products and pass the options, with a score of 0."""
+        with self._catalogue_lock:
+            mask = self._filters.eligible(options, "available").mask
+            excluded = set(self._filters.excluded(options).tolist())
+            found = map(self.catalogue.row, items)
+            rows = [row for row in found if row >= 0 and mask[row] and row not in excluded]
+        return self._picks(rows, [0.0] * len(rows))
 
     def note(self, events: Iterable[Weighed]) -> None:
         """Hold events, compactly, for the next `observe`. They precede those noted so far."""
@@ -87,6 +104,8 @@ class Pipeline:
                     with self._catalogue_lock:
                         self.catalogue.admit(some)
             counts = self._window.count()
+            with self._catalogue_lock:
+                self._filters.wake(counts)
             counts.follows, counts.together, counts.features  # noqa: B018  No query waits for them.
             self._counts, self.histories.now = counts, counts.now or self.histories.now
 
@@ -111,7 +130,7 @@ class Pipeline:
         named += len(query.session) + len(query.seen) + len(query.items)
         named += LONG * (query.user in self.histories.busiest)
         is_long = options.offset + options.n > sum(STAGES[:2])
-        return named >= LONG or (is_long and KINDS[query.kind].subject != "items")
+        return named >= LONG or (is_long and not KINDS[query.kind].keeps_all)
 
     def update_items(self, changes: Mapping[str, ItemChange]) -> None:
         """Add items or change them, for all later queries."""
@@ -123,6 +142,12 @@ class Pipeline:
         """The catalogue, to which the crowd adds no item meanwhile."""
         with self._catalogue_lock:
             yield self.catalogue
+
+    def _find_variants(self) -> None:
+        self._revision = self.catalogue.revision
+        if not self._variants.is_of(self.catalogue.groups):
+            self._variants = Variants(self.catalogue.groups)
+            self.histories.variants = self._variants or None
 
     def _kind(self, query: Query) -> Kind:
         """The kind of a query that has all that it needs."""
@@ -136,38 +161,36 @@ class Pipeline:
     def _plan(self, query: Query, counts: Counts) -> Plan:
         options, kind = query.options, self._kind(query)
         history, excluded = kind.history(self.histories, query)
-        eligible, k, taste = self._filters.eligible(options), options.offset + options.n, None
+        eligible = self._filters.eligible(options, kind.among)
+        k, taste = options.offset + options.n, None
         if kind.has_onlooker and (query.user or query.events or query.session):
             own, owned = self.histories.of_onlooker(query)
             excluded = np.concatenate([excluded, owned])
             if kind.is_for_an_item:
                 request = Request(own, eligible, k, NO_ROWS, options.repeats)
-                taste = self._stages.plan(KINDS["personal"], request, counts)
+                taste, k = self._stages.plan(KINDS["personal"], request, counts), max(k, RETRIEVED)
         if options.exclude:
             excluded = np.concatenate([excluded, self._filters.excluded(options)])
+        variants = None if kind.keeps_all else self.histories.variants
+        if variants:
+            k = max(math.ceil((options.offset + options.n) * variants.spread), RETRIEVED)
         repeats = options.repeats if kind.repeats is None else kind.repeats
-        request = Request(history, eligible, max(k, RETRIEVED) if taste else k, excluded, repeats)
-        plan = self._stages.plan(kind, request, counts)
+        plan = self._stages.plan(kind, Request(history, eligible, k, excluded, repeats), counts)
         if order := kind.order:
-            asked = partial(Asked, self.histories, query)
+            asked = partial(Asked, self.histories, self._arrivals, query)
             source = plan.source if kind.is_scored else cast("Source", query.kind)
-            return plan._replace(source=source, order=lambda *rest: order(asked(*rest)))
-        return plan._replace(taste=taste) if taste else plan
+            plan = plan._replace(source=source, order=lambda *rest: order(asked(*rest)))
+        return plan._replace(taste=taste, grouped=bool(variants)) if taste or variants else plan
 
     def _page(self, query: Query, plan: Plan, ranked: Ranked, counts: Counts) -> Ranking:
-        options, catalogue = query.options, self.catalogue
-        end = options.offset + options.n
-        if plan.taste or options.max_per_category:
-            ranked = self._arranged(query, plan, ranked, counts)
-        rows, scores = ranked[0][options.offset : end], ranked[1][options.offset : end]
-        labels = map(catalogue.label, rows.tolist())
-        picks: list[Pick] = [
-            {"item": item, "score": score, "title": title}
-            for (item, title), score in zip(labels, scores.tolist(), strict=True)
-        ]
+        options = query.options
+        if plan.taste or plan.grouped or options.max_per_category:
+            ranked = self._arranged(options, plan, ranked, counts)
+        page = slice(options.offset, options.offset + options.n)
+        picks = self._picks((rows := ranked[0][page]).tolist(), ranked[1][page].tolist())
         if options.reasons and picks and KINDS[query.kind].is_scored:
             found = reasons(
-                plan.ranker, plan.request, rows, counts, self._trained_counts, catalogue
+                plan.ranker, plan.request, rows, counts, self._trained_counts, self.catalogue
             )
             for pick, own in zip(picks, found, strict=True):
                 pick["reasons"] = own
@@ -177,12 +200,18 @@ class Pipeline:
                 pick.setdefault("reasons", [])
         return Ranking(picks, plan.source)
 
+    def _picks(self, rows: list[int], scores: list[float]) -> list[Pick]:
+        return [
+            {"item": item, "score": score, "title": title}
+            for (item, title), score in zip(map(self.catalogue.label, rows), scores, strict=True)
+        ]
+
     def _unknown(self, query: Query, plan: Plan, ranked: Ranked) -> list[Pick]:
         """The page's share of the items to rank that the catalogue lacks, which pass no filter."""
         options, (rows, scores) = query.options, ranked
-        if KINDS[query.kind].subject != "items" or options.filters:
+        if not KINDS[query.kind].keeps_all or options.filters:
             return []
-        size, row = len(plan.request.eligible.mask), self.catalogue.row
+        size, row = len(plan.request.eligible.mask), self.catalogue.product_row
         unwanted = {part for entry in options.exclude for part in (entry, *entry.split(","))}
         unknown = [i for i in dict.fromkeys(query.all_items) if not 0 <= row(i) < size]
         start, end = (max(n - len(rows), 0) for n in (options.offset, options.offset + options.n))
@@ -190,14 +219,22 @@ class Pipeline:
         listed = [item for item in unknown if item not in unwanted][start:end]
         return [{"item": item, "score": score, "title": None} for item in listed]
 
-    def _arranged(self, query: Query, plan: Plan, ranked: Ranked, counts: Counts) -> Ranked:
-        """Lean to the user's taste, and rank ever more until enough items are within the caps."""
-        options, request = query.options, plan.request
+    def _arranged(self, options: ListOptions, plan: Plan, ranked: Ranked, counts: Counts) -> Ranked:
+        """Lean to the user's taste, keep each product's best variant, and cap the categories.
+
+        It ranks ever more, until enough items are left.
+        """
+        request, catalogue = plan.request, self.catalogue
+        caps = (
+            (catalogue.groups, plan.grouped),
+            (catalogue.primary_categories, options.max_per_category),
+        )
         while True:
             rows, scores = leaning(ranked, *plan.taste[1:3]) if plan.taste else ranked
-            if cap := options.max_per_category:
-                allowed = within_cap(self.catalogue.primary_categories[rows], cap)
-                rows, scores = rows[allowed], scores[allowed]
+            for groups, cap in caps:
+                if cap:
+                    allowed = within_cap(groups[rows], cap)
+                    rows, scores = rows[allowed], scores[allowed]
             if len(rows) >= options.offset + options.n or len(ranked[0]) < request.k:
                 return rows, scores
             request = replace(request, k=RETRIEVED if request.k < RETRIEVED else request.k * 10)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from nextpick.arrays import NO_ROWS, Ints
 from nextpick.crowd.counts import Counts
 from nextpick.data.history import WINDOW, Batch, History
 from nextpick.queries import Source
@@ -27,6 +28,8 @@ class Plan(NamedTuple):
     """What makes the list, if the ranker does not."""
     taste: Plan | None = None
     """The personal list of a user to whose taste this one leans."""
+    grouped: bool = False
+    """Whether the list may hold variants of one product, of which only the best stays."""
 
 
 class Stages:
@@ -38,6 +41,8 @@ class Stages:
         reranker: Reranker | None = None,
         indexes: Mapping[str, Index] | None = None,
     ) -> None:
+        self.dormant: Ints = scorers["trending"].arrays.get("dormant", NO_ROWS)
+        """The rows that had stopped selling when the model was trained."""
         indexes = {**(indexes or {}), "trending": FixedIndex(scorers["trending"])}
         self._rankers = {
             stage: _ranker(stage, Retriever(scorer, indexes.get(stage.scorer)), reranker)

@@ -1,6 +1,6 @@
 """Lists of every kind, with the live events and item changes that the store has."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from typing import TypedDict
 
 from nextpick.options import ListOptions
@@ -37,12 +37,13 @@ class Lists:
         items: Sequence[str] = (),
         history: Sequence[str] = (),
         version: str | None = None,
+        read: Awaitable[bytes | None] | None = None,
     ) -> Listing:
         """A list of a kind in `KINDS`, by the served model or by a pinned `version`.
 
-        What the kind has no use for is passed over.
+        What the kind has no use for is passed over. `read` is a read of the user that has begun.
         """
-        reply = await self._batcher.read(user)
+        reply = await (read or self._batcher.read(user))
         model = self._models.get(version)
         query = model.personal(options, user, reply or b"", history)
         query.kind, query.item, query.items = kind, item, items
