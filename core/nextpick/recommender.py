@@ -66,9 +66,8 @@ def _method(name: str, kind: Kind) -> Callable[..., Ranking]:
         about = {"item": str(items)} if _is_one(items) else {"items": _ids(items)}
         return ask(self, user, history, options, **about)
 
-    methods: dict[str | None, Callable[..., Ranking]]
-    methods = {"item": for_item, "cart": for_items, "items": for_items}
-    method = methods.get(kind.subject, for_user)
+    methods: dict[str | None, Any] = {"item": for_item, "cart": for_items, "items": for_items}
+    method: Callable[..., Ranking] = methods.get(kind.subject, for_user)
     method.__name__, method.__qualname__ = kind.method, f"Recommender.{kind.method}"
     arguments = [*filter(None, [SUBJECTS.get(kind.subject)]), *ARGUMENTS]
     method.__doc__ = "\n    ".join([f"{kind.description}\n\nArgs:", *arguments])

@@ -72,7 +72,7 @@ class Pipeline:
         return [self._page(query, plans[i], ranked[i], counts) for i, query in enumerate(queries)]
 
     def allowed(self, options: ListOptions, items: Sequence[str]) -> list[Pick]:
-        """Those of the items that are available products and pass the options, with a score of 0."""
+        """Those of the items that are available products and pass the options, scored 0."""
         with self._catalogue_lock:
             mask = self._filters.eligible(options, "available").mask
             excluded = set(self._filters.excluded(options).tolist())

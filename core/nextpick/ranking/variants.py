@@ -25,7 +25,7 @@ class Variants:
     def is_of(self, groups: Ints) -> bool:
         """Whether it still holds for these groups. Rows may have been added that have none."""
         rows = np.flatnonzero(groups >= 0)
-        return all(map(np.array_equal, self._source, (rows, groups[rows])))
+        return all(map(np.array_equal, self._source, (rows, groups[rows]), strict=True))
 
     def with_siblings(self, rows: Ints) -> Ints:
         """The rows, and every other variant of their products."""

@@ -28,26 +28,30 @@ api = Routes("Lists", Access.API, fast=True)
 
 def _get(name: str, kind: Kind) -> Endpoint:
     """The path has the list's user or its item, or neither."""
-    plain: Any = kind.options
-    with_user: Any = create_model("OptionsWithUser", __base__=kind.options, user=(User, None))
 
-    async def for_user(shop: TheShop, user: Id, options: Annotated[plain, Query()]) -> Listing:
+    async def for_user(shop: TheShop, user: Id, options: Any) -> Listing:
         return await shop.lists.answer(name, options, user)
 
-    async def for_item(shop: TheShop, item: Id, options: Annotated[with_user, Query()]) -> Listing:
+    async def for_item(shop: TheShop, item: Id, options: Any) -> Listing:
         return await shop.lists.answer(name, options, options.user, item)
 
-    async def for_shop(shop: TheShop, options: Annotated[with_user, Query()]) -> Listing:
+    async def for_shop(shop: TheShop, options: Any) -> Listing:
         return await shop.lists.answer(name, options, options.user)
 
-    return for_user if kind.subject == "user" else for_item if kind.subject else for_shop
+    endpoint: Endpoint = for_user
+    model = kind.options
+    if kind.subject != "user":
+        endpoint = for_item if kind.subject else for_shop
+        model = create_model("OptionsWithUser", __base__=model, user=(User, None))
+    endpoint.__annotations__["options"] = Annotated[model, Query()]
+    return endpoint
 
 
 def _post(name: str, kind: Kind) -> Endpoint:
     """The body has a user and a history, and items if the kind takes them."""
     items: dict[str, Any] = {"items": Items} if kind.subject in ("cart", "items") else {}
     example: Any = {"items" if items else "history": ["a", "b"], "n": 10}
-    model: Any = create_model(
+    model = create_model(
         f"{name.title().replace('-', '')}Body",
         __base__=kind.options,
         __config__=ConfigDict(json_schema_extra={"examples": [example]}),
@@ -56,10 +60,11 @@ def _post(name: str, kind: Kind) -> Endpoint:
         user=(User, None),
     )
 
-    async def endpoint(shop: TheShop, body: model) -> Listing:
+    async def endpoint(shop: TheShop, body: Any) -> Listing:
         given = body.items if items else ()
         return await shop.lists.answer(name, body, body.user, None, given, body.history)
 
+    endpoint.__annotations__["body"] = model
     return endpoint
 
 
