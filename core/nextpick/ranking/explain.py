@@ -1,81 +1,154 @@
 """Leave-one-out explanations: how far an item's score falls without each thing that lifts it."""
 
-from dataclasses import replace
-from heapq import nlargest
-from operator import itemgetter
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import batched, chain
 
 import numpy as np
 
-from nextpick.arrays import NO_ROWS, Floats, Ints
+from nextpick.arrays import NO_ROWS, Floats, Ints, best_first, offsets
 from nextpick.crowd.counts import Counts
 from nextpick.data.catalogue import Catalogue
-from nextpick.data.history import Batch
+from nextpick.data.history import LATEST, Batch
 from nextpick.queries import Reason
-from nextpick.ranking.ranker import Ranker
+from nextpick.ranking.ranker import Ranker, Scale
 from nextpick.retrieval.scan import Request
 
-MAX_CANDIDATES = 64
-"""How many of the latest distinct liked items are left out, one at a time."""
+MOST_LEFT_OUT = 64
+"""How many liked items of a history are left out, one at a time."""
+SPARE = 6
+"""Where a scorer can tell which matter, that is this many more than the page has items."""
 REASONS = 3
 EVENTS_AT_ONCE = 1 << 21
 """A cap on the total length of the histories that are scored in one batch."""
 
+type Page = tuple[Ranker, Request, Ints]
+type Reasons = list[list[Reason]]
+"""For each row of a page, what raises it most."""
+
+
+def explain(
+    pages: Sequence[Page], counts: Counts, trained: Counts, catalogue: Catalogue
+) -> list[Reasons]:
+    """`trained` is `counts` without the live picks."""
+    by_ranker = defaultdict(list)
+    for place, (ranker, _, rows) in enumerate(pages):
+        if len(rows):
+            by_ranker[ranker, len(rows)].append(place)
+    found: dict[int, Reasons] = {}
+    for (ranker, _), places in by_ranker.items():
+        requests, rows = [pages[p][1] for p in places], np.array([pages[p][2] for p in places], "i4")
+        explained = _explained(ranker, requests, rows, counts, trained, catalogue)
+        found.update(zip(places, explained, strict=True))
+    return [found.get(place, []) for place in range(len(pages))]
+
+
+def _explained(
+    ranker: Ranker,
+    requests: list[Request],
+    rows: Ints,
+    counts: Counts,
+    trained: Counts,
+    catalogue: Catalogue,
+) -> Iterator[Reasons]:
+    scale = ranker.scale(requests, counts)
+    left_out = [_shortlist(ranker, *page) for page in zip(requests, rows, strict=True)]
+    scores = _without(ranker, requests, left_out, rows, counts, scale)
+    rises = np.zeros(rows.shape, np.float32)
+    if counts.is_live:
+        before = ranker.rescore(requests, rows, trained.with_pairs_of(counts), scale)
+        is_picked = counts.live_shares[counts.lines(rows)] > 0
+        rises = (np.array([own[0] for own in scores]) - before) * is_picked
+    pairs = _live_pairs(ranker, requests, counts)
+    for items, own, rise, page, paired in zip(left_out, scores, rises, rows, pairs, strict=True):
+        falls = np.vstack([rise, own[0] - own[1:]]).T.astype(float).round(5)
+        causes = (-falls).argsort(axis=1, kind="stable")[:, :REASONS].tolist()
+        labels = [(None, None), *map(catalogue.label, items)]
+        yield [
+            [
+                {
+                    "kind": ("follows" if (items[c - 1], row) in paired else "history")
+                    if c
+                    else "rising",
+                    "item": labels[c][0],
+                    "title": labels[c][1],
+                    "contribution": fall[c],
+                }
+                for c in strongest
+                if fall[c] > 0
+            ]
+            for row, fall, strongest in zip(page.tolist(), falls.tolist(), causes, strict=True)
+        ]
+
+
+def _shortlist(ranker: Ranker, request: Request, rows: Ints) -> list[int]:
+    """The items to leave out: the latest, those on the page, and those that seem to matter most."""
+    history = request.history
+    liked = history.items[history.weights > 0][::-1][: 16 * MOST_LEFT_OUT]
+    latest = list(dict.fromkeys(liked.tolist()))
+    count, eligible = min(len(rows) + SPARE, MOST_LEFT_OUT), request.eligible
+    if len(latest) <= count:
+        return latest
+    known = eligible.as_trained(history)
+    parts = ranker.retriever.scorer.influence(known, eligible.sources(rows))
+    if parts is None:
+        return latest[:MOST_LEFT_OUT]
+    events = history.items[eligible.proxies_of(history.items) >= 0][-len(parts) :]
+    items, places = np.unique(events, return_inverse=True)
+    parts = (places == np.arange(len(items))[:, None]) @ parts
+    likeliest = items[best_first((parts / parts.max(axis=0).clip(1e-9)).max(axis=1), count)]
+    listed = set(rows.tolist()).intersection(latest)
+    chosen = dict.fromkeys([*latest[:LATEST], *sorted(listed), *likeliest.tolist()])
+    return list(chosen)[: count + len(listed)]
+
+
+def _without(
+    ranker: Ranker,
+    requests: list[Request],
+    left_out: list[list[int]],
+    rows: Ints,
+    counts: Counts,
+    scale: Scale,
+) -> list[Floats]:
+    """For each request, [1 + left out, rows]: its own scores, then those without each item."""
+
+    def trials(request: Request, items: list[int]) -> Iterator[Request]:
+        history = request.history
+        for item in (-1, *items):
+            changed = history._replace(weights=history.weights * (history.items != item))
+            yield Request(changed, request.eligible, request.k, NO_ROWS, request.repeats)
+
+    sizes = np.array([1 + len(items) for items in left_out])
+    owners = np.arange(len(requests)).repeat(sizes)
+    step = EVENTS_AT_ONCE // (1 + max(len(request.history.items) for request in requests)) + 1
+    scores = [
+        ranker.rescore(some, rows[list(own)], counts, scale.at(list(own)))
+        for some, own in zip(
+            batched(chain.from_iterable(map(trials, requests, left_out)), step),
+            batched(owners.tolist(), step),
+            strict=True,
+        )
+    ]
+    return np.split(np.concatenate(scores), offsets(sizes)[1:-1])
+
+
+def _live_pairs(
+    ranker: Ranker, requests: list[Request], counts: Counts
+) -> list[set[tuple[int, int]]]:
+    """Each request's latest items, with those that the crowd picked after or bought with them."""
+    pairs = [set[tuple[int, int]]() for _ in requests]
+    latest = Batch.of([request.history for request in requests]).latest
+    for table in ranker.mixture.tables(counts) if ranker.mixture and counts.is_live else ():
+        lines = table.lines(latest)
+        is_live = table.values[lines][..., :: table.values.shape[2] // 2].any(axis=3)
+        owners, back, _ = is_live.nonzero()
+        ends = latest[owners, back].tolist(), table.targets[lines][is_live].tolist()
+        for owner, source, target in zip(owners.tolist(), *ends, strict=True):
+            pairs[owner].add((source, target))
+    return pairs
+
 
 def reasons(
     ranker: Ranker, request: Request, rows: Ints, counts: Counts, trained: Counts, items: Catalogue
-) -> list[list[Reason]]:
-    """For each of `rows`, what raises it most. `trained` is `counts` without the live picks."""
-    history = request.history
-    liked = history.items[history.weights > 0]
-    left_out = list(dict.fromkeys(liked[::-1][: 16 * MAX_CANDIDATES].tolist()))[:MAX_CANDIDATES]
-    falls = _falls(ranker, request, rows, left_out, counts).T.astype(float).round(5)
-    rises = np.zeros(len(rows))
-    if counts.is_live:
-        now, before = ranker.score([request], rows, [counts, trained.with_pairs_of(counts)])[:, 0]
-        rises = ((now - before) * (counts.live_shares[counts.lines(rows)] > 0)).astype(float)
-    pairs = _live_pairs(ranker, request, counts)
-
-    def of_row(row: int, fall: Floats, rise: float) -> list[Reason]:
-        found = [Reason(kind="rising", item=None, title=None, contribution=round(rise, 5))]
-        for place in np.argsort(-fall)[:REASONS].tolist():
-            item, title = items.label(left_out[place])
-            found.append(
-                Reason(kind="history", item=item, title=title, contribution=fall[place].item())
-            )
-            if (left_out[place], row) in pairs:
-                found[-1]["kind"] = "follows"
-        lifting = [reason for reason in found if reason["contribution"] > 0]
-        return nlargest(REASONS, lifting, itemgetter("contribution"))
-
-    return list(map(of_row, rows.tolist(), falls, rises.tolist(), strict=False))
-
-
-def _falls(
-    ranker: Ranker, request: Request, rows: Ints, left_out: list[int], counts: Counts
-) -> Floats:
-    """[left out, rows]."""
-    history = request.history
-
-    def without(item: int) -> Request:
-        weights = history.weights * (history.items != item)
-        return replace(request, history=history._replace(weights=weights), excluded=NO_ROWS)
-
-    falls, step = [np.zeros((0, len(rows)))], max(EVENTS_AT_ONCE // max(len(history.items), 1), 1)
-    for start in range(0, len(left_out), step):
-        trials = [request, *map(without, left_out[start : start + step])]
-        [scores] = ranker.score(trials, rows, [counts])
-        falls.append(scores[0] - scores[1:])
-    return np.concatenate(falls)
-
-
-def _live_pairs(ranker: Ranker, request: Request, counts: Counts) -> set[tuple[int, int]]:
-    """The latest items, each with those that the crowd has picked after it or bought with it."""
-    latest = Batch.of([request.history]).latest
-    return {
-        (source, target)
-        for table in (ranker.mixture.tables(counts) if ranker.mixture and counts.is_live else ())
-        for source, line in zip(latest[0].tolist(), table.lines(latest)[0], strict=True)
-        for target in table.targets[
-            line, table.values[line].reshape(len(table.targets[line]), 2, -1)[..., 0].any(axis=1)
-        ].tolist()
-    }
+) -> Reasons:
+    return explain([(ranker, request, rows)], counts, trained, items)[0]

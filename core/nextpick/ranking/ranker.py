@@ -7,6 +7,7 @@ overlap or leave a gap.
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,20 @@ POPULAR, POPULAR_WITHOUT_HISTORY = 28, 100
 QUOTAS = (16, 6, 2)
 """How many neighbours of each of the latest items are offered, newest first."""
 PARTNERS = np.array([(k, rank) for k, count in enumerate(QUOTAS) for rank in range(count)], "int32")
+
+
+class Scale(NamedTuple):
+    """What each list's head fixes, so that other scores can be compared with the listed ones."""
+
+    head: Ints
+    best: Floats
+    normaliser: Floats
+    shift: Floats
+    """What is added to the retriever's score of an item outside the head."""
+
+    def at(self, places: Ints | list[int]) -> Scale:
+        columns: list[Any] = [column.take(places, axis=0) for column in self]
+        return Scale(*columns)
 
 
 class Ranker:
@@ -53,21 +68,42 @@ class Ranker:
 
         They are all on the scale of the first request's list, with the first counts.
         """
-        plain = self.retriever.score(requests, rows)[None].repeat(len(counts), axis=0)
-        if not self._reorders(counts[0]):
-            return plain
-        matrix = ScoreMatrix(self.retriever.scorer, requests[:1])
-        head, [(found, best)] = self.head(matrix, counts[0], self._features)
-        listed, normaliser = self.scores(head, counts[0])
-        if normaliser is not None:
-            normaliser = normaliser.repeat(len(requests))
-        matrix = ScoreMatrix(self.retriever.scorer, requests)
+        scale = self.scale(requests[:1], counts[0]).at(np.zeros(len(requests), int))
         rows, places = np.unique(rows, return_inverse=True)
-        given = Candidates(matrix, np.tile(rows.astype(np.int32), (len(requests), 1)), counts[0])
-        given.best = head.best
-        scores = np.array([self.scores(given, each, normaliser)[0] for each in counts])
-        tail = plain + (listed[0, : len(found)].min() - best[-1] if len(found) else 0)
-        return np.where(np.isin(rows, head.rows)[places], scores[..., places], tail)
+        table = np.tile(rows.astype(np.int32), (len(requests), 1))
+        return np.array([self.rescore(requests, table, each, scale) for each in counts])[..., places]
+
+    def scale(self, requests: Sequence[Request], counts: Counts) -> Scale:
+        count, reorders = len(requests), self._reorders(counts)
+        scale = Scale(np.full((count, WIDTH_WITHOUT_HISTORY), -1), *np.zeros((3, count), "float32"))
+        for places, matrix in self.retriever.batches(requests) if reorders else ():
+            head, retrieved = self.head(matrix, counts, self._features)
+            scores, normaliser = self.scores(head, counts)
+            scale.head[places, : head.shape[1]], scale.best[places] = head.rows, head.best
+            scale.normaliser[places] = 0 if normaliser is None else normaliser
+            for place, own, (found, best) in zip(places, scores, retrieved, strict=True):
+                scale.shift[place] = own[: len(found)].min() - best[-1] if len(found) else 0
+        return scale
+
+    def rescore(
+        self, requests: Sequence[Request], rows: Ints, counts: Counts, scale: Scale
+    ) -> Floats:
+        """The scores of a [requests, width] table of distinct rows, each on its `scale`."""
+        scores = np.empty(rows.shape, np.float32)
+        for places, matrix in self.retriever.batches(requests):
+            given, own = rows[places], scale.at(places)
+            in_head = (given[..., None] == own.head[:, None]).any(axis=2)
+            found = np.zeros(given.shape, np.float32)
+            if not in_head.all():
+                owners = np.arange(len(given)).repeat(given.shape[1])
+                plain = matrix.exact(owners, given.ravel())
+                found = plain.reshape(given.shape) + own.shift[:, None]
+            if self._reorders(counts):
+                candidates = Candidates(matrix, given, counts)
+                candidates.best = own.best
+                found = np.where(in_head, self.scores(candidates, counts, own.normaliser)[0], found)
+            scores[places] = found
+        return scores
 
     def head(
         self, matrix: ScoreMatrix, counts: Counts, features: Features | None

@@ -91,6 +91,10 @@ class Scorer(ABC):
         """The queries and any sparse term. `events` are those of the requests' histories."""
         return self.query_vectors(requests), None
 
+    def influence(self, history: History, rows: Ints) -> Floats | None:
+        """[latest events, rows]: a quick estimate of each event's part in each score, if any."""
+        return None
+
     def knows(self, rows: Ints) -> bool:
         """Whether the model has learned anything of one of the latest of these items."""
         return bool(self.items[rows[-64:]].any())

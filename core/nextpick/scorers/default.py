@@ -109,6 +109,18 @@ class DefaultScorer(Scorer):
             sparse_term = sparse_term.plus(self._repeats(decayed, blends))
         return queries, sparse_term
 
+    def influence(self, history: History, rows: Ints) -> Floats:
+        """The terms of k and g, to first order and without the MLP."""
+        items, _, _, scaled = self.decay([history])
+        blend, (scales, dim) = int(history.fresh >= self._visit_from), self._gates.shape
+        pulls = scaled[:, :scales] @ self._gates * self._context.take(items, axis=0)
+        network = self._ends[blend, 0] * (pulls @ self.items[rows, :dim].T)
+        found = self.neighbours.take(items, axis=0)[..., None] == rows
+        sums = np.vecmat(self.neighbour_weights.take(items, axis=0), found)
+        sums *= (scaled @ self._mixes[blend, 0])[:, None]
+        parts: Floats = network + self._gains[blend, 0] * sums / (1 + sums.sum(axis=0))
+        return parts
+
     def decay(self, histories: Sequence[History]) -> Decayed:
         return self._decayed(Batch.of(histories))
 
