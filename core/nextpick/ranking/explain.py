@@ -37,7 +37,10 @@ def explain(
             by_ranker[ranker, len(rows)].append(place)
     found: dict[int, Reasons] = {}
     for (ranker, _), places in by_ranker.items():
-        requests, rows = [pages[p][1] for p in places], np.array([pages[p][2] for p in places], "i4")
+        requests, rows = (
+            [pages[p][1] for p in places],
+            np.array([pages[p][2] for p in places], "i4"),
+        )
         explained = _explained(ranker, requests, rows, counts, trained, catalogue)
         found.update(zip(places, explained, strict=True))
     return [found.get(place, []) for place in range(len(pages))]
