@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpick.arrays import Floats, Ints, best_first
-from nextpick.crowd.picks import previous_of
 from nextpick.kernels import Kernel, Matrix, Rows, RowTable, Vector
 
 NEIGHBOURS, MOST_SOURCES = 32, 30_000
@@ -47,8 +46,8 @@ class Neighbours(NamedTuple):
         picks = np.bincount(items, minlength=1).astype(float)
         sources = np.flatnonzero(picks >= fewest)
         sources = np.sort(sources[best_first(picks[sources], MOST_SOURCES)]).astype(np.int32)
-        links = previous, previous_of(items)
-        targets, values = _strongest(sources, items, *links, weights, totals, nearness, fewest)
+        chains = _chained(previous, items, weights, len(totals))
+        targets, values = _strongest(sources, *chains, totals, nearness, fewest)
         paired = np.append(targets[:-1, 0] >= 0, True)
         sources = np.append(sources, np.int32(np.iinfo(np.int32).max))
         return cls(sources[paired], targets[paired], values[paired])
@@ -79,53 +78,75 @@ def _lines(sources: Rows, rows: RowTable) -> Ints:
 
 
 @Kernel
+def _chained(
+    previous: Rows, items: Rows, weights: Matrix, size: int
+) -> tuple[Ints, Floats, Ints, Ints]:
+    """The picks' items and weights, group after group with -1 around each. Then the picks' places
+    there, item after item, and where each item's start. So `_strongest` reads memory in runs.
+    """
+    following, starts = np.full(len(items), -1, np.int32), np.full(size + 2, 0, np.int32)
+    for pick, before in enumerate(previous):
+        starts[items[pick] + 2] += 1
+        if before >= 0:
+            following[before] = pick
+    for item in range(1, len(starts)):
+        starts[item] += starts[item - 1]
+    chained = np.full(2 * len(items) + 1, -1, np.int32)
+    amounts = np.empty((len(chained), weights.shape[1]), np.float32)
+    places, place = np.empty(len(items), np.int32), 0
+    for first, before in enumerate(previous):
+        if before < 0:
+            pick, place = first, place + 1
+            while pick >= 0:
+                chained[place] = item = items[pick]
+                for c in range(weights.shape[1]):
+                    amounts[place, c] = weights[pick, c]
+                places[starts[item + 1]] = place
+                starts[item + 1] += 1
+                pick, place = following[pick], place + 1
+    return chained, amounts, places, starts
+
+
+@Kernel
 def _strongest(
     sources: Rows,
     items: Rows,
-    previous: Rows,
-    same_item: Rows,
     weights: Matrix,
+    places: Rows,
+    starts: Rows,
     totals: Matrix,
     nearness: Vector,
     fewest: int,
 ) -> tuple[Ints, Floats]:
     """The `targets` and `values` of `Neighbours`.
 
-    `previous` and `same_item` link each pick to the one before it, in its group and of its item.
     A pair's strength is the sum of its shares, each counting half as much as the one before.
     """
     size, channels = totals.shape
-    following, last = np.full(len(items), -1, np.int32), np.full(size, -1, np.int32)
-    for pick in range(len(items)):
-        last[items[pick]] = pick
-        if previous[pick] >= 0:
-            following[previous[pick]] = pick
     targets = np.full((len(sources) + 1, NEIGHBOURS), -1, np.int32)
     values = np.zeros((len(sources) + 1, NEIGHBOURS, 2 * channels), np.float32)
     sums, strengths = np.zeros((size, 2 * channels), np.float32), np.zeros(size, np.float32)
-    meetings, met = np.full(size, 0, np.int32), np.full(size, 0, np.int32)
-    for line in range(len(sources)):
-        pick, count, kept, best = last[sources[line]], 0, 0, targets[line]
-        while pick >= 0:
+    meetings, met = np.full(size, 0, np.int32), np.full(size + 1, 0, np.int32)
+    for line, source in enumerate(sources):
+        count, kept, best = 0, 0, targets[line]
+        for pick in places[starts[source] : starts[source + 1]]:
             for backwards in range(2):
-                other = pick
                 for distance in range(len(nearness)):
-                    other = previous[other] if backwards else following[other]
-                    if other < 0:
+                    other = pick + (distance + 1) * (1 - 2 * backwards)
+                    if items[other] < 0:
                         break
-                    target = items[other]
-                    if not meetings[target]:
-                        met[count], count = target, count + 1
+                    target, later = np.uint32(items[other]), np.uint32(max(pick, other))
+                    met[count] = target
+                    count += meetings[target] == 0
                     meetings[target] += 1
                     for c in range(channels):
-                        amount = nearness[distance] * weights[max(pick, other), c]
-                        sums[target, backwards * channels + c] += amount
-            pick = same_item[pick]
+                        amount = nearness[distance] * weights[later, c]
+                        sums[target, np.uint32(backwards * channels + c)] += amount
         for target in met[:count]:
             if meetings[target] >= fewest:
                 strength = 0.0
                 for c in range(2 * channels - 1, -1, -1):
-                    sums[target, c] /= totals[sources[line], c % channels] + DOUBT
+                    sums[target, c] /= totals[source, c - channels * (c >= channels)] + DOUBT
                     strength = sums[target, c] + strength / 2
                 strengths[target], place, kept = strength, kept, min(kept + 1, NEIGHBOURS)
                 while place and strengths[best[place - 1]] < strengths[target]:

@@ -37,10 +37,8 @@ def explain(
             by_ranker[ranker, len(rows)].append(place)
     found: dict[int, Reasons] = {}
     for (ranker, _), places in by_ranker.items():
-        requests, rows = (
-            [pages[p][1] for p in places],
-            np.array([pages[p][2] for p in places], "i4"),
-        )
+        requests = [pages[place][1] for place in places]
+        rows = np.array([pages[place][2] for place in places], np.int32)
         explained = _explained(ranker, requests, rows, counts, trained, catalogue)
         found.update(zip(places, explained, strict=True))
     return [found.get(place, []) for place in range(len(pages))]
@@ -127,7 +125,7 @@ def _without(
     scores = [
         ranker.rescore(some, rows[list(own)], counts, scale.at(list(own)))
         for some, own in zip(
-            batched(chain.from_iterable(map(trials, requests, left_out)), step),
+            batched(chain.from_iterable(map(trials, requests, left_out, strict=True)), step),
             batched(owners.tolist(), step),
             strict=True,
         )

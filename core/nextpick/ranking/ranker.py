@@ -71,9 +71,8 @@ class Ranker:
         scale = self.scale(requests[:1], counts[0]).at(np.zeros(len(requests), int))
         rows, places = np.unique(rows, return_inverse=True)
         table = np.tile(rows.astype(np.int32), (len(requests), 1))
-        return np.array([self.rescore(requests, table, each, scale) for each in counts])[
-            ..., places
-        ]
+        scores = np.array([self.rescore(requests, table, each, scale) for each in counts])
+        return scores[..., places]
 
     def scale(self, requests: Sequence[Request], counts: Counts) -> Scale:
         count, reorders = len(requests), self._reorders(counts)
