@@ -16,7 +16,7 @@ from nextpick.retrieval.scan import Request
 
 MOST_LEFT_OUT = 64
 """How many liked items of a history are left out, one at a time."""
-SPARE = 6
+SPARE = 4
 """Where a scorer can tell which matter, that is this many more than the page has items."""
 REASONS = 3
 EVENTS_AT_ONCE = 1 << 21

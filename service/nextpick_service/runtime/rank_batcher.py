@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Awaitable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 from nextpick.queries import Query, Ranking
 from nextpick.recommender import Recommender
@@ -54,8 +55,8 @@ class RankBatcher:
             while heavy and heavy[0][0] is recommender and len(waiting) < HEAVY_AT_ONCE:
                 waiting.append(heavy.popleft()[1:])
             with _settling(waiting) as rankings:
-                job = _answer, recommender, [query for query, _ in waiting]
-                rankings += await self._loop.run_in_executor(self._thread, *job)
+                job = partial(_answer, recommender, [query for query, _ in waiting])
+                rankings += await self._loop.run_in_executor(self._thread, job)
         self._aside = None
 
 

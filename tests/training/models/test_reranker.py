@@ -13,6 +13,7 @@ from nextpick.data.history import History
 from nextpick.data.items import ItemChange
 from nextpick.options import RecommendOptions
 from nextpick.queries import Personal
+from nextpick.ranking import explain
 from nextpick.ranking.candidates import Candidates
 from nextpick.ranking.features import REPEAT_FEATURES, Inputs
 from nextpick.recommender import load
@@ -183,3 +184,20 @@ def test_reasons_come_from_the_scores_that_are_listed(model):
     rows = np.array([model.catalogue.row(pick["item"]) for pick in ranking.items])
     [[scores]] = plan.ranker.score([plan.request], rows, [model._counts])
     assert scores.tolist() == pytest.approx([pick["score"] for pick in ranking.items], abs=1e-3)
+
+
+def test_reasons_do_not_depend_on_their_batch_and_the_shortlist_keeps_the_strongest(
+    model, monkeypatch
+):
+    random, options = np.random.default_rng(0), RecommendOptions(n=3, reasons=True)
+    sessions = [[f"i{k}" for k in random.choice(380, 30, False)] for _ in range(10)]
+    queries = [Personal(options, session=session) for session in sessions]
+
+    def strongest(rankings):
+        return [pick["reasons"][:1] for ranking in rankings for pick in ranking.items]
+
+    rankings = model.answer(queries)
+    assert rankings == [model.answer([query])[0] for query in queries]
+    monkeypatch.setattr(explain, "SPARE", 30)
+    of_all = strongest(model.answer(queries))
+    assert sum(a == b != [] for a, b in zip(strongest(rankings), of_all, strict=True)) >= 27
