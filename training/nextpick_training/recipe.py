@@ -11,7 +11,7 @@ from nextpick.data.owners import Owners
 from nextpick.ranking.reranker import Reranker
 from nextpick.ranking.stages import Stages
 from nextpick.scorers.base import Scorer
-from nextpick.scorers.simple import Fixed
+from nextpick_training.data.dormancy import trending_scorer
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import Split, hold_out
 from nextpick_training.engine.distributed import ProcessGroup
@@ -81,7 +81,7 @@ def fit(
 
 
 def _trending(log: Interactions) -> dict[str, Scorer]:
-    return {"trending": Fixed.of(log.popularity.trending())}
+    return {"trending": trending_scorer(log)}
 
 
 @contextmanager

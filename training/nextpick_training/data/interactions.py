@@ -3,16 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
-from scipy import sparse
 
 from nextpick.arrays import Floats, Ints, Mask, best_first, offsets
 from nextpick.crowd.picks import WINDOW, Picks
 from nextpick.data.history import Histories
 from nextpick.data.items import Item
 from nextpick_training.data.popularity import Popularity
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 Clock = Literal["dates", "sequence", "none"]
 
@@ -119,6 +121,16 @@ class Interactions:
     @cached_property
     def liked(self) -> sparse.csr_array:
         """[users, items] float32: 1 where the user has an event of positive weight."""
-        keep = (self.user >= 0) & (self.weight > 0)
-        cells = (np.ones(keep.sum(), np.float32), (self.user[keep], self.item[keep]))
-        return sparse.csr_array(cells, shape=(self.n_users, self.n_items)).sign()
+        return self.matrix(self.weight > 0)
+
+    def matrix(self, keep: Mask | bool = True) -> sparse.csr_array:
+        """[users, items] float32: 1 where the user has one of these events."""
+        from scipy import sparse  # Reading a log must work without the training extra.
+
+        keep = keep & (self.user >= 0)
+        starts = self.user[keep].searchsorted(np.arange(self.n_users + 1, dtype=np.int32))
+        cells = np.ones(starts[-1], np.float32), self.item[keep], starts.astype(np.int32)
+        matrix = sparse.csr_array(cells, shape=(self.n_users, self.n_items))
+        matrix.sum_duplicates()
+        matrix.data[:] = 1
+        return matrix

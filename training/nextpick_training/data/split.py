@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-from scipy import sparse
 
 from nextpick.arrays import Ints, Mask
 from nextpick_training.data.interactions import Interactions
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 DAY = 86400.0
 HELD_OUT_DAYS = 14
@@ -37,7 +39,7 @@ class Split:
 
     def targets(self, repeats: bool) -> sparse.csr_array:
         """[users, items]: what each user with a past liked later, with or without repeats."""
-        return self._liked_later if repeats else self._liked_later > self._seen
+        return self._liked_later if repeats else self._new_later
 
     def users(self, repeats: bool) -> Ints:
         """The users who have targets."""
@@ -63,15 +65,15 @@ class Split:
         return replace(self, past=replace(self.past, catalogue=catalogue))
 
     @cached_property
-    def _seen(self) -> sparse.csr_array:
-        histories, shape = self.past.histories, (self.past.n_users, self.past.n_items)
-        ones = np.ones(len(histories.items), np.float32)
-        return sparse.csr_array((ones, histories.items.copy(), histories.starts.copy()), shape)
+    def _liked_later(self) -> sparse.csr_array:
+        past, future = self.past, self.future
+        has_past = np.zeros(past.n_users + 1, np.bool_)
+        has_past[past.user[past.weight > 0]] = True
+        return future.matrix((future.weight > 0) & has_past[future.user]) > 0
 
     @cached_property
-    def _liked_later(self) -> sparse.csr_array:
-        has_past = np.diff(self.past.liked.indptr) > 0
-        return sparse.csr_array(self.future.liked * has_past[:, None]) > 0
+    def _new_later(self) -> sparse.csr_array:
+        return self._liked_later > self.past.matrix()
 
 
 def hold_out(log: Interactions, seed: int = 0) -> Split:
