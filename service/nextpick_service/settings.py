@@ -61,6 +61,11 @@ class Settings(StoreSettings):
     max_log_events: int = Field(
         default=5_000_000, ge=1, description="Events that the log holds before it refuses more."
     )
+    max_raw: int = Field(
+        default=250_000,
+        ge=1,
+        description="Placements' lists, and clicks and order lines, that are kept for `results`.",
+    )
     idle_days: float = Field(
         default=30, gt=0, le=36500, description="Days that a user's live events outlast their last."
     )

@@ -14,7 +14,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -31,6 +31,7 @@ REFUND = -PURCHASE
 RETRACTION = -2.99
 """Taking an item out of a cart or a wish list undoes anything short of a purchase."""
 USUAL_TOP_RATING = 5.0
+MAX_PRICE = 1e12
 
 MISSING = frozenset(
     {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "Null", "null", "None", "NaN", "nan", r"\N"}
@@ -74,6 +75,8 @@ _TYPES = [
 ]
 """The weight of each type, by its `plain` form. The first pattern that fits decides."""
 
+type Role = Literal["click", "purchase", "refund"]
+
 
 class Event(NamedTuple):
     """One thing that a user did, as a model sees it."""
@@ -107,6 +110,8 @@ class Weights:
         self.top_rating, self.custom = top_rating, dict(custom or {})
         self.of = lru_cache(1024)(self._weigh)
         """The weight of an event, from its type, its value and whether it is in an order."""
+        self.role = lru_cache(1024)(self._role)
+        """What the same event is to a shop's takings, if anything."""
 
     def rating(self, kind: str | None, value: float | None) -> float | None:
         """The value, if it is a rating: by its type, or having none in a log of ratings."""
@@ -140,6 +145,17 @@ class Weights:
         if weight > 0 or weight == REFUND:
             weight = math.copysign(weight, min(weight, value)) * _amount(abs(value))
         return weight
+
+    def _role(self, kind: str | None, value: float | None, ordered: bool) -> Role | None:
+        if self.rating(kind, value) is not None:
+            return None
+        kind = self._usual(kind)
+        weight = usual_weight(kind) if kind else PURCHASE if ordered else CLICK
+        if weight == REFUND or (weight == PURCHASE and (value or 0) < 0):
+            return "refund"
+        if weight == PURCHASE:
+            return "purchase"
+        return "click" if weight == CLICK or (weight is None and "click" in kind) else None
 
     def _usual(self, kind: str | None) -> str:
         meaning = self.custom.get(kind := plain(kind))
@@ -239,6 +255,11 @@ def _real(name: str | None) -> str | None:
     return None if name in NO_ID else name
 
 
+def _text(value: Any) -> Any:
+    """No event is refused for its list id, whatever that is."""
+    return value if value is None else str(value)
+
+
 class NewEvent(BaseModel):
     """One thing that a user did."""
 
@@ -265,6 +286,12 @@ class NewEvent(BaseModel):
     id: Annotated[Id, AfterValidator(_real)] | None = Field(
         default=None, description="Unique to the event, so a retry counts once."
     )
+    list_id: Annotated[str | None, BeforeValidator(_text)] = Field(
+        default=None, description="Of the placement's list that a click or view came from."
+    )
+    price: float | None = Field(
+        default=None, ge=0, le=MAX_PRICE, description="Of one unit. By default, the catalogue's."
+    )
 
     @property
     def counts(self) -> bool:
@@ -279,4 +306,5 @@ class NewEvent(BaseModel):
         """
         if self.id or not self.time:
             return self.id
-        return self.time.timestamp(), self.type, self.order, self.value
+        said = self.time.timestamp(), self.type, self.order, self.value
+        return (*said, self.list_id, self.price) if self.list_id or self.price else said

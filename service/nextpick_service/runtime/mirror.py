@@ -15,7 +15,7 @@ import orjson
 from nextpick.data.items import ItemChange
 from nextpick.data.owners import Erasure
 from nextpick_service.storage import changes
-from nextpick_service.storage.base import PAGE, Change, Reply, Store, to_json
+from nextpick_service.storage.base import PAGE, PAGE_BYTES, Change, Reply, Store, to_json
 from nextpick_service.storage.changes import ARCHIVE, ERASURE, ITEM, WRITER
 
 type Name = tuple[str, str]
@@ -139,7 +139,7 @@ class Mirror:
 
     async def _read(self, since: int) -> list[Change]:
         found = page = await self._store.changes(since)
-        while len(page) == PAGE:
+        while len(page) == PAGE or sum(len(c.value) for c in page) >= PAGE_BYTES:
             page = await self._store.changes(page[-1].revision)
             found += page
         return found

@@ -10,11 +10,25 @@ from collections.abc import Collection
 from nextpick.data.events import Weights
 from nextpick.data.owners import Merge, Owners
 from nextpick_service.runtime.mirror import Mirror
-from nextpick_service.storage import recent, tail
-from nextpick_service.storage.base import LOG, MERGES, PAGE, TRIMMED, Store
+from nextpick_service.shop.ledger.accountant import Accountant
+from nextpick_service.storage import notes, recent, tail
+from nextpick_service.storage.base import (
+    INBOX,
+    LISTS,
+    LOG,
+    MERGES,
+    NOTES,
+    OUTCOMES,
+    PAGE,
+    TRIMMED,
+    Store,
+)
 
 
-async def erase(store: Store, mirror: Mirror, weights: Weights, user: str, time: float) -> None:
+async def erase(
+    store: Store, mirror: Mirror, accountant: Accountant, weights: Weights, user: str, time: float
+) -> None:
+    await accountant.take_in()  # So that the user's last order still reaches the totals.
     await mirror.refresh()
     recorded = None
     while True:  # Look again behind the fence, for a merge that came in before it was up.
@@ -29,8 +43,9 @@ async def erase(store: Store, mirror: Mirror, weights: Weights, user: str, time:
             break
         await mirror.erase(recorded := times)
         await store.fence(mirror.revision)
-    await compact_recent(store, mirror, weights, times)
-    for stream in (LOG, TRIMMED, MERGES):
+    await compact_recent(store, mirror, weights, [*times, *(NOTES + name for name in times)])
+    await accountant.forget(times)
+    for stream in (LOG, TRIMMED, MERGES, INBOX, OUTCOMES, LISTS):
         await tail.purge(store, stream, owners, times)
     await store.drop_merges(spent)
 
@@ -38,14 +53,21 @@ async def erase(store: Store, mirror: Mirror, weights: Weights, user: str, time:
 async def compact_recent(
     store: Store, mirror: Mirror, weights: Weights, users: Collection[str]
 ) -> None:
-    """Drop from users' recent events all that is erased or too old."""
+    """Drop from users' recent events, or notes, all that is erased or too old."""
     left = list(users)
     while left:
         batch, left = left[:PAGE], left[PAGE:]
         for user, old in zip(batch, (await store.exchange(batch)).recent, strict=True):
-            new = recent.compact(old, weights, mirror.erased_until(user))
+            new = compacted(user, old, weights, mirror.erased_until(user.removeprefix(NOTES)))
             if new != old and not await store.rewrite(user, old, new):
                 left.append(user)
+
+
+def compacted(name: str, packed: bytes, weights: Weights, erased: float) -> bytes:
+    """Recent events or, if `name` says so, notes."""
+    if name.startswith(NOTES):
+        return notes.compact(packed, erased)
+    return recent.compact(packed, weights, erased)
 
 
 async def _merges_around(store: Store, user: str) -> tuple[set[str], list[Merge]]:

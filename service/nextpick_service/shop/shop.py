@@ -15,6 +15,7 @@ from nextpick_service.runtime.store_watch import StoreWatch
 from nextpick_service.settings import Settings
 from nextpick_service.shop.catalogue import LiveCatalogue
 from nextpick_service.shop.lists import Lists
+from nextpick_service.shop.placements.placements import Placements
 from nextpick_service.shop.users import Users
 from nextpick_service.storage.base import Store, StoreError
 from nextpick_service.telemetry import metrics
@@ -44,7 +45,8 @@ class Shop:
         # even if the store dies next.
         lag = 1.5 * POLL if settings.workers > 1 else 0
         self.lists = Lists(models, batcher, RankBatcher())
-        self.users = Users(store, mirror, models, batcher, lag)
+        self.placements = Placements(store, mirror, models, batcher, self.lists, settings.max_raw)
+        self.users = Users(store, mirror, models, batcher, self.placements, lag)
         self.catalogue = LiveCatalogue(mirror, models, batcher, lag)
 
     @asynccontextmanager
@@ -56,9 +58,11 @@ class Shop:
         await self._models.get().follower.catch_up(hurried=True)
         jobs = [self._batcher.run(), self._batcher.poll(), self._watch.run()]
         jobs += self._models.follow(), self._models.follow_store()
+        jobs += self.placements.jobs()
         tasks = [asyncio.create_task(job) for job in jobs]
         try:
             yield
+            await self.placements.recorder.flush()
         finally:
             for task in tasks:
                 task.cancel()

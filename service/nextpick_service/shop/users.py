@@ -2,21 +2,45 @@
 
 import asyncio
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from nextpick.data.events import Event, NewEvent, Weights, is_user
 from nextpick.data.owners import Merge, Owners
 from nextpick.recommender import Recommender
-from nextpick_service.errors import invalid
+from nextpick_service.errors import Refusal, invalid
 from nextpick_service.runtime.mirror import Mirror
 from nextpick_service.runtime.model_slot import ModelSlot
 from nextpick_service.runtime.store_batcher import StoreBatcher
-from nextpick_service.shop.erasure import compact_recent, erase
+from nextpick_service.shop.erasure import compact_recent, compacted, erase
+from nextpick_service.shop.ledger.intake import Intake
+from nextpick_service.shop.placements.placements import Placements
 from nextpick_service.storage import recent, records, tail
-from nextpick_service.storage.base import MERGES, REPEAT, STALE, Append, Store, StoreError
+from nextpick_service.storage.base import (
+    INBOX,
+    MERGES,
+    NOTES,
+    OUTCOME,
+    STALE,
+    Append,
+    Record,
+    Store,
+    StoreError,
+    to_json,
+)
+from nextpick_service.storage.outcomes import SignIn
 from nextpick_service.telemetry import metrics
+
+NO_CAP = 2**31
+
+
+class Caveat(TypedDict):
+    """Why an event, though stored, counts for no placement."""
+
+    loc: list[str | int]
+    msg: str
 
 
 class Receipt(TypedDict):
@@ -24,14 +48,16 @@ class Receipt(TypedDict):
 
     accepted: int
     skipped: int
+    warnings: NotRequired[list[Caveat]]
 
 
 class PastEvent(TypedDict):
-    """`live` is false once the model has been trained on the event."""
+    """`live` is false once the model has been trained on the event, and `type` is then unknown."""
 
     item: str
     title: str | None
     time: str | None
+    type: str | None
     weight: float
     live: bool
 
@@ -50,33 +76,50 @@ class Users:
     """`lag` is how many seconds the other workers may need to learn of an erasure."""
 
     def __init__(
-        self, store: Store, mirror: Mirror, models: ModelSlot, batcher: StoreBatcher, lag: float
+        self,
+        store: Store,
+        mirror: Mirror,
+        models: ModelSlot,
+        batcher: StoreBatcher,
+        placements: Placements,
+        lag: float,
     ) -> None:
         self._store = store
         self._mirror = mirror
         self._models = models
         self._batcher = batcher
+        self._placements = placements
         self._lag = lag
 
     async def record(self, events: Sequence[NewEvent]) -> Receipt:
         weights, arrival = self._weights(), records.now()
         _check_ratings(events, weights)
-        appends = records.event_appends(events, arrival, weights)
-        accepted, erasures = 0, self._mirror.erasures
+        appends, problems = self._appends(events, arrival)
+        if problems:  # Another worker may just have made the placement.
+            await self._batcher.read()
+            appends, problems = self._appends(events, arrival)
+        accepted, erasures = list[Append](), self._mirror.erasures
         # An append is stale if there is an erasure that this worker had not yet seen.
         while appends := [a for a in appends if a.user not in erasures or self._is_new(a)]:
             sizes = await self._append(appends)
-            accepted += len(sizes) - sizes.count(REPEAT) - sizes.count(STALE)
+            accepted += [append for append, size in zip(appends, sizes, strict=True) if size >= 0]
             appends = [append for append, size in zip(appends, sizes, strict=True) if size == STALE]
-        metrics.EVENTS.inc(accepted)
-        return {"accepted": accepted, "skipped": len(events) - accepted}
+        metrics.EVENTS.inc(len(accepted))
+        if impressions := [append for append in accepted if append.user and not append.recent]:
+            await self._note_shown(impressions)
+        receipt = Receipt(accepted=len(accepted), skipped=len(events) - len(accepted))
+        if problems:
+            bad = [(i, problems[id(e)]) for i, e in enumerate(events) if id(e) in problems]
+            receipt["warnings"] = [Caveat(loc=["body", i, "list_id"], msg=why) for i, why in bad]
+        return receipt
 
     async def history(self, user: str, page: slice) -> UserHistory:
         packed = await self._batcher.read(user)
         model = self._models.get()
         live, seen = model.recent(user, packed or b"")
+        types = recent.types(packed or b"")
         events, total = await asyncio.to_thread(
-            _history_page, model.recommender, model.trained_user(user), live, page
+            _history_page, model.recommender, model.trained_user(user), live, types, page
         )
         return {
             "user": user,
@@ -94,27 +137,53 @@ class Users:
         if not (is_user(visitor) and is_user(user)):
             return 0
         time = await self._add_merge(visitor, user)
-        while True:
-            await self._mirror.follow(reply := await self._store.exchange([visitor]))
-            (packed,) = reply.recent
-            erased = max(map(self._mirror.erased_until, (visitor, user)))
-            moved = recent.compact(packed, self._weights(), erased)
-            if not moved or await self._append([Append(user, moved, b"")]) != [STALE]:
-                break
-        if packed:
-            await self._store.rewrite(visitor, packed, b"")
+        sign_in = Record(OUTCOME, visitor, to_json(tuple(SignIn("sign-in", time))))
+        await self._store.push(INBOX, [sign_in], NO_CAP)
+        await self._move(visitor, user, NOTES)
+        moved = await self._move(visitor, user)
         if self._mirror.erased_until(visitor) >= time:  # That erasure may have missed the note.
             await tail.purge(self._store, MERGES, Owners({visitor: [time]}), [visitor])
         await _outlast(time)
         return len(recent.unpack(moved, self._weights()).events)
 
     async def erase(self, user: str) -> None:
-        await erase(self._store, self._mirror, self._weights(), user, time := records.now())
+        accountant, time = self._placements.accountant, records.now()
+        await erase(self._store, self._mirror, accountant, self._weights(), user, time)
         await _outlast(time)
         await asyncio.sleep(self._lag)
 
     def _weights(self) -> Weights:
         return self._models.get().recommender.weights
+
+    def _appends(
+        self, events: Sequence[NewEvent], arrival: float
+    ) -> tuple[list[Append], dict[int, str]]:
+        """What to store, and the `problems` of the intake."""
+        model = self._models.get().recommender
+        intake = Intake(self._placements.registry.get().signers, model.weights, model.catalogue)
+        appends = records.event_appends(events, arrival, model.weights, intake.outcome)
+        return appends, intake.problems
+
+    async def _note_shown(self, impressions: Sequence[Append]) -> None:
+        shown = defaultdict(list)
+        for append in impressions:
+            event = records.decode_event(append.user, append.record)
+            shown[NOTES + event.user].append((event.time, event.item, 1))
+        with suppress(StoreError, Refusal):  # The events are safe, and a retry would repeat them.
+            await self._append([Append(key, recent.pack(*own), b"") for key, own in shown.items()])
+
+    async def _move(self, visitor: str, user: str, prefix: str = "") -> bytes:
+        """Move recent events or, with their prefix, notes. Return what was moved."""
+        while True:
+            await self._mirror.follow(reply := await self._store.exchange([prefix + visitor]))
+            (packed,) = reply.recent
+            erased = max(map(self._mirror.erased_until, (visitor, user)))
+            moved = compacted(prefix + visitor, packed, self._weights(), erased)
+            if not moved or await self._append([Append(prefix + user, moved, b"")]) != [STALE]:
+                break
+        if packed:
+            await self._store.rewrite(prefix + visitor, packed, b"")
+        return moved
 
     def _is_new(self, append: Append) -> bool:
         event = records.decode_event(append.user, append.record)
@@ -162,20 +231,25 @@ async def _outlast(time: float) -> None:
 
 
 def _history_page(
-    recommender: Recommender, trained_user: str | None, live: Sequence[Event], page: slice
+    recommender: Recommender,
+    trained_user: str | None,
+    live: Sequence[Event],
+    types: recent.Types,
+    page: slice,
 ) -> tuple[list[PastEvent], int]:
     """A page of events, newest first, and the number of all. One in both places counts once."""
     events = recommender.histories.events(trained_user, live)
     shown = events[::-1][page]
-    return [_describe(recommender, *pair) for pair in shown], len(events)
+    return [_describe(recommender, types, *pair) for pair in shown], len(events)
 
 
-def _describe(recommender: Recommender, event: Event, live: bool) -> PastEvent:
+def _describe(recommender: Recommender, types: recent.Types, event: Event, live: bool) -> PastEvent:
     row = recommender.catalogue.row(event.item)
     return {
         "item": event.item,
         "title": recommender.catalogue.title(row) if row >= 0 else None,
         "time": None if math.isnan(event.time) else records.iso(event.time),
+        "type": types.get(event[:2]) if live else None,
         "weight": round(event.weight, 3),
         "live": live,
     }

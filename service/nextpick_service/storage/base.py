@@ -1,11 +1,12 @@
 """What the service needs of a store. A store keeps bytes, and knows none of the rules.
 
-It holds four things:
+It holds five things:
 
     recent events   each user's latest events, which shape their lists
     streams         records in order of arrival. One is the event log, for the next training.
     changes         the latest value of each kind and key: item changes, erasures and so on
     merges          which visitor signed in to which account, and when
+    ledger          values that expire: the accounts and totals that placements are measured by
 """
 
 from abc import ABC, abstractmethod
@@ -21,13 +22,19 @@ FORMAT = 2
 KEY_SECONDS = 24 * 3600
 TIMEOUT, PATIENT_TIMEOUT = 2.0, 30.0
 """Seconds to wait for the store: in a worker, and where no request is waiting."""
-PAGE = 1000
+PAGE, PAGE_BYTES = 1000, 2 << 20
 LOG, EVENT = "log", "event"
 """The event log's name among the streams, and the kind of the records that appends give it."""
 TRIMMED = "trimmed"
 """The stream of the latest events that were trimmed from the log, and that the crowd counts."""
 MERGES, MERGE = "merges", "merge"
 """The stream that tells of the latest merges, and the kind of its records."""
+INBOX, OUTCOME = "inbox", "outcome"
+"""The stream of what the ledger has yet to take in, and the kind that appends give its records."""
+LISTS, LIST, OUTCOMES = "lists", "list", "outcomes"
+"""For exports: the stream of the latest lists and its kind, and that of the latest outcomes."""
+NOTES = "\0"
+"""Before a user's id, it names their notes, which are kept as recent events are. No id has it."""
 LOG_FULL = "The event log is full. Archive it with `nextpick events FILE --trim`."
 REPEAT, STALE = -1, -2
 """Why an append was not stored: its key was known, or its sender has not seen the last erasure."""
@@ -58,13 +65,14 @@ NO_APPENDS = Limits()
 
 
 class Append(NamedTuple):
-    """Bytes for a user's recent events and a record for the log, stored together if not empty."""
+    """Bytes for a user's recent events, the log and the inbox, stored together if not empty."""
 
     user: str
     recent: bytes
     record: bytes
     key: str = ""
     """If given, repeats of this append are known by it, and skipped for `KEY_SECONDS`."""
+    outcome: bytes = b""
 
 
 class Reply(NamedTuple):
@@ -98,6 +106,14 @@ class Record(NamedTuple):
     value: bytes
     place: Place = (0, 0)
     """Given by the store."""
+
+
+class Entry(NamedTuple):
+    """A value for the ledger, and for how many seconds to keep it. An empty one is deleted."""
+
+    key: str
+    value: bytes
+    seconds: int
 
 
 class End(NamedTuple):
@@ -145,7 +161,7 @@ class Store(ABC):
 
     @abstractmethod
     async def changes(self, since: int) -> list[Change]:
-        """Up to `PAGE` changes after revision `since`, in order."""
+        """The changes after revision `since`, in order, until there are `PAGE` or `PAGE_BYTES`."""
 
     @abstractmethod
     async def change(self, since: int, changes: Sequence[Change]) -> bool:
@@ -191,6 +207,14 @@ class Store(ABC):
     @abstractmethod
     async def drop(self, places: Sequence[Place], stream: str = LOG) -> None:
         """Remove a page's worth of records from a stream."""
+
+    @abstractmethod
+    async def ledger(self, keys: Sequence[str]) -> list[bytes]:
+        """The ledger's values at one moment. A missing one is empty."""
+
+    @abstractmethod
+    async def post(self, entries: Sequence[Entry], old: bytes) -> bool:
+        """Store all of `entries` if the first one's value is `old`, and otherwise none."""
 
     @abstractmethod
     async def status(self) -> Status:

@@ -23,6 +23,8 @@ MAX_SEEN = 5000
 SLACK = 4096
 """Recent events are compacted each time that they grow by this many bytes."""
 
+type Types = dict[tuple[str, float], str | None]
+"""Events' types, by their item and time."""
 type _Weighed = tuple[Sequence[Any], float]
 
 
@@ -51,6 +53,12 @@ def compact(packed: bytes, weights: Weights, erased: float = -math.inf) -> bytes
     kept, seen = _select(packed, weights, erased)
     latest_first = list(dict.fromkeys(reversed(seen)))[:MAX_SEEN]
     return pack(*reversed(latest_first), *(event for event, _ in kept))
+
+
+def types(packed: bytes) -> Types:
+    """An order's line that has none is a purchase."""
+    events = (value for value in orjson.loads(b"[%b]" % packed[:-1]) if type(value) is list)
+    return {(e[1], e[0]): e[2] or ("purchase" if len(e) > 5 else None) for e in events}
 
 
 def needs_compacting(size: int, added: int) -> bool:

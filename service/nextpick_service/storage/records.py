@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from hashlib import blake2b
 from random import Random
@@ -39,8 +39,16 @@ def iso(when: float) -> str:
     return datetime.fromtimestamp(when, UTC).isoformat("T", "milliseconds").replace("+00:00", "Z")
 
 
-def event_appends(events: Iterable[NewEvent], arrival: float, weights: Weights) -> list[Append]:
-    """What to store of the events that count. A guest's line or an impression is only logged."""
+def event_appends(
+    events: Iterable[NewEvent],
+    arrival: float,
+    weights: Weights,
+    outcome: Callable[[NewEvent, float, str], bytes] | None = None,
+) -> list[Append]:
+    """What to store of the events that count. A guest's line or an impression is only logged.
+
+    `outcome` is given each with its time and id, and returns what the ledger needs of it.
+    """
     appends = []
     for event in events:
         if not event.counts:
@@ -64,7 +72,9 @@ def event_appends(events: Iterable[NewEvent], arrival: float, weights: Weights) 
             fields = when, item, kind, value, crc32(name.encode())
             packed = orjson.dumps(fields if order is None else (*fields, 1)) + b","
         record = to_json((item, when, kind, order, value, name))
-        appends.append(Append(user, packed, record, key))
+        appends.append(
+            Append(user, packed, record, key, outcome(event, when, name) if outcome else b"")
+        )
     return appends
 
 

@@ -13,7 +13,17 @@ from nextpick.crowd.picks import MOST_OF_A_USER, WINDOW
 from nextpick.crowd.window import Weighed
 from nextpick.data.events import Weights
 from nextpick.data.owners import Merge, Owners
-from nextpick_service.storage.base import EVENT, MERGE, MERGES, Ends, Record, Row, Store
+from nextpick_service.storage.base import (
+    EVENT,
+    LIST,
+    MERGE,
+    MERGES,
+    OUTCOME,
+    Ends,
+    Record,
+    Row,
+    Store,
+)
 
 MOST_TAKEN = 2 * WINDOW
 """How many events fill a window, given that users repeat themselves."""
@@ -23,6 +33,8 @@ MOST_READ = 1_000_000
 MOST_BYTES_IN_A_HURRY = 16 << 20
 """About 250,000 events with short ids."""
 MOST_MERGES = 50_000
+DATED = (EVENT, MERGE, OUTCOME, LIST)
+"""The kinds of record that are a JSON array whose second value is a time."""
 
 
 class Page(NamedTuple):
@@ -96,11 +108,15 @@ async def read_merges(store: Store, after: Ends, until: Ends) -> list[Merge]:
 async def purge(
     store: Store, stream: str, owners: Owners, users: Collection[str] | None = None
 ) -> None:
-    """Drop the erased events and merges from a stream, or from some users' part of it."""
+    """Drop the erased records from a stream, or from some users' part of it."""
     async for page in store.log(stream, users=users):
-        known = (r for r in page if r.user in owners and r.kind in (EVENT, MERGE))
-        if erased := [r.place for r in known if not owners.of(r.user, orjson.loads(r.value)[1])]:
+        if erased := [record.place for record in page if is_erased(record, owners)]:
             await store.drop(erased, stream)
+
+
+def is_erased(record: Record, owners: Owners) -> bool:
+    known = record.user in owners and record.kind in DATED
+    return known and not owners.of(record.user, orjson.loads(record.value)[1])
 
 
 def _backwards(

@@ -1,14 +1,25 @@
 """The API's routes, one module a resource, each with the bodies and queries that it takes."""
 
-from nextpick_service.http.routes import events, items, lists, service, users
+from nextpick_service.http.routes import (
+    events,
+    experiments,
+    items,
+    lists,
+    placements,
+    service,
+    users,
+)
 
 ROUTERS = [
     lists.api,
+    placements.api,
     events.api,
     users.api,
     users.admin,
     items.api,
     items.admin,
+    placements.admin,
+    experiments.admin,
     service.api,
     service.probes,
 ]

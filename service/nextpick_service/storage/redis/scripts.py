@@ -3,28 +3,29 @@
 EVEN_IF_FULL = "#!lua flags=allow-oom\n"
 """Redis runs a script that starts so at its memory limit too. Erasing and trimming free memory."""
 
-# KEYS: the revision, each read's recent events, the fence, the log, then each append's recent
-# events and key. ARGV: the number of reads, the log's limit, two lifetimes, the known revision,
-# then the four fields of each append.
+# KEYS: the revision, each read's recent events, the fence, the log, the inbox, then each append's
+# recent events and, if it has one, its key. ARGV: the number of reads, the log's limit, two
+# lifetimes, the known revision, then the five fields of each append.
 EXCHANGE = """
-local reads, sizes, recent = tonumber(ARGV[1]), {}, {}
-local fence, log = redis.call('GET', KEYS[reads + 2]) or '0', KEYS[reads + 3]
+local reads, sizes, recent, call = tonumber(ARGV[1]), {}, {}, redis.call
+local fence, log, inbox = call('GET', KEYS[reads + 2]) or '0', KEYS[reads + 3], KEYS[reads + 4]
 local stored, refusal = pcall(function()
   if tonumber(fence) > tonumber(ARGV[5]) then return end
-  if redis.call('XLEN', log) >= tonumber(ARGV[2]) then error('full', 0) end
-  for i = 1, (#ARGV - 5) / 4 do
-    local events, key, at = KEYS[reads + 2 * i + 2], KEYS[reads + 2 * i + 3], 4 * i + 1
+  if call('XLEN', log) >= tonumber(ARGV[2]) then error('full', 0) end
+  local at = reads + 5
+  for i = 1, #ARGV / 5 - 1 do
+    local user, packed, record, key, outcome = unpack(ARGV, 5 * i + 1, 5 * i + 5)
     sizes[i] = -1
-    if ARGV[at + 4] == '' or redis.call('SET', key, '', 'NX', 'EX', ARGV[4]) then
+    if key == '' or call('SET', KEYS[at + 1], '', 'NX', 'EX', ARGV[4]) then
       sizes[i] = 0
-      if ARGV[at + 3] ~= '' then
-        redis.call('XADD', log, '*', 'user', ARGV[at + 1], 'event', ARGV[at + 3])
-      end
-      if ARGV[at + 2] ~= '' then
-        sizes[i] = redis.call('APPEND', events, ARGV[at + 2])
-        redis.call('PEXPIRE', events, ARGV[3])
+      if record ~= '' then call('XADD', log, '*', 'user', user, 'event', record) end
+      if outcome ~= '' then call('XADD', inbox, '*', 'user', user, 'outcome', outcome) end
+      if packed ~= '' then
+        sizes[i] = call('APPEND', KEYS[at], packed)
+        call('PEXPIRE', KEYS[at], ARGV[3])
       end
     end
+    at = at + (key == '' and 1 or 2)
   end
 end)
 for i = 1, reads do recent[i] = redis.call('GET', KEYS[i + 1]) or '' end
@@ -54,10 +55,13 @@ end
 CHANGES = """
 if redis.call('EXISTS', KEYS[3]) == 0 then return {} end
 local found = redis.call('ZRANGEBYSCORE', KEYS[2], '(' .. ARGV[1], 'inf', 'LIMIT', 0, ARGV[2])
+local page, size = {}, 0
 for i, key in ipairs(found) do
-  found[i] = {redis.call('ZSCORE', KEYS[2], key), key, redis.call('HGET', KEYS[3], key)}
+  page[i] = {redis.call('ZSCORE', KEYS[2], key), key, redis.call('HGET', KEYS[3], key)}
+  size = size + #page[i][3]
+  if size >= tonumber(ARGV[3]) then break end
 end
-return found
+return page
 """
 CHANGE = f"""{EVEN_IF_FULL}
 if redis.call('EXISTS', KEYS[3]) == 0 then redis.call('DEL', KEYS[2]) end
@@ -118,4 +122,13 @@ PUSH = """
 for i = 2, #ARGV, 3 do
   redis.call('XADD', KEYS[1], 'MAXLEN', ARGV[1], '*', 'user', ARGV[i + 1], ARGV[i], ARGV[i + 2])
 end
+"""
+# KEYS: the ledger's. ARGV: what the first must hold, then each one's value and lifetime.
+POST = f"""{EVEN_IF_FULL}
+if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end
+for i, key in ipairs(KEYS) do
+  if ARGV[2 * i] == '' then redis.call('DEL', key)
+  else redis.call('SET', key, ARGV[2 * i], 'EX', ARGV[2 * i + 1]) end
+end
+return 1
 """

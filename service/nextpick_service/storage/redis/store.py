@@ -1,8 +1,8 @@
 """The store's keys in Redis.
 
 Users are spread over shards: one on a single server, `CLUSTER_SHARDS` on a cluster. A shard's keys
-share a hash tag, so one script can write recent events and the log together. Changes and merges
-are in shard 0.
+share a hash tag, so one script can write recent events and the log together. Changes, merges
+and the ledger are in shard 0.
 """
 
 import asyncio
@@ -32,6 +32,7 @@ def _key(shard: int, name: str) -> str:
 
 
 CHANGE_KEYS = [_key(0, name) for name in ("revision", "revisions", "changes")]
+LEDGER = _key(0, "ledger:")
 MERGE_KEYS = [_key(0, name) for name in ("merges:user", "merges:visitor", "fence")]
 
 
@@ -85,10 +86,11 @@ class RedisStore(base.Store):
 
     async def users(self) -> set[str]:
         keys = await self._client.scan(f"nextpick:{{[0-9]*}}:{RECENT}*")
-        return {key.decode().partition(RECENT)[2] for key in keys}
+        names = (key.decode().partition(RECENT)[2] for key in keys)
+        return {name for name in names if not name.startswith(base.NOTES)}
 
     async def changes(self, since: int) -> list[Change]:
-        found = await self._run(scripts.CHANGES, CHANGE_KEYS, since, PAGE)
+        found = await self._run(scripts.CHANGES, CHANGE_KEYS, since, PAGE, base.PAGE_BYTES)
         named = ((int(float(at)), key.decode().split(":", 1), value) for at, key, value in found)
         return [Change(revision, kind, key, value) for revision, (kind, key), value in named]
 
@@ -154,6 +156,14 @@ class RedisStore(base.Store):
             ids = [name for other, name in places if other == shard]
             await self._client.command("XDEL", _stream(shard, stream), *ids)
 
+    async def ledger(self, keys: Sequence[str]) -> list[bytes]:
+        found = await self._client.command("MGET", *(LEDGER + key for key in keys)) if keys else []
+        return [value or b"" for value in found]
+
+    async def post(self, entries: Sequence[base.Entry], old: bytes) -> bool:
+        keys, fields = [LEDGER + e.key for e in entries], chain(*(e[1:] for e in entries))
+        return bool(await self._run(scripts.POST, keys, old, *fields))
+
     async def status(self) -> base.Status:
         keys = ([_key(shard, LOG), _key(shard, "nothing")] for shard in range(self._shards))
         found = await asyncio.gather(*(self._run(scripts.STATUS, pair) for pair in keys))
@@ -189,9 +199,11 @@ class RedisStore(base.Store):
         if not appends:
             revision, *recent = await self._client.command("MGET", *keys)
             return Reply(int(revision or 0), [packed or b"" for packed in recent], [])
-        keys += _key(shard, "fence"), _key(shard, LOG)
+        keys += _key(shard, "fence"), _key(shard, LOG), _stream(shard, base.INBOX)
         for append in appends:
-            keys += events + append.user, once + append.key
+            keys.append(events + append.user)
+            if append.key:
+                keys.append(once + append.key)
         limits = self._room, *self._lifetimes
         revision, recent, sizes, error, fence = await self._run(
             scripts.EXCHANGE, keys, len(users), *limits, known, *chain(*appends)

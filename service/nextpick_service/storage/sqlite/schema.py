@@ -17,10 +17,13 @@ CREATE TABLE changes (
     revision INTEGER PRIMARY KEY, kind TEXT, key TEXT, value BLOB, UNIQUE (kind, key));
 CREATE TABLE merges (
     user TEXT, visitor TEXT, time REAL, PRIMARY KEY (user, visitor, time)) WITHOUT ROWID;
+CREATE TABLE stream_inbox {STREAM};
+CREATE TABLE ledger (key TEXT PRIMARY KEY, value BLOB, expires REAL);
 CREATE TABLE state AS SELECT 0 AS log_size, 0 AS fence, NULL AS probe;
 CREATE INDEX IF NOT EXISTS keys_by_expiry ON keys (expires);
 CREATE INDEX IF NOT EXISTS log_by_user ON log (user);
 CREATE INDEX recent_by_expiry ON recent (expires);
+CREATE INDEX ledger_by_expiry ON ledger (expires);
 CREATE INDEX merges_by_visitor ON merges (visitor);
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT}

@@ -4,6 +4,7 @@ import asyncio
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from nextpick_service.storage.sqlite.schema import STREAM
 RECENT = "SELECT events FROM recent WHERE user = ? AND expires > ?"
 SET_RECENT = """INSERT INTO recent VALUES (?, ?, ?)
     ON CONFLICT (user) DO UPDATE SET events = excluded.events, expires = excluded.expires"""
+LEDGER = "SELECT value FROM ledger WHERE key = ? AND expires > ?"
 REVISION = "SELECT coalesce(max(revision), 0) FROM changes"
 
 
@@ -54,11 +56,18 @@ class SqliteStore(base.Store):
         return await self._write(rewrite)
 
     async def users(self) -> set[str]:
-        return {u for (u,) in self._read("SELECT user FROM recent WHERE expires > ?", time.time())}
+        names = self._read("SELECT user FROM recent WHERE expires > ?", time.time())
+        return {name for (name,) in names if not name.startswith(base.NOTES)}
 
     async def changes(self, since: int) -> list[Change]:
         query = "SELECT * FROM changes WHERE revision > ? ORDER BY revision LIMIT ?"
-        return [Change(*row) for row in self._read(query, since, PAGE)]
+        found, size = [], 0
+        with self._database.reading() as db, closing(db.execute(query, (since, PAGE))) as rows:
+            for row in rows:
+                found.append(Change(*row))
+                if (size := size + len(row[3])) >= base.PAGE_BYTES:
+                    break
+        return found
 
     async def change(self, since: int, changes: Sequence[Change]) -> bool:
         def change(db: sqlite3.Connection) -> bool:
@@ -126,8 +135,7 @@ class SqliteStore(base.Store):
             table = f'"{_table(stream)}"'
             db.execute(f"CREATE TABLE IF NOT EXISTS {table} {STREAM}")
             db.execute(f'CREATE INDEX IF NOT EXISTS "{_table(stream)}_by_user" ON {table} (user)')
-            rows = [record[:3] for record in records]
-            db.executemany(f"INSERT INTO {table} (kind, user, record) VALUES (?, ?, ?)", rows)
+            _insert(db, stream, [record[:3] for record in records])
             latest = f"SELECT max(place) FROM {table}"
             db.execute(f"DELETE FROM {table} WHERE place <= ({latest}) - ?", (cap,))
 
@@ -141,6 +149,24 @@ class SqliteStore(base.Store):
                 db.execute("UPDATE state SET log_size = log_size - ?", (dropped,))
 
         await self._write(drop)
+
+    async def ledger(self, keys: Sequence[str]) -> list[bytes]:
+        query = """SELECT coalesce(ledger.value, x'') FROM json_each(?) AS wanted
+            LEFT JOIN ledger ON ledger.key = wanted.value AND expires > ? ORDER BY wanted.key"""
+        return [value for (value,) in self._read(query, base.to_json(keys).decode(), time.time())]
+
+    async def post(self, entries: Sequence[base.Entry], old: bytes) -> bool:
+        def post(db: sqlite3.Connection) -> bool:
+            now = time.time()
+            if (_value(db, LEDGER, entries[0].key, now) or b"") != old:
+                return False
+            rows = [(key, value, now + seconds) for key, value, seconds in entries if value]
+            db.executemany("REPLACE INTO ledger VALUES (?, ?, ?)", rows)
+            db.executemany("DELETE FROM ledger WHERE key = ?", [e[:1] for e in entries if not e[1]])
+            _expire(db, "ledger", now, len(entries))
+            return True
+
+        return await self._write(post)
 
     async def status(self) -> base.Status:
         ((size,),) = self._read("SELECT log_size FROM state")
@@ -160,11 +186,10 @@ class SqliteStore(base.Store):
             raise base.StoreError(base.LOG_FULL)
         now = time.time()
         for table in ("recent", "keys"):
-            expired = f"SELECT rowid FROM {table} WHERE expires <= ? LIMIT ?"
-            db.execute(f"DELETE FROM {table} WHERE rowid IN ({expired})", (now, 10 * len(appends)))
+            _expire(db, table, now, len(appends))
         recent: dict[str, bytearray] = {}
-        sizes, records = [], []
-        for user, packed, record, key in appends:
+        sizes, records, outcomes = [], [], []
+        for user, packed, record, key, outcome in appends:
             if key and not _claim(db, key, now):
                 sizes.append(base.REPEAT)
                 continue
@@ -174,12 +199,14 @@ class SqliteStore(base.Store):
                 recent[user] += packed
             sizes.append(len(recent[user]) if packed else 0)
             if record:
-                records.append((user, record))
+                records.append((base.EVENT, user, record))
+            if outcome:
+                outcomes.append((base.OUTCOME, user, outcome))
         expires = now + self._limits.idle_seconds
         rows = [(user, events, expires) for user, events in recent.items()]
         db.executemany(SET_RECENT, rows)
-        insert = f"INSERT INTO log (kind, user, record) VALUES ('{base.EVENT}', ?, ?)"
-        db.executemany(insert, records)
+        _insert(db, LOG, records)
+        _insert(db, base.INBOX, outcomes)
         db.execute("UPDATE state SET log_size = log_size + ?", (len(records),))
         return sizes, fence
 
@@ -191,6 +218,18 @@ def _table(stream: str) -> str:
 def _value(db: sqlite3.Connection, query: str, *values: Any) -> Any:
     row = db.execute(query, values).fetchone()
     return row[0] if row else None
+
+
+def _insert(db: sqlite3.Connection, stream: str, rows: list[tuple[str, str, bytes]]) -> None:
+    if rows:
+        query = f'INSERT INTO "{_table(stream)}" (kind, user, record) VALUES (?, ?, ?)'
+        db.executemany(query, rows)
+
+
+def _expire(db: sqlite3.Connection, table: str, now: float, writes: int) -> None:
+    """Delete expired rows, faster than `writes` add them."""
+    expired = f"SELECT rowid FROM {table} WHERE expires <= ? LIMIT ?"
+    db.execute(f"DELETE FROM {table} WHERE rowid IN ({expired})", (now, 10 * writes))
 
 
 def _claim(db: sqlite3.Connection, key: str, now: float) -> bool:

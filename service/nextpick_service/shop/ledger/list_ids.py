@@ -1,0 +1,32 @@
+"""List ids. Each is signed, and holds its placement and time, so a click needs no look-up.
+
+In hexadecimal: 8 digits of the placement's id, 12 of milliseconds, 8 random, and 12 of signature.
+"""
+
+from hashlib import blake2b
+from hmac import compare_digest
+from random import Random
+
+LIFE_DAYS = 7
+"""A click counts for a list that was served up to this long before it."""
+
+_random_bits = Random().getrandbits
+
+
+def make(placement: str, secret: str, time: float) -> str:
+    start = f"{placement}{round(time * 1000):012x}{_random_bits(32):08x}"
+    return start + _signature(start, secret)
+
+
+def placement_of(list_id: str) -> str:
+    return list_id[:8]
+
+
+def time_of(list_id: str, secret: str) -> float | None:
+    """When the list was served, or None if this secret did not sign it."""
+    signed = list_id.isascii() and compare_digest(list_id[28:], _signature(list_id[:28], secret))
+    return int(list_id[8:20], 16) / 1000 if signed else None
+
+
+def _signature(text: str, secret: str) -> str:
+    return blake2b((secret + text).encode(), digest_size=6).hexdigest()

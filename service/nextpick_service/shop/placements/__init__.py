@@ -1,0 +1,1 @@
+"""Placements, the named spots of a shop, and the experiments that run on them."""

@@ -1,0 +1,55 @@
+"""A user's notes: what they were shown, and their arms. Only placements read them.
+
+They are packed as recent events are. A note is a time, then either an item and how often it was
+shown, or an experiment's id and the name of the user's arm.
+"""
+
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import orjson
+
+from nextpick_service.storage.recent import pack
+from nextpick_service.storage.records import now
+
+MAX_ITEMS, MAX_ARMS = 200, 50
+SHOWN_SECONDS = 14 * 86400
+"""An item's showings are forgotten once it has not been shown for this long."""
+
+
+class Notes(NamedTuple):
+    """Each value is a note."""
+
+    shown: dict[str, list[Any]]
+    """By item, the latest last."""
+    arms: dict[str, list[Any]]
+    """By experiment. A user who was two visitors keeps the arm that they met first."""
+
+    def shown_more_than(self, times: int) -> dict[str, int]:
+        """Those items, and by how many times."""
+        return {item: count - times for _, item, count in self.shown.values() if count > times}
+
+
+NONE = Notes({}, {})
+
+
+def unpack(packed: bytes, erased: float) -> Notes:
+    """Leave out all that is dated up to `erased`."""
+    shown: dict[str, list[Any]] = {}
+    arms: dict[str, list[Any]] = {}
+    forgotten = max(now() - SHOWN_SECONDS, erased)
+    for note in sorted(orjson.loads(b"[%b]" % packed[:-1]), key=itemgetter(0)):
+        time, name, value = note
+        if type(value) is str:
+            if time > erased:
+                arms.setdefault(name, note)
+        elif time > forgotten:
+            if earlier := shown.pop(name, None):
+                note[2] += earlier[2]
+            shown[name] = note
+    return Notes(shown, arms)
+
+
+def compact(packed: bytes, erased: float) -> bytes:
+    shown, arms = unpack(packed, erased)
+    return pack(*list(arms.values())[-MAX_ARMS:], *list(shown.values())[-MAX_ITEMS:])
