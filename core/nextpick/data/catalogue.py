@@ -85,6 +85,8 @@ class Catalogue:
         self._products: Mask = bundle.column("is_product")
         for name in COLUMNS:
             setattr(self, name, bundle.column(name).copy())
+        self.has_groups = bool((self.groups >= 0).any())
+        """False only if no item is a variant."""
         self.proxies: Ints = NO_ROWS
         """For each added item, its proxy's row, or -1 if nothing is like it."""
         self.attributes = set(bundle.attributes())
@@ -211,10 +213,7 @@ class Catalogue:
             self._added_rows.update(zip(items, range(first, len(self)), strict=True))
 
     def _change(self, row: int, change: ItemChange) -> None:
-        base = self._packed_fields(row)
-        if change.replace:
-            base = {"available": True, ADDED: base.get(ADDED)}
-        fields = {k: v for k, v in {**base, **change.fields}.items() if v is not None}
+        fields = change.applied(self._packed_fields(row))
         for facet in facets(self._changed.get(row, {})):
             self._changed_facets[facet].discard(row)
             if not self._changed_facets[facet]:
@@ -226,6 +225,7 @@ class Catalogue:
         (self._removed.add if REMOVED in fields else self._removed.discard)(row)
         for name, (value, _) in COLUMNS.items():
             getattr(self, name)[row] = value(fields)
+        self.has_groups |= self.groups.item(row) >= 0
         if row < self.trained:
             self.is_product[row] = fields.get("is_product", self._products[row])
         else:
@@ -263,6 +263,7 @@ class Catalogue:
         self._places[rows], self.pages[rows] = places, page.number
         for name in COLUMNS:
             getattr(self, name)[rows] = page.column(name)[places]
+        self.has_groups |= bool((self.groups[rows] >= 0).any())
         judged = rows[(rows < self.trained) & ~page.arrays["ruled"][places]]
         self.is_product[judged] = self._products[judged]
         self.attributes.update(page.attributes())

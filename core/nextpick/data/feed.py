@@ -4,7 +4,7 @@ A page is read in place from its bytes, so a worker makes no object for each of 
 """
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ import orjson
 
 from nextpick.arrays import part
 from nextpick.data.fees import is_fee
-from nextpick.data.items import Item
+from nextpick.data.items import Item, ItemChange
 from nextpick.data.packed import PackedItems, pack_items
 from nextpick.data.strings import Strings
 
@@ -69,6 +69,14 @@ class Feed(NamedTuple):
     """Whether the items that no page has are withdrawn, unless the API has said otherwise."""
     time: float = 0
     """That of the last feed. It is 0 while one is being written."""
+
+    def described(self, changes: Iterable[tuple[str, ItemChange]]) -> dict[str, Item]:
+        """The fields of the feed's items and of those that `changes` add, with the changes made."""
+        items = {i: page.fields(place) for page in self.pages for place, i in enumerate(page.ids)}
+        for item, change in changes:
+            if change.replace or item in items:
+                items[item] = change.applied(items.get(item, {}))
+        return items
 
 
 @lru_cache(2)

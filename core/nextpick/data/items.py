@@ -34,6 +34,11 @@ class ItemChange(NamedTuple):
     replace: bool = False
     """Whether the fields that the feed or the bundle has are dropped."""
 
+    def applied(self, item: Item) -> Item:
+        if self.replace:
+            item = {"available": True, ADDED: item.get(ADDED)}
+        return {name: value for name, value in {**item, **self.fields}.items() if value is not None}
+
 
 REMOVAL = ItemChange({"available": False, REMOVED: True}, replace=True)
 
@@ -41,7 +46,7 @@ REMOVAL = ItemChange({"available": False, REMOVED: True}, replace=True)
 def group_of(item: Item) -> str | None:
     """The id that an item shares with its other sizes or colours."""
     for name in GROUP_FIELDS:
-        if group := item.get(name):
+        if (group := item.get(name)) and group != "0":
             return str(group)
     return None
 

@@ -1,4 +1,4 @@
-"""A process's copy of the store's changes: item changes, erasures and any other kind."""
+"""A process's copy of the store's changes: the feed, item changes, erasures and any other kind."""
 
 import asyncio
 import logging
@@ -12,11 +12,12 @@ from typing import Any, cast
 
 import orjson
 
-from nextpick.data.items import ItemChange
+from nextpick.data.feed import Feed, FeedPage
+from nextpick.data.items import Item, ItemChange
 from nextpick.data.owners import Erasure
 from nextpick_service.storage import changes
 from nextpick_service.storage.base import PAGE, PAGE_BYTES, Change, Reply, Store, to_json
-from nextpick_service.storage.changes import ARCHIVE, ERASURE, ITEM, WRITER
+from nextpick_service.storage.changes import ARCHIVE, ERASURE, FEED, FEED_PAGE, ITEM, WRITER
 
 type Name = tuple[str, str]
 """A change's kind and key."""
@@ -35,9 +36,12 @@ class Mirror:
         """Every erasure up to this revision is in `erasures`."""
         self.erasures: dict[str, Erasure] = {}
         self.item_edits = 0
-        """How many item changes have come in. A model compares it with the number it has had."""
+        """How many changes of items or the feed have come in. A model compares it with its own."""
         self._edited: dict[str, int] = {}
         """The number of each item's latest change, in ascending order."""
+        self.feed_pages: dict[str, FeedPage] = {}
+        """By slot."""
+        self._feed: Feed | None = None
         self._held: dict[Name, Change] = {}
         self._keys: dict[str, set[str]] = defaultdict(set)
         self._values: dict[str, Mapping[str, Any]] = {}
@@ -52,6 +56,14 @@ class Mirror:
     def revision(self) -> int:
         return self._latest.revision if self._latest else 0
 
+    @property
+    def feed(self) -> Feed:
+        """It is the same object until the feed changes."""
+        if self._feed is None:
+            pages = sorted(self.feed_pages.values(), key=lambda page: page.number)
+            self._feed = Feed(tuple(pages), *self.values(FEED).get("", ()))
+        return self._feed
+
     def values(self, kind: str) -> Mapping[str, Any]:
         """A kind's values by key, but for nulls. It is the same object until one is written."""
         if kind not in self._values:
@@ -64,6 +76,15 @@ class Mirror:
         newer = takewhile(lambda item: self._edited[item] > edits, reversed(self._edited))
         held = [self._held[ITEM, item] for item in newer]
         return ((change.key, changes.item_change(change)) for change in reversed(held))
+
+    def item_change(self, item: str) -> tuple[ItemChange, int]:
+        """What the API has changed of an item that it has changed, and when, in microseconds."""
+        return changes.item_change(held := self._held[ITEM, item]), changes.made(held)
+
+    def described(self, file_time: float = 0) -> dict[str, Item]:
+        """Every item of the feed and the API. An item file of a later time outdates the feed."""
+        feed = self.feed if self.feed.time >= file_time else Feed()
+        return feed.described(self.items_since(0))
 
     def erased_until(self, user: str) -> float:
         """The time of a user's last erasure."""
@@ -100,11 +121,13 @@ class Mirror:
     async def restore(self) -> None:
         """Write back what the store has lost. Mark an empty one, so that its loss would show."""
 
-        def lost(_: int) -> dict[Name, Any]:
-            return {name: orjson.loads(self._held[name].value) for name in islice(self._lost, PAGE)}
+        def lost(_: int) -> dict[Name, bytes]:
+            names = list(islice(self._lost, PAGE))
+            feed_pages = [name for name in names if name[0] == FEED_PAGE]  # Each is large.
+            return {name: self._held[name].value for name in feed_pages[:1] or names}
 
         while self._lost or not self._latest:
-            await self._write(lost)
+            await self.write(lost)
 
     async def update[T](self, kind: str, key: str, change: Callable[[Any], T]) -> T:
         """Compare and set: store `change(value)`, and return it. None stands for no value.
@@ -112,7 +135,7 @@ class Mirror:
         `change` is called again if another process writes first. It may raise, to write nothing.
         """
         await self.refresh()
-        written = await self._write(lambda _: {(kind, key): change(self.values(kind).get(key))})
+        written = await self.write(lambda _: {(kind, key): change(self.values(kind).get(key))})
         return cast("T", written[kind, key])
 
     async def change_items(self, edits: Sequence[tuple[str, ItemChange]]) -> None:
@@ -123,7 +146,7 @@ class Mirror:
                 items[item] = changes.edited(items.get(item), edit)
             return {(ITEM, item): (*change, revision) for item, change in items.items()}
 
-        await self._write(values)
+        await self.write(values)
 
     async def erase(self, times: Mapping[str, Collection[float]]) -> None:
         """Add to the times at which users were erased, for all of them or none."""
@@ -132,10 +155,10 @@ class Mirror:
             earlier = self.erasure_times(times)
             return {(ERASURE, u): sorted({*times[u], *earlier.get(u, ())}) for u in times}
 
-        await self._write(values)
+        await self.write(values)
 
     async def note_archive(self, path: str) -> None:
-        await self._write(lambda revision: {(ARCHIVE, path): revision})
+        await self.write(lambda revision: {(ARCHIVE, path): revision})
 
     async def _read(self, since: int) -> list[Change]:
         found = page = await self._store.changes(since)
@@ -144,7 +167,7 @@ class Mirror:
             found += page
         return found
 
-    async def _write(self, values: Callable[[int], Mapping[Name, Any]]) -> Mapping[Name, Any]:
+    async def write(self, values: Callable[[int], Mapping[Name, Any]]) -> Mapping[Name, Any]:
         """Work `values` out from the first revision, again until no other process comes between."""
         async with self._writing:
             stored = False
@@ -153,7 +176,7 @@ class Mirror:
                 first = max(self.revision + 1, time.time_ns() // 1000)
                 named = {**values(first), (WRITER, self._writer): None}
                 batch = [
-                    Change(first + i, *name, to_json(value))
+                    Change(first + i, *name, value if isinstance(value, bytes) else to_json(value))
                     for i, (name, value) in enumerate(named.items())
                 ]
                 stored = await self._store.change(self.revision, batch)
@@ -167,16 +190,24 @@ class Mirror:
         held = self._held.get(name := (change.kind, change.key))
         if held and name in self._lost:
             value = changes.reconciled(held, change)
-            if value == orjson.loads(change.value):
+            if value == change.value:
                 self._lost.remove(name)
             else:
-                change = max(held, change)._replace(value=to_json(value))
+                change = max(held, change)._replace(value=value)
         self._held[name] = change
         self._keys[change.kind].add(change.key)
         self._values.pop(change.kind, None)
         if change.kind == ERASURE:
             self.erasures[change.key] = changes.erasure(change)
-        elif change.kind == ITEM and not (held and held.value == change.value):
+        elif held and held.value == change.value:
+            self._held[name] = change._replace(value=held.value)  # A page is read from those bytes.
+        elif change.kind in (FEED, FEED_PAGE):
+            self._feed, self.item_edits = None, self.item_edits + 1
+            if change.kind == FEED_PAGE and change.value:
+                self.feed_pages[change.key] = FeedPage(change.value)
+            elif change.kind == FEED_PAGE:
+                self.feed_pages.pop(change.key, None)
+        elif change.kind == ITEM:
             self.item_edits += 1
             self._edited.pop(change.key, None)
             self._edited[change.key] = self.item_edits

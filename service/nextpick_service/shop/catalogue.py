@@ -1,10 +1,11 @@
 """The catalogue as it is now: searching it, and changing its items."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
-from nextpick.data.items import Item, ItemChange, category_facet
+from nextpick.data.items import ADDED, REMOVAL, Item, ItemChange, category_facet
 from nextpick.recommender import Recommender
 from nextpick_service.runtime.mirror import Mirror
 from nextpick_service.runtime.model_slot import ModelSlot
@@ -36,9 +37,13 @@ class LiveCatalogue:
         self._batcher = batcher
         self._lag = lag
 
-    async def search(self, text: str, categories: Sequence[str], page: slice) -> Found:
+    async def search(
+        self, text: str, categories: Sequence[str], available: bool | None, page: slice
+    ) -> Found:
         with (await self._current()).steady_catalogue() as catalogue:
             among = catalogue.having(map(category_facet, categories)) if categories else None
+            if available is not None:
+                among = (catalogue.available == available) & (True if among is None else among)
             rows, total = catalogue.search(text, among, page.stop)
         return {"items": [catalogue.describe(row) for row in rows[page].tolist()], "total": total}
 
@@ -48,7 +53,9 @@ class LiveCatalogue:
 
     async def put(self, items: Sequence[tuple[str, Item]]) -> Changed:
         """Add items, or replace all of their fields."""
-        await self._change([(item, ItemChange(fields, replace=True)) for item, fields in items])
+        row, now = (await self._current()).catalogue.row, {ADDED: time.time()}
+        dated = [(item, {**fields, **now} if row(item) < 0 else fields) for item, fields in items]
+        await self._change([(item, ItemChange(fields, replace=True)) for item, fields in dated])
         return {"changed": len(items), "unknown": []}
 
     async def patch(self, items: Sequence[tuple[str, Item]]) -> Changed:
@@ -60,6 +67,11 @@ class LiveCatalogue:
         unknown = [item for item, _ in items if row(item) < 0]
         await self._change(edits)
         return {"changed": len(edits), "unknown": unknown}
+
+    async def delete(self, item: str) -> None:
+        """Make a known item unknown, until it is put again."""
+        (await self._current()).require(item)
+        await self._change([(item, REMOVAL)])
 
     async def _current(self) -> Recommender:
         """The served recommender, with every change that has been acknowledged."""

@@ -6,7 +6,8 @@ import tracemalloc
 import pytest
 
 from nextpick.data.catalogue import Catalogue
-from nextpick.data.items import ItemChange
+from nextpick.data.feed import Feed, FeedPage, pack_page
+from nextpick.data.items import REMOVAL, ItemChange
 from nextpick.errors import UnknownAttributeError
 from nextpick.options import ListOptions
 from nextpick.ranking import rules
@@ -23,13 +24,28 @@ def puts(items):
     return {item: ItemChange(fields, replace=True) for item, fields in items.items()}
 
 
-@pytest.fixture(params=["packed", "added"])
-def catalogue(request):
-    if request.param == "packed":
-        return Catalogue.of(ITEMS)
-    catalogue = Catalogue.of({})
-    catalogue.update(puts(ITEMS))
-    return catalogue
+def feed(*pages, closed=False):
+    packed = (FeedPage(pack_page(items, number)) for number, items in enumerate(pages, 1))
+    return Feed(tuple(packed), closed)
+
+
+@pytest.fixture(params=["packed", "added", "fed"])
+def make(request):
+    def make(items):
+        catalogue = Catalogue.of(items if request.param == "packed" else {})
+        if request.param == "added":
+            catalogue.update(puts(items))
+        elif request.param == "fed":
+            stale = dict.fromkeys(items, ITEMS["rug"])
+            catalogue.update({}, feed(stale, items))
+        return catalogue
+
+    return make
+
+
+@pytest.fixture
+def catalogue(make):
+    return make(ITEMS)
 
 
 def eligible(catalogue, **options):
@@ -50,6 +66,74 @@ def test_search_and_descriptions(catalogue):
     rows, total = catalogue.search("woo")
     assert ([catalogue.id(row) for row in rows], total) == (["rug", "hat"], 2)
     assert catalogue.describe(rows[0]) == {"item": "rug", "available": True, **ITEMS["rug"]}
+
+
+TITLES = {
+    "85123A": "Alarm CLOCK",
+    "b": "Théière en grès",
+    "c": "北欧の掛け時計ホワイト",
+    "d": "Berry boxes, Straße",
+    "e": "Clockwork platinum",
+}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("clocks", "85123A"),
+        ("clock", "85123A e"),
+        ("85123", "85123A"),
+        ("85123a", "85123A"),
+        ("theiere GRES", "b"),
+        ("théi", "b"),
+        ("時計", "c"),
+        ("berries strasse", "d"),
+        ("plates", ""),
+        ("lock", ""),
+        (".*", ""),
+    ],
+)
+def test_search_finds_what_people_type(make, text, expected):
+    catalogue = make({item: {"title": title} for item, title in TITLES.items()})
+    assert " ".join(map(catalogue.id, catalogue.search(text)[0])) == expected
+
+
+def test_groups_dates_and_fees(make):
+    catalogue = make(
+        {
+            "s": {"item_group_id": "7", "published_at": "2024-01-01", "available": True},
+            "m": {"parent_id": 7, "item": "other", "id": "other"},
+            "post": {"title": "Postage"},
+            "kept": {"title": "Postage", "is_product": True},
+        }
+    )
+    assert catalogue.groups[0] == catalogue.groups[1] != catalogue.groups[2] == -1
+    assert (catalogue.has_groups, catalogue.offered[0]) == (True, True)
+    assert catalogue.first_offered[0] == 1_704_067_200
+    assert list(map(catalogue.product_row, ["m", "post", "kept"])) == [1, -1, 3]
+    assert catalogue.describe(1)["item"] == "m"
+
+
+def test_a_deleted_item_is_unknown_until_it_is_put(catalogue):
+    catalogue.update({"rug": REMOVAL})
+    catalogue.admit(["rug"])
+    assert (catalogue.row("rug"), list(catalogue.ids())) == (-1, ["fan", "hat"])
+    assert (catalogue.search("")[1], eligible(catalogue)) == (2, "fan hat")
+    catalogue.update(puts({"rug": {}}))
+    assert eligible(catalogue) == "rug fan hat"
+
+
+def test_the_api_lies_over_the_feed_and_a_closed_feed_hides_the_rest():
+    catalogue = Catalogue.of(ITEMS)
+    catalogue.update({"new": ItemChange({"price": 2}), "hat": ItemChange({"price": 3})})
+    page = {"rug": {"title": "Red rug"}, "new": {"title": "Wool fan", "price": 1}}
+    catalogue.update({}, feed(page, closed=True))
+    catalogue.admit(["stray"])
+    assert eligible(catalogue) == "rug new"
+    assert eligible(catalogue, min_price=2) == "new"
+    assert (catalogue.title(0), catalogue.proxies.tolist()) == ("Red rug", [catalogue.row("fan")])
+    catalogue.update({}, feed(page))
+    assert eligible(catalogue) == "rug fan hat new"
 
 
 @pytest.mark.parametrize(

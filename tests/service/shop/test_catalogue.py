@@ -31,6 +31,25 @@ def test_a_withdrawn_item_leaves_every_list_until_it_is_restored(shop):
         assert lists() == {available}
 
 
+def test_withdrawn_items_are_found_and_counted(shop):
+    shop.json("PATCH", "/items/i21", {"available": False})
+    found = shop.get("/items", available=False)
+    assert ([item["item"] for item in found["items"]], found["total"]) == (["i21"], 1)
+    assert shop.get("/items", available=False, category="lamp")["total"] == 0
+    shop.json("PATCH", "/items/i21", {"available": True})
+
+
+def test_a_deleted_item_is_gone_until_it_is_put(shop):
+    before = shop.get("/items/i15")
+    assert shop.json("DELETE", "/items/i15") == {"deleted": "i15"}
+    for method, path in [("GET", ""), ("GET", "/similar"), ("PATCH", ""), ("DELETE", "")]:
+        body = {} if method == "PATCH" else None
+        assert shop.http.request(method, f"/items/i15{path}", json=body).status_code == 404
+    assert "i15" not in shop.items("/recommend/nobody", max_price=20, n=100)
+    assert shop.json("PUT", "/items/i15", before) == before
+    assert "i15" in shop.items("/recommend/nobody", max_price=20, n=100)
+
+
 def test_a_new_item_is_recommended_and_has_neighbours(shop):
     shop.json("PUT", "/items/new", {"title": "Lamp with a shade", "categories": ["lamp", "sale"]})
     assert shop.items("/recommend/u2", category="sale") == ["new"]

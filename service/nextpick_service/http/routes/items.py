@@ -1,6 +1,6 @@
 """The routes that search and change the catalogue."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 from fastapi import Body, Query
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -40,7 +40,12 @@ class ItemFields(BaseModel):
     categories: Several[Id] | None = None
     available: bool | None = Field(default=None, description="False keeps it out of every list.")
     price: float | None = None
-    image: Text | None = Field(default=None, description="A URL.")
+    image: Text | None = Field(default=None, description="The URL of a picture.")
+    link: Text | None = Field(default=None, description="The URL of the product's page.")
+    item_group_id: Scalar | None = Field(
+        default=None, description="An id that the variants of one product share."
+    )
+    is_product: bool | None = Field(default=None, description="False for postage, a fee or such.")
 
     @model_validator(mode="before")
     @classmethod
@@ -66,8 +71,15 @@ class NamedItem(ItemFields):
 
 class Search(Page):
     n: int = Field(default=10, ge=1, le=MAX_LIST_LENGTH, description="How many to list.")
-    q: str = Field(default="", max_length=256, description="An id, or starts of a title's words.")
+    q: str = Field(
+        default="", max_length=256, description="The start of an id, or of a title's words."
+    )
     category: Several[Id] = Field(default=(), description="Only items in one of these categories.")
+    available: bool | None = Field(default=None, description="False finds the withdrawn items.")
+
+
+class Deleted(TypedDict):
+    deleted: str
 
 
 Items = Annotated[list[NamedItem], Body(max_length=MAX_ITEMS)]
@@ -78,7 +90,9 @@ AN_ITEM: dict[int | str, dict[str, Any]] = {200: {"model": NamedItem}}
 @api.get("/items")
 async def search_items(shop: TheShop, options: Annotated[Search, Query()]) -> Found:
     """Search the catalogue, withdrawn items included. The most popular come first."""
-    return await shop.catalogue.search(options.q, options.category, options.rows())
+    return await shop.catalogue.search(
+        options.q, options.category, options.available, options.rows()
+    )
 
 
 @api.get("/items/{item}", responses=AN_ITEM)
@@ -100,6 +114,13 @@ async def patch_item(shop: TheShop, item: Id, body: ItemFields) -> dict[str, Any
     if (await shop.catalogue.patch([_edit(item, body)]))["unknown"]:
         raise UnknownItemError(item)
     return await shop.catalogue.describe(item)
+
+
+@admin.delete("/items/{item}")
+async def delete_item(shop: TheShop, item: Id) -> Deleted:
+    """Remove an item from the catalogue and from every list. A `PUT` brings it back."""
+    await shop.catalogue.delete(item)
+    return {"deleted": item}
 
 
 @admin.put("/items")

@@ -4,9 +4,12 @@ import json
 
 import pytest
 
+from nextpick.data.items import group_of
 from nextpick.errors import NextpickError
+from nextpick_training.ingest.items import item_file
 from tests.support.logs import catalogue, read, save
 
+ON_OFFER = {"available": True}
 SHOPIFY_HEADERS = {
     "old": "Handle,Title,Vendor,Published,Status,Option1 Name,Option1 Value,Option2 Name,"
     "Option2 Value,Variant SKU,Variant Price,Variant Barcode,Image Src,Variant Image,Cost per item,"
@@ -110,6 +113,23 @@ def test_woocommerce(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        (SHOPIFY_HEADERS["old"] + SHOPIFY_ROWS, {"SC-R": "scarf", "CAP-M": "cap", "VASE": None}),
+        (WOO, {"COAT": "COAT", "COAT-S": "COAT", "COAT-M": "COAT", "Pattern": None}),
+        ("item,parent_id\n1,0\n2,1\n3,0\n4,9\n", {"1": "1", "2": "1", "3": None, "4": "9"}),
+        ("item,Group ID\na,7\nb,7\nc,\n", {"a": "7", "b": "7", "c": None}),
+    ],
+    ids=["shopify", "woocommerce", "parents", "groups"],
+)
+def test_variants_share_a_group_however_the_file_is_cut_up(tmp_path, monkeypatch, rows, expected):
+    items, _ = described(tmp_path, rows, expected)
+    assert {item: group_of(items[item]) for item in expected} == expected
+    monkeypatch.setattr(item_file, "PART_ROWS", 2)
+    assert described(tmp_path, rows, expected)[0] == items
+
+
 def test_a_sold_out_variant_leaves_the_others_available(tmp_path):
     rows = "handle,sku,title,in stock\nmug,S,Mug,no\nmug,L,,yes\n"
     assert available(described(tmp_path, rows, "SL")[0]) == {"L"}
@@ -146,13 +166,13 @@ def test_only_what_is_known_to_be_public_leaves_an_export(tmp_path, header):
 def test_every_column_of_a_handmade_file_is_an_attribute(tmp_path):
     rows = "item,title,Costume,notebook size,metal,wattage\nm,Mug,a,b,c,d\n"
     found = {"title": "Mug", "costume": "a", "notebook_size": "b", "metal": "c", "wattage": "d"}
-    assert described(tmp_path, rows, "m")[0] == {"m": found}
+    assert described(tmp_path, rows, "m")[0] == {"m": found | ON_OFFER}
 
 
 def test_a_flag_makes_columns_public(tmp_path):
     rows = "item,wattage,Tasting notes,cost\nm,40,Plum,7.77\n"
     items, reading = described(tmp_path, rows, "m", attributes=["wattage,tasting_notes"])
-    assert items == {"m": {"wattage": "40", "tasting_notes": "Plum"}}
+    assert items == {"m": {"wattage": "40", "tasting_notes": "Plum"} | ON_OFFER}
     assert reading.item_file.private_columns == ["cost"]
     with pytest.raises(NextpickError, match="no column 'watts' for --attributes"):
         described(tmp_path, rows, "m", attributes=["watts"])
@@ -160,9 +180,10 @@ def test_a_flag_makes_columns_public(tmp_path):
 
 def test_json_lists_are_values_and_nested_records_are_left_out(tmp_path):
     record = {"item": "m", "market": ["uk", "de"], "pricing": {"paid": 7.77}}
-    assert described(tmp_path, json.dumps(record), "m")[0] == {"m": {"market": ["uk", "de"]}}
+    items, _ = described(tmp_path, json.dumps(record), "m")
+    assert items == {"m": {"market": ["uk", "de"]} | ON_OFFER}
 
 
 def test_money_in_a_file_with_no_header_is_no_category(tmp_path):
     items, _ = described(tmp_path, "1,Mug,7.77\n2,Jug,3.50\n", "12")
-    assert items == {"1": {"title": "Mug"}, "2": {"title": "Jug"}}
+    assert items == {"1": {"title": "Mug"} | ON_OFFER, "2": {"title": "Jug"} | ON_OFFER}

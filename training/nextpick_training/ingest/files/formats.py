@@ -1,4 +1,4 @@
-"""Open a file by what it holds: Parquet, a workbook, JSON or delimited text, gzipped or not."""
+"""Open a file by what it holds: Parquet, a workbook, XML, JSON or delimited text, maybe gzipped."""
 
 import codecs
 import csv
@@ -19,6 +19,7 @@ from nextpick_training.ingest.files.delimited import open_delimited
 from nextpick_training.ingest.files.encoding import detect_encoding
 from nextpick_training.ingest.files.lists import open_lists
 from nextpick_training.ingest.files.table import SAMPLE_ROWS, File, Grid, Table, pick
+from nextpick_training.ingest.files.xml_feed import XML_START, as_json_lines
 from nextpick_training.ingest.options import ReadOptions
 
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -75,6 +76,8 @@ def open_tables(file: File, options: ReadOptions) -> list[Table]:
         return [_open_parquet(file)]
     if file.starts_with(*WORKBOOK_STARTS):
         return _open_workbook(file, options)
+    if XML_START.match(file.start()):
+        return [_open_json(as_json_lines(file))]
     encoding = options.encoding or detect_encoding(file)
     file = replace(file, encoding=encoding)
     if encoding not in ("ascii", "utf-8"):

@@ -10,13 +10,10 @@ from duckdb import DuckDBPyConnection
 
 from nextpick.data.items import Item
 from nextpick.errors import NextpickError
-from nextpick_training.ingest import names
 from nextpick_training.ingest.cells import clean_ids
 from nextpick_training.ingest.columns import Columns
-from nextpick_training.ingest.files.formats import explained, open_tables
-from nextpick_training.ingest.files.table import File
-from nextpick_training.ingest.items.fields import EXPORT_NAMES, ITEM_FILE
-from nextpick_training.ingest.items.item_file import Descriptions, read_item_table
+from nextpick_training.ingest.items.item_file import ItemFile
+from nextpick_training.ingest.items.rows import Descriptions
 from nextpick_training.ingest.items.values import as_json, read_values
 from nextpick_training.ingest.options import ReadOptions
 from nextpick_training.ingest.report import FileReading, Reading
@@ -65,7 +62,7 @@ class Described(NamedTuple):
 
     fields: Descriptions
     catalogue: frozenset[str]
-    """The ids of the item file, and those added over HTTP."""
+    """The ids of the item file, and those that the store has."""
     unlisted: frozenset[str]
     """The log's ids that are unavailable because the catalogue lacks them."""
     item_file: FileReading | None
@@ -79,13 +76,16 @@ def describe_items(
     scratch: Path,
     added: Mapping[str, Item] = MappingProxyType({}),
 ) -> Described:
-    """The item file wins over the logs, and items `added` over HTTP replace what either says."""
+    """The item file wins over the logs, and the store's items replace what either says."""
     fields, catalogue, reading = in_logs.commonest(), frozenset(added), None
     if path := options.items:
-        file = File(path.name, path, db, scratch, names.vocabulary(ITEM_FILE, EXPORT_NAMES))
-        with explained(path.name):
-            table = open_tables(file, ReadOptions(encoding=options.encoding))[0]
-            filed, reading = read_item_table(table, set(logged), options)
+        file = ItemFile(path, set(logged), options, db, scratch)
+        if logged and not file.shared:
+            raise NextpickError(
+                f"{path.name} has none of the log's items, such as {min(logged)!r}. "
+                "Give it a column named item that holds the same ids as the log."
+            )
+        filed, reading = {i: part[i] for part in file.parts() for i in part}, file.reading
         fields |= {item: fields.get(item, {}) | filed[item] for item in filed}
         catalogue = catalogue.union(filed)
     for item, given in added.items():

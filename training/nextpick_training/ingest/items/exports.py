@@ -8,13 +8,14 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nextpick_training.ingest.items.fields import HANDLES, PARENTS, SKUS
+from nextpick_training.ingest.items.fields import GROUPS, HANDLES, PARENTS, SKUS
 from nextpick_training.ingest.names import plain
 
 MAX_HANDMADE_COLUMNS = 30
 
-_SHOWN_TO_SHOPPERS = f"""{SKUS} {HANDLES} {PARENTS} id productid itemgroupid parentsku slug urlkey
-    url link producturl (variant)?barcodes? gtin gtinupceanorisbn ean(13)? upc isbn mpn
+_SHOWN_TO_SHOPPERS = f"""{SKUS} {HANDLES} {PARENTS} {GROUPS} id productid slug urlkey
+    dateadded (added|published|created)at releasedate
+    (variant)?barcodes? gtin gtinupceanorisbn ean(13)? upc isbn mpn
     (short)?description subtitle (product)?tags keywords collections? department subcategory
     producttype googleproductcategory brands? brandname manufacturer model series author artist
     publisher year genre language format platform colou?rs? sizes? materials? fabric pattern style
@@ -75,7 +76,12 @@ EXPORTS = (
     Export("PrestaShop", "active01 pricetaxexcluded pricetaxincluded taxrulesid referenceno"),
     Export("Etsy", "currencycode image1 variation1type variation1values"),
     Export("Square", "token variationname reportingcategory squareonlineitemvisibility"),
-    Export("Google Merchant", "imagelink googleproductcategory itemgroupid customlabel0 gtin"),
+    Export(
+        "Google Merchant",
+        """imagelink additionalimagelink googleproductcategory itemgroupid customlabel0 gtin
+        identifierexists costofgoodssold autopricingminprice""",
+        "availabilitydate salepriceeffectivedate multipack isbundle size(type|system)",
+    ),
 )
 UNKNOWN = Export("back-office", "")
 

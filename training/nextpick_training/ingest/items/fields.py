@@ -4,7 +4,10 @@ from nextpick_training.ingest.names import DESCRIPTIONS, ITEM_IDS, TITLES, Names
 
 SKUS = "sku variantsku artikelnummer ugs"
 HANDLES = "handle urlhandle"
-PARENTS = "parent superior übergeordnetesprodukt"
+PARENTS = "parent superior übergeordnetesprodukt parentsku parentid"
+GROUPS = "itemgroupid groupid variantgroupid"
+TAXONOMIES = "producttype googleproductcategory"
+"""What Merchant feeds have for categories. They are attributes too."""
 
 ITEM_FILE: Names = {
     "item": f"parentasin {ITEM_IDS} id product {HANDLES}",
@@ -13,6 +16,8 @@ ITEM_FILE: Names = {
     "available": "available availability instock published status",
     "image": """variantimage variantimageurl image imageurl imagesrc productimageurl imagelink
         images""",
+    "link": "link producturl productlink permalink url",
+    "is_product": "isproduct",
 }
 EXPORT_NAMES: Names = {
     "item": f"{SKUS} productcodesku reference referenceno",

@@ -39,12 +39,16 @@ def as_json(value: Any) -> Any:
 
 
 def _value(text: str, role: str, column: str) -> Any:
-    if not text or role == "title":
+    if not text or role in ("title", "link"):
         return text or None
-    if role == "available":
+    if role in ("available", "is_product"):
         unpublished = text[0] == "-" or (text == "2" and plain(column) in _PUBLISHED)
         return not (unpublished or _UNAVAILABLE.fullmatch(plain(text)))
     if role == "categories":
+        if column.casefold() in ("product_type", "product type"):  # Commas part several paths.
+            text = re.sub(r",(?! )|$", "|", text)
+        elif column.casefold() in ("google_product_category", "google product category"):
+            text += "|"  # Its names hold commas.
         return _categories(text, spaced=column.lower().endswith("token_seq")) or None
     if role == "image":
         return _first_image(text)
