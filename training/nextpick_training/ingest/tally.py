@@ -17,7 +17,7 @@ class Tally:
     def __init__(self, columns: Columns, rows: int) -> None:
         self.columns, self.table, self.rows = columns, columns.table, rows
         self.kept = np.ones(rows, np.bool_)
-        self.skipped = Counter({MALFORMED: len(self.table.malformed)})
+        self.skipped = Counter({MALFORMED: len(self.table.malformed), **self.table.left_out})
         self._rejected: dict[str, list[int]] = {}
 
     def skip(self, rows: Mask, reason: str) -> Mask:
@@ -39,7 +39,7 @@ class Tally:
         lines = {reason: table.lines(rows) for reason, rows in self._rejected.items()}
         if table.malformed:
             lines[MALFORMED] = table.record_lines(table.malformed[:LINES_SHOWN])
-        total = self.rows + len(table.malformed)
+        total = self.rows + len(table.malformed) + table.left_out.total()
         rejected = sum(self.skipped[reason] for reason in lines)
         if rejected > max(max_rejected * total, 1 if max_rejected else 0):
             causes = "; ".join(

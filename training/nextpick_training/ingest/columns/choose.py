@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping
 
+from nextpick.data.trackers import Line
 from nextpick.errors import NextpickError
 from nextpick_training.ingest import names
 from nextpick_training.ingest.columns.by_name import choose_by_name
 from nextpick_training.ingest.columns.by_place import choose_by_place
 from nextpick_training.ingest.columns.roles import Columns
 from nextpick_training.ingest.files.lists import ListTable
+from nextpick_training.ingest.files.nested import NestedTable, unnested
 from nextpick_training.ingest.files.table import Table
 from nextpick_training.ingest.shapes import most
 
@@ -18,7 +20,7 @@ _EXPORT_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}(Z|\+00:00)")
 
 def choose_columns(table: Table, flags: Mapping[str, str]) -> Columns:
     """`flags` has the columns that the user named, by role."""
-    columns = Columns(table)
+    columns = Columns(table := unnested(table, flags.get("item")))
     if not table.header:
         raise NextpickError(f"{table.file.name} is empty. Export it again.")
     if isinstance(table, ListTable):
@@ -36,6 +38,10 @@ def choose_columns(table: Table, flags: Mapping[str, str]) -> Columns:
         if wanted.lower() != "none":
             columns.take(role, _flagged(table, role, wanted), f"--{role}-col")
     roles = [role for role in names.LOG if role not in flags]
+    if isinstance(table, NestedTable):
+        for role in filter(roles.__contains__, Line._fields):
+            columns.take(role, Line._fields.index(role), f"{table.tracker.name} events")
+        return columns
     (choose_by_name if table.named else choose_by_place)(columns, roles)
     if "item" not in columns:
         raise columns.missing("item")

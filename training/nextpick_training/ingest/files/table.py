@@ -1,5 +1,6 @@
 """A file of any format, seen as columns of text in DuckDB."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -98,6 +99,8 @@ class Table:
     separator: str = ""
     malformed: list[int] = field(default_factory=list)
     """Once loaded, the records that could not be split into the header's cells."""
+    left_out: Counter[str] = field(default_factory=Counter)
+    """How many of the file's records gave no row, by reason."""
     loaded: str = field(default_factory=lambda: f"cells_{uuid4().hex}")
     """The DuckDB table that `load` makes."""
 
