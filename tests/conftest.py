@@ -14,6 +14,8 @@ SLOW = [
     "core/bundle",
     "formats",
     "packaging/test_compose.py",
+    "packaging/test_kubernetes.py",
+    "remote",
     "service/console",
     "service/jobs",
     "service/runtime/test_crowd.py",

@@ -94,7 +94,7 @@ class Ranker:
         for places, matrix in self.retriever.batches(requests):
             given, own = rows[places], scale.at(places)
             in_head = (given[..., None] == own.head[:, None]).any(axis=2)
-            found = np.zeros(given.shape, np.float32)
+            found: Floats = np.zeros(given.shape, np.float32)
             if not in_head.all():
                 owners = np.arange(len(given)).repeat(given.shape[1])
                 plain = matrix.exact(owners, given.ravel())

@@ -51,7 +51,7 @@ class RankBatcher:
 
     async def _answer_heavy(self) -> None:
         while heavy := self._heavy:
-            recommender, waiting = heavy[0][0], []
+            recommender, waiting = heavy[0][0], list[tuple[Query, asyncio.Future[Ranking]]]()
             while heavy and heavy[0][0] is recommender and len(waiting) < HEAVY_AT_ONCE:
                 waiting.append(heavy.popleft()[1:])
             with _settling(waiting) as rankings:
