@@ -20,6 +20,7 @@ from nextpick.crowd.picks import NO_PICKS
 from nextpick.errors import NextpickError
 from nextpick_training import recipe
 from nextpick_training.evaluation import baselines
+from nextpick_training.evaluation.believability import believability
 from nextpick_training.evaluation.compare import fit_and_measure, search
 from nextpick_training.evaluation.metrics import QueryMetrics, measure
 from nextpick_training.evaluation.printing import figure
@@ -114,8 +115,15 @@ def print_cold_items(seeds: Sequence[int]) -> None:
     )
 
 
+def print_believability(seeds: Sequence[int]) -> None:
+    log = datasets.retail()
+    for seed in seeds:
+        model = recipe.fit(Settings(seed=seed), log).stages()
+        print(f"\nRetail lists: {believability('default', model, log)}")
+
+
 def main() -> None:
-    parts = [*PROTOCOLS, "cold"]
+    parts = [*PROTOCOLS, "cold", "lists"]
     kinds = baselines.for_users, baselines.for_repeats, baselines.for_carts
     compared = dict.fromkeys(baseline.name for kind in kinds for baseline in kind("dates"))
     parser = argparse.ArgumentParser("python -m benchmarks.quality", description=__doc__)
@@ -137,6 +145,8 @@ def main() -> None:
     for part in options.parts:
         if part in PROTOCOLS:
             print_table(PROTOCOLS[part](), options.seeds, options.baselines, options.ablation)
+        elif part == "lists":
+            print_believability(options.seeds)
         elif options.seeds:
             print_cold_items(options.seeds)
 

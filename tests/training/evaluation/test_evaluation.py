@@ -9,7 +9,6 @@ import pytest
 from benchmarks import datasets
 from nextpick.arrays import NO_ROWS
 from nextpick.data.history import History
-from nextpick.queries import Personal
 from nextpick.ranking.kinds import KINDS
 from nextpick_training import pipeline, recipe
 from nextpick_training.data.sample_shop import write_sample_shop

@@ -72,7 +72,7 @@ def _busy_clock(times: Floats) -> Floats:
     """
     places = np.linspace(0, len(times) - 1, min(1000, len(times))).astype(int)
     usual = np.median(np.diff(times[np.linspace(0, len(times) - 1, 9).astype(int)])) * 8
-    lengths = np.diff(times[places]).clip(max=max(10 * usual / len(places), 3 * 86400.0))
+    lengths = np.diff(times[places]).clip(max=10 * usual / len(places))
     return np.interp(np.arange(len(times)), places, np.append(0, lengths.cumsum()))
 
 

@@ -11,6 +11,7 @@ from nextpick_training.data.split import Split
 from nextpick_training.evaluation import baselines
 from nextpick_training.evaluation.baselines import Baseline
 from nextpick_training.evaluation.baselines.linear import Linear
+from nextpick_training.evaluation.believability import believability
 from nextpick_training.evaluation.metrics import mean_ndcg, measure
 from nextpick_training.evaluation.replay import ask, live_baselines, served, summarise_replay
 from nextpick_training.evaluation.report import Chosen, Evaluation, TaskName
@@ -93,6 +94,7 @@ def evaluate(
         split=describe(outer),
         replay=summarise_replay(questions, entries["replay"]) if questions else None,
         tasks=[summarise(task, tasks[task], entries[task], past) for task in tasks],
+        believability=[believability(name, model, past) for name, model in models.items()],
         notes=_notes(past, missing),
     )
 

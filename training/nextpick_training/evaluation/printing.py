@@ -14,6 +14,7 @@ from nextpick_training.evaluation.report import (
     LIVE_RULES,
     MAIN_K,
     REPLAY_K,
+    Believability,
     Estimate,
     Evaluation,
     Replayed,
@@ -60,6 +61,8 @@ def print_evaluation(evaluation: Evaluation, console: Console | None = None) -> 
         console.print(_heading(task), _table(task, [*_headline(), *_groups(task), *_spread()]))
         console.print(_table(task, [*_shorter_lists(), ("\nSettings", _settings)]))
         _say(console, f"Popular is {task.popularity_bias:.0%} in the held-out events themselves.")
+    if found := evaluation.believability:
+        console.print(Text("\nBelievability of the items' top 10s", "bold"), _faults(found))
     _say(console, "\n" + LEGEND)
     _print_notes(evaluation, console)
 
@@ -140,6 +143,24 @@ def _periods(replay: Replayed) -> Table:
     for period in replay.periods:
         hours = f"{period.first_hour:,g} to {period.last_hour:,g}"
         table.add_row(hours, f"{period.lists:,}", *(_with_interval(period.ndcg[m]) for m in models))
+    return table
+
+
+def _faults(models: Sequence[Believability]) -> Table:
+    table, days = _empty_table("Lower is better"), models[0].stale_days or 0
+    for model in models:
+        table.add_column(model.model, justify="right")
+    for field, label in {
+        "fees": "Lists with postage, a fee or an adjustment",
+        "commonest": "Bought-together lists that hold the commonest item",
+        "stale": f"Best-sellers' similar lists with an item unsold for {days:g} days",
+        "unproven": "Best-sellers' similar lists led by an item of one user",
+        "untitled": "Places taken by untitled items",
+    }.items():
+        if None not in (values := [getattr(model, field) for model in models]):
+            table.add_row(
+                label, *(format(v, "," if field == "untitled" else ".1%") for v in values)
+            )
     return table
 
 

@@ -89,6 +89,22 @@ class Replayed(Task):
     periods: list[Period] = Field(description="In order of time, and none empty.")
 
 
+class Believability(BaseModel):
+    """Faults of one model's top tens for items. Each share is of lists, and lower is better."""
+
+    model: str
+    fees: float = Field(description="Those with an item that is named like postage or a fee.")
+    commonest: float = Field(description="Those of bought-together with its commonest item.")
+    stale: float | None = Field(
+        description="The 500 best-sellers' similar lists with an item unsold for `stale_days`."
+    )
+    stale_days: float | None
+    unproven: float = Field(
+        description="The same lists that have an item of only one user among their first three."
+    )
+    untitled: int | None = Field(description="The places taken by untitled items, beside titled.")
+
+
 class HeldOut(BaseModel):
     method: Method
     description: str
@@ -102,6 +118,7 @@ class Evaluation(BaseModel):
     split: HeldOut
     replay: Replayed | None = Field(default=None, description="Of a split by date.")
     tasks: list[Task] = Field(description="Those that the log has targets for.")
+    believability: list[Believability] = Field(default=[], description="Only `evaluate` has it.")
     notes: list[str] = Field(default=[], description="What was left out, and why.")
 
     def clearly_worse_than_trending(self, model: str) -> bool:

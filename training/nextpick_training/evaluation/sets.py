@@ -1,7 +1,7 @@
 """Evaluation sets: held-out users or carts, each with the items that it went on to pick."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +11,7 @@ from nextpick.crowd.counts import Counts
 from nextpick.crowd.picks import NO_PICKS
 from nextpick.data.history import History
 from nextpick.ranking.kinds import KINDS, Kind
+from nextpick.ranking.rules import unpicked
 from nextpick.ranking.stages import Stages
 from nextpick.retrieval.eligibility import EligibleSet
 from nextpick.retrieval.retriever import Retriever
@@ -47,9 +48,11 @@ class EvaluationSet:
             ranked = Retriever(model).rank(self.requests(k))
         else:
             counts = self.counts or Counts(NO_PICKS, NO_PICKS)
-            ranked = model.rank(
-                [model.plan(self.kind, r, counts) for r in self.requests(k)], counts
-            )
+            mask = self.eligible.mask.copy()
+            mask[unpicked(model.dormant, counts)] = False
+            awake = replace(self, eligible=EligibleSet(mask, self.eligible.proxies))
+            plans = [model.plan(self.kind, request, counts) for request in awake.requests(k)]
+            ranked = model.rank(plans, counts)
         lists = np.full((len(self), k), -1, np.int32)
         for row, (items, _) in zip(lists, ranked, strict=True):
             row[: len(items)] = items
