@@ -62,8 +62,8 @@ def data_file(name: str) -> Path:
 def retail() -> Interactions:
     """The uncleaned Online Retail file, as `nextpick train` reads it, but for its returns.
 
-    Postage and fees are set aside, for every model and in the targets too. A returned purchase still
-    counts, or a return after the cut would show in the past.
+    Postage and fees are set aside, for every model and in the targets too. A returned purchase
+    still counts, or a return after the cut would show in the past.
     """
     log, _ = read_log([data_file(RETAIL)])
     return replace(log, weight=np.where(log.weight > 0, log.weight, np.float32(PURCHASE)))

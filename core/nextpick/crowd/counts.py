@@ -36,7 +36,7 @@ VISIT_GAP = 1800.0
 """A pause of more seconds than this ends a visit."""
 ITEM_DOUBT = 300
 """Picks added to the denominator of an item's share, so that little evidence gives a low one."""
-CHANCE = 1.5
+CHANCE = 2
 """A pair in an order counts for what it has above this many times its share by chance."""
 
 
@@ -165,16 +165,17 @@ def _beyond_chance(
 ) -> Neighbours:
     """The best-seller correction of live orders: what goes with everything says nothing.
 
-    By chance, an item's partners are drawn in proportion to all order lines.
+    By chance, an item's partners are drawn in proportion to the lines of the other orders.
     """
     ordered, pairs, before = np.bincount(lines, weights[:, 0], len(totals)), 0, previous
     for _ in IN_AN_ORDER:
         before = before[before >= 0]
         pairs, before = pairs + 2 * len(before), previous[before]
-    sources = found.sources.clip(max=len(totals) - 1)
-    partners = ordered[sources] * pairs / max(len(lines), 1) / (totals[sources, 0] + DOUBT)
-    chance = CHANCE * partners[:, None] * ordered[found.targets] / (ordered.sum() + ITEM_DOUBT)
-    kept = (1 - chance / found.values.sum(axis=2).clip(1e-9)).clip(0).astype(np.float32)
+    sources, partners = found.sources.clip(max=len(totals) - 1), pairs / max(len(lines), 1)
+    own, met = ordered[sources, None], found.values.sum(axis=2) * (totals[sources] + DOUBT)
+    elsewhere = (ordered.sum() - own * (1 + partners)).clip(0) + DOUBT
+    chance = CHANCE * own * partners * (ordered[found.targets] - met) / elsewhere
+    kept = (1 - chance / met.clip(1e-9)).clip(0, 1).astype(np.float32)
     return found._replace(values=found.values * kept[..., None])
 
 

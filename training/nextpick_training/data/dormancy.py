@@ -14,7 +14,7 @@ RARE_SILENCE = 0.99
 """No item has faded within a silence that this share of all picks came after at most."""
 SHORTEST_SILENCE, SHORTEST_SHARE = 21 * 86400.0, 0.15
 """Nor within three weeks or, in a short log, that share of its span."""
-MISSED_PICKS, PATIENCE = 6, 3
+MISSED_PICKS, PATIENCE = 10, 3
 """Past that, an item has faded once it has missed so many of its usual picks, or after so many
 times that silence."""
 FEWEST_LEFT = 20
