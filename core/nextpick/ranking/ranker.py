@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import NO_ROWS, Floats, Ints, best_first
+from nextpick.arrays import NO_ROWS, Floats, Ints, best_first, descending_within
 from nextpick.crowd.counts import Counts
 from nextpick.kernels import Kernel, Longs, Matrix, OutRowTable, RowTable
 from nextpick.ranking.candidates import Candidates
@@ -61,6 +61,35 @@ class Ranker:
         ranked: dict[int, Ranked] = {}
         for places, matrix in self.retriever.batches(requests):
             ranked.update(zip(places, self._rank(matrix, counts), strict=True))
+        return [ranked[place] for place in range(len(requests))]
+
+    def rank_among(
+        self, requests: Sequence[Request], given: Sequence[Ints], counts: Counts
+    ) -> list[Ranked]:
+        """As `rank`, among each request's own eligible rows, of which the best are the head."""
+        ranked: dict[int, Ranked] = {}
+        for places, matrix in self.retriever.batches(requests):
+            sizes = [len(given[place]) for place in places]
+            rows = np.concatenate([given[place] for place in places])
+            owners = np.arange(len(places)).repeat(sizes)
+            scores, starts = matrix.exact(owners, rows), np.cumsum([0, *sizes])
+            order = descending_within(owners, scores)
+            rows, scores = rows[order], scores[order]
+            if self._reorders(counts):
+                ranks = np.arange(len(rows)) - starts[owners]
+                top = ranks < RETRIEVED
+                offered = np.full((len(places), RETRIEVED), -1, np.int32)
+                offered[owners[top], ranks[top]] = rows[top]
+                head = self.scores(Candidates(matrix, offered, counts), counts)[0]
+                lasts = scores.take(starts[:-1] + RETRIEVED - 1, mode="clip")
+                scores += (head.min(axis=1) - lasts)[owners]
+                scores[top] = head[owners[top], ranks[top]]
+                order = descending_within(owners, scores)
+                rows, scores = rows[order], scores[order]
+            scores = scores.astype(float).round(5)
+            for place, start, size in zip(places, starts.tolist(), sizes, strict=False):
+                own = slice(start, start + min(size, requests[place].k))
+                ranked[place] = rows[own], scores[own]
         return [ranked[place] for place in range(len(requests))]
 
     def score(self, requests: Sequence[Request], rows: Ints, counts: Sequence[Counts]) -> Floats:
