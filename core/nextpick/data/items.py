@@ -22,7 +22,7 @@ DATE_FIELDS = ("date_added", "added_at", "published_at", "created_at", "release_
 
 _WORD = re.compile(r"\w+")
 _SEPARATOR = re.compile("[|;>]")
-_DIVIDED = re.compile(r"[|;>,]|^\s|\s$")
+_DIVIDED = re.compile("[|;>,]")
 _COMMA = re.compile(r"(?<!\d),|,(?!\d)")
 
 
@@ -92,12 +92,16 @@ def facet_parts(facet: str) -> list[str]:
 
 def facets(item: Item) -> set[str]:
     found = set(text_facets(item, item.get("title") or ""))
-    for name, values in item.items():
-        if name not in UNFILTERED:
-            for value in values if isinstance(values, list) else [values]:
-                found.add(attribute_facet(f"{name}:{_text(value)}"))
-            if isinstance(values, str) and _DIVIDED.search(values):
-                found.update(attribute_facet(f"{name}:{part}") for part in parts(values))
+    for name in item.keys() - UNFILTERED:
+        start, value = attribute_facet(f"{name}:"), item[name]
+        if isinstance(value, str):
+            found.add(start + value)
+            if _DIVIDED.search(value) or value != value.strip():
+                found.update(start + part for part in parts(value))
+        elif isinstance(value, list):
+            found.update(start + _text(each) for each in value)
+        else:
+            found.add(start + _text(value))
     return found
 
 

@@ -1,12 +1,18 @@
 """Text columns that are read straight from mapped arrays, so that workers share them."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from zlib import crc32
 
 import numpy as np
 
-from nextpick.arrays import Arrays, offsets
+from nextpick.arrays import Arrays, offsets, stable_order
+
+
+def pack_bytes(encoded: Sequence[bytes]) -> Arrays:
+    """The arrays of `Strings`, from UTF-8."""
+    lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
+    return {"text": np.frombuffer(b"".join(encoded), np.uint8), "starts": offsets(lengths)}
 
 
 class Strings:
@@ -18,9 +24,7 @@ class Strings:
 
     @staticmethod
     def pack(strings: Iterable[str]) -> Arrays:
-        encoded = [string.encode() for string in strings]
-        lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
-        return {"text": np.frombuffer(b"".join(encoded), np.uint8), "starts": offsets(lengths)}
+        return pack_bytes(list(map(str.encode, strings)))
 
     def __len__(self) -> int:
         return len(self._starts) - 1
@@ -45,13 +49,13 @@ class Keys(Strings):
 
     @staticmethod
     def pack(strings: Iterable[str]) -> Arrays:
-        strings = list(strings)
-        size = len(strings) + 1
-        bucket = np.array([crc32(string.encode()) % size for string in strings], np.int64)
+        encoded = list(map(str.encode, strings))
+        size = len(encoded) + 1
+        bucket = np.fromiter(map(crc32, encoded), np.int64) % size
         return {
-            **Strings.pack(strings),
+            **pack_bytes(encoded),
             "buckets": offsets(np.bincount(bucket, minlength=size)),
-            "rows": bucket.argsort(kind="stable").astype(np.int32),
+            "rows": stable_order(bucket).astype(np.int32),
         }
 
     def find(self, string: str) -> int:
