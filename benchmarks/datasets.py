@@ -25,7 +25,7 @@ from nextpick_training.data.replay import Replay
 from nextpick_training.data.split import DAY, Split, by_date, last_visit
 from nextpick_training.evaluation.questions import Questions
 from nextpick_training.evaluation.sets import EvaluationSet, held_out_carts, held_out_users
-from nextpick_training.ingest import ReadOptions, read_log
+from nextpick_training.ingest import ReadOptions, inspect_log, read_log
 
 RETAIL, GLOBO = "online-retail/online_retail.csv.gz", "globo/clicks.csv.gz"
 QUESTIONS = 3000
@@ -59,13 +59,15 @@ def data_file(name: str) -> Path:
 
 
 @cache
-def retail() -> Interactions:
+def retail(with_fees: bool = False) -> Interactions:
     """The uncleaned Online Retail file, as `nextpick train` reads it, but for its returns.
 
     Postage and fees are set aside, for every model and in the targets too. A returned purchase
     still counts, or a return after the cut would show in the past.
     """
-    log, _ = read_log([data_file(RETAIL)])
+    files = [data_file(RETAIL)]
+    fees = inspect_log(files).not_products if with_fees else []
+    log, _ = read_log(files, ReadOptions(product=tuple(fee.item for fee in fees)))
     return replace(log, weight=np.where(log.weight > 0, log.weight, np.float32(PURCHASE)))
 
 
@@ -96,17 +98,19 @@ def retail_carts(size: int) -> EvaluationSet:
 def retail_paper(seed: int = 0) -> tuple[Split, Split]:
     """The NPE paper's random 70/10/20 split of the customers with ten or more distinct items.
 
-    Returns the validation split and the test split. Both have the 70 as their past.
+    Returns the validation split and the test split. Both have the 70 as their past. Postage and
+    fees stay in.
     """
-    liked = customers_only(retail()).liked
+    raw = retail(with_fees=True)
+    liked = customers_only(raw).liked
     users = np.flatnonzero(np.diff(liked.indptr) >= 10)
     items = np.unique(liked[users].indices)
     pairs = liked[users][:, items].sorted_indices().tocoo()
     names = replace(
-        retail(),
-        user_ids=[retail().user_ids[user] for user in users.tolist()],
-        item_ids=[retail().item_ids[item] for item in items],
-        catalogue=[retail().catalogue[item] for item in items],
+        raw,
+        user_ids=[raw.user_ids[user] for user in users.tolist()],
+        item_ids=[raw.item_ids[item] for item in items],
+        catalogue=[raw.catalogue[item] for item in items],
         clock="none",
     )
     log = _clicks(names, pairs.row, pairs.col)

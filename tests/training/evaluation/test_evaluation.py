@@ -120,12 +120,12 @@ def test_timed_ease_holds_its_figures_on_online_retail():
     split = datasets.retail_future(guests=False)
     scorer = linear.timed_ease(split.past, l2=200, half_life_days=150)
     assert ndcg(scorer, split) == pytest.approx(0.121, abs=2e-3)
-    assert ndcg(scorer, split, repeats=True) == pytest.approx(0.369, abs=2e-3)
+    assert ndcg(scorer, split, repeats=True) == pytest.approx(0.363, abs=2e-3)
 
 
 @needs_data
 def test_the_protocols_keep_their_events_and_targets():
     retail = datasets.retail_future(guests=False)
-    assert (len(retail.past), len(retail.future)) == (369_837, 28_087)
-    assert [retail.targets(repeats).nnz for repeats in (False, True)] == [11_285, 22_437]
+    assert (len(retail.past), len(retail.future)) == (368_310, 27_971)
+    assert [retail.targets(repeats).nnz for repeats in (False, True)] == [11_262, 22_354]
     assert datasets.movielens().past.liked.nnz == 994_169
