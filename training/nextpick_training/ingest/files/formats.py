@@ -118,7 +118,7 @@ def _open_parquet(file: File) -> Table:
     source = parquet_source(file.path)
     columns = file.db.sql(f"FROM {source}")
     cells = [
-        f"to_json(#{number})" if kind.id == "list" else f"#{number}"
+        f"to_json(#{number})" if kind.id in ("list", "struct") else f"#{number}"
         for number, kind in enumerate(columns.types, start=1)
     ]
     return Table(file, columns.columns, *_as_text(file, cells, source))
