@@ -10,12 +10,12 @@ ARG PIP_EXTRA_INDEX_URL
 COPY constraints.txt /src/
 RUN pip install --constraint /src/constraints.txt torch
 COPY . /src
-RUN pip install --constraint /src/constraints.txt "/src[train]"
+RUN pip install --constraint /src/constraints.txt "/src[train,postgres,s3]"
 
 
 FROM base AS service
 COPY . /src
-RUN pip install --constraint /src/constraints.txt /src
+RUN pip install --constraint /src/constraints.txt "/src[s3]"
 RUN chmod -R a+rX /src && install -d -o 10001 -g 10001 -m 700 keys
 USER 10001:10001
 ENV NEXTPICK_HOST=0.0.0.0 NUMBA_CACHE_DIR=/tmp/numba

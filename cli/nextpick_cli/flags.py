@@ -2,11 +2,12 @@
 
 import argparse
 import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from nextpick.errors import NextpickError
@@ -17,6 +18,16 @@ POSITIONAL = "positional"
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def as_flags(values: Mapping[str, Any]) -> Iterator[str]:
+    """The words that give options these values."""
+    for name, value in values.items():
+        if isinstance(value, bool):
+            yield flag(name if value else f"no_{name}")
+        elif value is not None:
+            for each in value if isinstance(value, list) else [value]:
+                yield from (flag(name), str(each))
 
 
 def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel]) -> None:
@@ -44,6 +55,12 @@ def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel]) -> None:
             spec["action"] = "append"
         name = field.alias or name
         parser.add_argument(flag(name), dest=name, required=field.is_required(), **spec)
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    where = f"{flag(str(problem['loc'][0]))}: " if problem["loc"] else ""
+    return where + problem["msg"].removeprefix("Value error, ")
 
 
 def refuse_urls(options: BaseModel) -> None:

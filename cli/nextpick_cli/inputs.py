@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,7 +16,9 @@ from nextpick.data.owners import Owners
 from nextpick.data.tables import column_names
 from nextpick.disk import scratch_folder
 from nextpick.errors import BundleError
-from nextpick_cli.flags import POSITIONAL, flag
+from nextpick.remote.url import Source, Url
+from nextpick_cli.flags import POSITIONAL, as_flags
+from nextpick_cli.remote import LOGS, SourceOptions, fetched
 from nextpick_cli.sources import NONE, ShopMemory, Training, without_password
 from nextpick_service.jobs.archive import COLUMNS, snapshot
 from nextpick_training.data.interactions import Interactions
@@ -25,9 +27,9 @@ from nextpick_training.ingest import Reading, ReadOptions, Stored, read_log
 SNAPSHOT = "store.parquet"
 
 
-class InputOptions(ReadOptions):
-    logs: Annotated[tuple[Path, ...], POSITIONAL] = Field(
-        default=(), description="Log files, or folders of them. Default: those of the last time."
+class InputOptions(SourceOptions):
+    logs: Annotated[tuple[Source, ...], POSITIONAL] = Field(
+        default=(), description=f"{LOGS} Default: those of the last time."
     )
     store: str | None = Field(
         default=None,
@@ -67,11 +69,17 @@ class Inputs:
                 revision, archives = live.revision, dict(live.archives)
             used = self._used = self._choose(archives)
             self._announce()
-            reading_options = ReadOptions(items=used.items, **used.flags)
-            log, reading = read_log([*used.logs, *used.archives], reading_options, stored)
+            reading_options = SourceOptions(items=used.items, **used.flags)
+            with fetched([*used.logs, *used.archives], reading_options) as files:
+                log, reading = read_log(*files, stored)
         if reading.local_time:
             used.flags["local_time"] = True
         return log, reading, stored.owners, revision
+
+    @property
+    def logs(self) -> list[Source]:
+        """The files that were read, other than the store's events and their archives."""
+        return self._used.logs
 
     def remember(self) -> None:
         self._memory.remember_training(self._used, self._store, fresh=self._options.fresh)
@@ -80,10 +88,11 @@ class Inputs:
         options, memory = self._options, self._memory
         last = Training() if options.fresh else memory.load().training or self._from_card()
 
-        def remembered(path: Path, name: str) -> Path:
-            return memory.require(memory.located(path), name)
+        def remembered[T: Path | Url](source: T, name: str) -> Path | T:
+            found = memory.located(source)
+            return memory.require(found, name) if isinstance(found, Path) else found
 
-        named = [log for log in options.logs if _is_archive(log)]
+        named = [log for log in options.logs if isinstance(log, Path) and _is_archive(log)]
         logs = [log for log in options.logs if log not in named]
         archives = [path for path in options.archive if str(path) != NONE]
         if not (options.archive or options.fresh):
@@ -115,9 +124,9 @@ class Inputs:
 
     def _announce(self) -> None:
         used, options = self._used, self._options
-        words = [*map(str, used.logs), *_as_flags({"items": used.items} | used.flags)]
-        words += _as_flags({"archive": used.archives})
-        words += _as_flags({"store": self._store and without_password(self._store)})
+        words = [*map(str, used.logs), *as_flags({"items": used.items} | used.flags)]
+        words += as_flags({"archive": used.archives})
+        words += as_flags({"store": self._store and without_password(self._store)})
         afresh = (
             "" if options.fresh else " The next training remembers these, unless given --fresh."
         )
@@ -134,16 +143,10 @@ def _joined_flags(last: Mapping[str, Any], options: ReadOptions) -> dict[str, An
     flags = {**last, **options.model_dump(mode="json", include=names, exclude_unset=True)}
     if rules := [*last.get("weight", ()), *options.weight]:
         flags["weight"] = list({parse_weight(rule)[0]: rule for rule in rules}.values())
+    for name, opposite in (("product", options.not_product), ("not_product", options.product)):
+        if items := [*last.get(name, ()), *getattr(options, name)]:
+            flags[name] = [item for item in dict.fromkeys(items) if item not in opposite]
     return flags
-
-
-def _as_flags(values: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in values.items():
-        if isinstance(value, bool):
-            yield flag(name if value else f"no_{name}")
-        elif value is not None:
-            for each in value if isinstance(value, list) else [value]:
-                yield from (flag(name), str(each))
 
 
 def _recalled(reading: Reading) -> Training:

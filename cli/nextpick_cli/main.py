@@ -5,29 +5,33 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from nextpick.errors import NextpickError
+from nextpick.errors import HeldBack, NextpickError
+from nextpick_cli.environment import use_one_thread
 from nextpick_training.memory import shortage_explained
 
 COMMANDS = {
-    "demo": "Train on a generated sample shop and serve it.",
+    "run": "Serve, archive and retrain. It needs no log and no model.",
+    "demo": "Do that for a generated sample shop.",
     "inspect": "Say how a log is read.",
     "train": "Fit a model to a log and publish it.",
     "evaluate": "Compare our models with the baselines on a log.",
     "serve": "Serve the current model over HTTP.",
-    "export": "Write every user's or item's list to a file.",
+    "export": "Write lists of any kind to a file, for all users or items, or for some.",
     "events": "Write the store's event log to a file.",
     "backup": "Copy an SQLite store while it is in use.",
     "models": "List, roll back or prune model versions.",
 }
-TRAINING_PACKAGES = {"torch", "chardet", "scipy", "fastexcel"}
+SERVERS = {"run", "demo", "serve"}
+TRAINING_PACKAGES = {"torch", "scipy", "fastexcel"}
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, *, held_back: int = 1) -> int:
+    """The exit status, which is `held_back` if a guard has stopped a training."""
     try:
         with shortage_explained():
             _run(list(sys.argv[1:] if argv is None else argv))
     except NextpickError as error:
-        return _fail(str(error))
+        return _fail(str(error), held_back if isinstance(error, HeldBack) else 1)
     except ModuleNotFoundError as error:
         if error.name not in TRAINING_PACKAGES:
             raise
@@ -42,9 +46,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(argv: list[str]) -> None:
     if not argv or argv[0] not in COMMANDS:
         _overview().parse_args(argv[:1] or ["--help"])
+    if argv[0] in SERVERS:
+        use_one_thread()
     from pydantic import ValidationError
 
-    from nextpick_cli.flags import add_flags, flag, refuse_urls
+    from nextpick_cli.flags import add_flags, first_problem, refuse_urls
 
     command = import_module(f"nextpick_cli.commands.{argv[0]}")
     parser = argparse.ArgumentParser(f"nextpick {argv[0]}", description=command.Options.__doc__)
@@ -52,9 +58,7 @@ def _run(argv: list[str]) -> None:
     try:
         options = command.Options(**vars(parser.parse_intermixed_args(argv[1:])))
     except ValidationError as error:
-        problem = error.errors()[0]
-        where = f"{flag(str(problem['loc'][0]))}: " if problem["loc"] else ""
-        raise NextpickError(where + problem["msg"].removeprefix("Value error, ")) from None
+        raise NextpickError(first_problem(error)) from None
     refuse_urls(options)
     command.run(options)
 
@@ -75,6 +79,6 @@ def _overview() -> argparse.ArgumentParser:
     return parser
 
 
-def _fail(message: str) -> int:
+def _fail(message: str, status: int = 1) -> int:
     print(f"error: {message}", file=sys.stderr)
-    return 1
+    return status

@@ -16,6 +16,7 @@ from pydantic import BaseModel, ValidationError
 
 from nextpick.disk import replace_file
 from nextpick.errors import NextpickError
+from nextpick.remote.url import Source, Url
 from nextpick_service.settings import DEFAULT_STORE, StoreSettings
 
 FILE = "sources.json"
@@ -26,8 +27,8 @@ NONE = "none"
 class Training(BaseModel):
     """What the last training read."""
 
-    logs: list[Path] = []
-    items: Path | None = None
+    logs: list[Source] = []
+    items: Source | None = None
     archives: list[Path] = []
     flags: dict[str, Any] = {}
     """The reading options that were set."""
@@ -117,12 +118,14 @@ class ShopMemory:
             if before not in (None, sources.store):
                 print(f"The shop's store is now {sources.store}, not {before}.", file=sys.stderr)
 
-    def located(self, kept: Path) -> Path:
+    def located[T: Path | Url](self, kept: T) -> Path | T:
         """A remembered path, as seen from the current folder."""
-        return _within(self._home / kept, Path.cwd())
+        return _within(self._home / kept, Path.cwd()) if isinstance(kept, Path) else kept
 
-    def _kept(self, path: Path) -> Path:
+    def _kept(self, path: Source) -> Source:
         """The last part is not resolved: a link such as `latest.csv` is there to be moved."""
+        if isinstance(path, Url):
+            return path
         return _within(path.parent.resolve() / path.name, self._home)
 
     def _kept_store(self, store: str) -> tuple[str, bool]:

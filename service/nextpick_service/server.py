@@ -7,6 +7,7 @@ import signal
 import socket
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from multiprocessing import parent_process
 from multiprocessing.process import BaseProcess
@@ -16,6 +17,7 @@ from uvicorn import Config, Server
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
+from nextpick.bundle.repository import ModelRepository
 from nextpick.disk import scratch_folder
 from nextpick.errors import NextpickError
 from nextpick_service.http.connection import Connection
@@ -26,7 +28,6 @@ from nextpick_service.telemetry import logs
 DRAIN_SECONDS = 8
 OPEN_FILES = 10_240
 """A soft limit below this is raised, as far as the hard one allows. macOS may refuse more."""
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 NOT_STARTED = "The service did not start, for the reason logged above."
 
 
@@ -34,21 +35,27 @@ def announce(url: str) -> None:
     print(f"Serving at {url} (the API is at {url}/docs). Press Ctrl+C to stop.", flush=True)
 
 
-def serve(settings: Settings, on_ready: Callable[[str], None] = announce) -> None:
-    """Serve until SIGINT or SIGTERM. `on_ready` gets the URL once every worker is ready."""
-    # NumPy reads these when it is imported, so all that needs it is imported from here on.
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
-    from nextpick.bundle.repository import ModelRepository
+def serve(
+    settings: Settings,
+    on_ready: Callable[[str], None] = announce,
+    beside: AbstractContextManager[object] | None = None,
+) -> None:
+    """Serve until SIGINT or SIGTERM. `on_ready` gets the URL once every worker is ready.
 
-    ModelRepository(settings.models).current_folder()
+    `beside` is entered once the port and the store are there, and left when serving has ended.
+    """
+    if not settings.first_day:
+        ModelRepository(settings.models).current_folder()
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
     with _listen(settings.host, settings.port) as listener:
-        asyncio.run(_check_store(settings))
+        asyncio.run(check_store(settings))
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         run = _run_worker if settings.workers == 1 else _run_workers
-        run(_config(settings), listener, partial(on_ready, url))
+        config = _config(settings)
+        with beside or nullcontext():
+            run(config, listener, partial(on_ready, url))
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -64,7 +71,7 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-async def _check_store(settings: Settings) -> None:
+async def check_store(settings: Settings) -> None:
     async with open_store(settings.store, create=True) as store:
         await store.exchange([])
         for caveat in [] if settings.volatile_store else await store.check_durability():

@@ -52,6 +52,10 @@ class Settings(StoreSettings):
         min_length=1,
         description="The key for every route, administration included. Prefer NEXTPICK_ADMIN_KEY.",
     )
+    first_day: bool = Field(
+        default=False,
+        description="While there is no model, serve from titles, categories and live events.",
+    )
     volatile_store: bool = Field(
         default=False, description="Accept a Redis that may lose what it has acknowledged."
     )

@@ -12,15 +12,20 @@ from nextpick.bundle.repository import ModelRepository
 from nextpick.data.history import Histories
 from nextpick.data.owners import CLOCK_LEAD, Owners
 from nextpick.data.strings import Strings
-from nextpick.errors import BundleError, NextpickError
+from nextpick.errors import BundleError, HeldBack, NextpickError
 from nextpick.scorers.base import Scorer
 from nextpick_training import memory
 from nextpick_training.data.interactions import Interactions
+from nextpick_training.evaluation.report import Evaluation
 from nextpick_training.ingest import Reading
+from nextpick_training.rival import Comparison
 from nextpick_training.settings import Settings
 
 BYTES_AN_EVENT = 300
 BYTES_AN_ITEM_DIMENSION = 64
+TOLERATED_SHORTFALL = 0.25
+"""Beside a served model. It is wide, because that one was trained on later events than the new one
+had been when they were compared."""
 
 
 def check_log(log: Interactions, settings: Settings) -> None:
@@ -28,7 +33,7 @@ def check_log(log: Interactions, settings: Settings) -> None:
     visitors = log.by_visitor() if log.n_users < 2 else log
     liked = np.count_nonzero(np.bincount(log.item[log.weight > 0]))
     if liked < 2 or visitors.n_users < 2:
-        raise NextpickError(
+        raise HeldBack(
             "There is too little to learn from: a log needs at least two users or orders, and two "
             f"items that someone picked. This one has {visitors.n_users} and {liked}."
         )
@@ -61,9 +66,39 @@ def check_replacement(
             return
     except BundleError:
         return
-    raise NextpickError(
+    raise HeldBack(
         f"Version {folder.name} stays, because {why}. Check the log with `nextpick inspect`, "
         "then use --force to replace it all the same, or --out to keep both."
+    )
+
+
+def check_comparison(comparison: Comparison | None) -> None:
+    """Keep the served model if the new one is clearly worse."""
+    if comparison and comparison.gap.high < -TOLERATED_SHORTFALL * comparison.rival_ndcg:
+        raise _stays(comparison, "is clearly worse")
+
+
+def check_first_model(
+    comparison: Comparison | None, evaluation: Evaluation | None, model: str
+) -> None:
+    """Keep the first-day model until a trained one beats it, and has surely learned something."""
+    if not (comparison and evaluation):
+        raise HeldBack(
+            "The first-day model stays, because too few users have picked several items to "
+            "compare another with it."
+        )
+    if comparison.gap.mean <= 0:
+        raise _stays(comparison, "is no better")
+    leads = [ours.over_trending for task in evaluation.tasks if (ours := task.result(model))]
+    leads += [evaluation.replay.over_live_popularity[model]] if evaluation.replay else []
+    if not any(lead and lead.low > 0 for lead in leads):
+        raise _stays(comparison, "may be no better than a list of what is popular")
+
+
+def _stays(comparison: Comparison, verdict: str) -> HeldBack:
+    return HeldBack(
+        f"Version {comparison.rival} stays, because the new model {verdict}: its nDCG@10 is "
+        f"{comparison.ndcg:.3f} beside {comparison.rival_ndcg:.3f}, on {comparison.lists:,} lists."
     )
 
 

@@ -10,22 +10,24 @@ from typing import NamedTuple
 import numpy as np
 from rich.console import Console
 
-from nextpick.bundle.format import Bundle
+from nextpick.bundle.format import Bundle, verify
 from nextpick.bundle.manifest import ModelCard
 from nextpick.bundle.repository import ModelRepository
 from nextpick.crowd.picks import Picks, key
 from nextpick.data.owners import Owners
-from nextpick.errors import NextpickError
+from nextpick.errors import BundleError, HeldBack, NextpickError
+from nextpick.ranking.arrivals import first_picks
 from nextpick.ranking.stages import Stages
 from nextpick_training import guards, memory, recipe
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import hold_out
 from nextpick_training.engine.device import choose_device
 from nextpick_training.engine.distributed import ProcessGroup
-from nextpick_training.evaluation import compare
+from nextpick_training.evaluation import compare as comparing
 from nextpick_training.evaluation.printing import print_summary
 from nextpick_training.evaluation.report import Evaluation
 from nextpick_training.ingest import Reading, print_reading
+from nextpick_training.rival import Rival
 from nextpick_training.settings import Settings
 
 
@@ -36,6 +38,9 @@ class TrainingData(NamedTuple):
     reading: Reading
     owners: Owners = Owners({})
     store_revision: int = 0
+    from_files: bool = True
+    """Whether the log has events that never came through the service."""
+    synthetic: bool = False
 
 
 def train(
@@ -44,16 +49,19 @@ def train(
     settings: Settings,
     *,
     force: bool = False,
-    synthetic: bool = False,
+    warm: bool = False,
+    compare: bool = False,
     on_publish: Callable[[], None] = lambda: None,
 ) -> str | None:
     """Read, fit and publish, and return the new version.
 
-    `on_publish` runs under the repository's lock, once nothing holds the version back. Under
-    torchrun only the leader reads and publishes, and the other processes return None.
+    It may start `warm` from the served model, and `compare` the result with that. `on_publish`
+    runs under the repository's lock, once nothing holds the version back. Under torchrun only the
+    leader reads and publishes, and the other processes return None.
     """
     repository, seconds = ModelRepository(out), dict[str, float]()
     console = Console(highlight=False, markup=False)
+    changed, served = repository.changed(), _served(repository) if warm or compare else None
 
     def gate(data: TrainingData, worse_than_trending: bool = False) -> None:
         if not force:
@@ -72,15 +80,31 @@ def train(
         with recipe.timed(seconds, "read"):
             data = group.from_leader(read_and_check)
         checkpoints = out / ".checkpoints" / _fingerprint(data.log, settings)
-        trained = recipe.fit(settings, data.log, checkpoints, group)
+        rival = Rival(served, data.log, hears=bool(served) or not data.from_files)
+        trained = recipe.fit(
+            settings,
+            data.log,
+            checkpoints,
+            group,
+            warm=served if warm else None,
+            owners=data.owners,
+            judge=rival.judge if compare else lambda *_: None,
+        )
     if not group.leader:
         return None
     print_summary(evaluation := trained.evaluation, console)
     card = _card(data, settings, trained)
-    card.synthetic, card.seconds = synthetic, seconds | trained.seconds
+    card.seconds = seconds | trained.seconds
+    card.comparison = rival.comparison.model_dump() if rival.comparison else None
 
     def check() -> None:
         gate(data, bool(evaluation and evaluation.clearly_worse_than_trending(settings.model)))
+        if compare and repository.changed() != changed:
+            raise HeldBack(f"Version {repository.current()} was made current meanwhile, and stays.")
+        if compare and not force:
+            if not (changed or data.from_files):
+                guards.check_first_model(rival.comparison, evaluation, settings.model)
+            guards.check_comparison(rival.comparison)
         on_publish()
 
     version = repository.publish(_bundle(card, trained, data.log), check)
@@ -92,12 +116,12 @@ def evaluate(
     log: Interactions,
     models: Sequence[Settings],
     searching: bool = True,
-    progress: compare.Progress = lambda _: None,
+    progress: comparing.Progress = lambda _: None,
 ) -> Evaluation:
     """Hold out a part of the log, fit our models and every baseline on the rest, and compare."""
     seed = models[0].seed
     outer = hold_out(log, seed).sealed()
-    if not compare.has_targets(outer):
+    if not comparing.has_targets(outer):
         raise NextpickError(
             "There is nothing to evaluate on: no user has both earlier and held-out events. "
             "Give a log in which users come back, or check its user column with `nextpick inspect`."
@@ -108,7 +132,16 @@ def evaluate(
         progress(f"{settings.model} as `train` would, on only the {len(outer.past):,} past events")
         ours[settings.model] = recipe.fit(settings, outer.past).stages()
     inner = hold_out(outer.past, seed) if searching else None
-    return compare.evaluate(ours, outer, inner, progress)
+    return comparing.evaluate(ours, outer, inner, progress)
+
+
+def _served(repository: ModelRepository) -> Bundle | None:
+    """The current version, if there is one and it is whole. Its indexes stay closed."""
+    try:
+        verify(folder := repository.current_folder())
+        return Bundle.open(folder)
+    except BundleError:
+        return None
 
 
 def _card(data: TrainingData, settings: Settings, trained: recipe.Trained) -> ModelCard:
@@ -124,6 +157,8 @@ def _card(data: TrainingData, settings: Settings, trained: recipe.Trained) -> Mo
         weights=dict(log.custom_weights),
         store_revision=data.store_revision,
         closed_catalogue=data.reading.closed_catalogue,
+        synthetic=data.synthetic,
+        lineage=trained.lineage._asdict(),
         settings=settings.model_dump(mode="json", exclude_none=True),
         reading=data.reading.public(),
         evaluation=trained.evaluation.model_dump(mode="json") if trained.evaluation else None,
@@ -136,9 +171,11 @@ def _bundle(card: ModelCard, trained: recipe.Trained, log: Interactions) -> Bund
     guards.check_finite(scorers)
     popularity = log.popularity.users()
     ids = log.user_ids, log.item_ids
-    return Bundle.build(
+    bundle = Bundle.build(
         card, scorers, log.histories, *ids, log.catalogue, popularity, _keyed(log), reranker
     )
+    bundle.arrays = {**bundle.arrays, "first_picks": first_picks(log.item, log.time, log.n_items)}
+    return bundle
 
 
 def _keyed(log: Interactions) -> Picks:

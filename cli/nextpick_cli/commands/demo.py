@@ -1,20 +1,27 @@
 """`nextpick demo`."""
 
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+import os
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
+from nextpick.bundle.format import read_manifest
+from nextpick.bundle.repository import ModelRepository
 from nextpick.errors import NextpickError
+from nextpick_cli.commands import run as loop
+from nextpick_cli.commands.train import SAMPLE_SHOP
+from nextpick_cli.environment import FOR_CHILDREN
+from nextpick_cli.sources import NONE
 from nextpick_service.settings import Settings
 
 FOLDER = Path("nextpick-demo")
 
 
 class Options(Settings):
-    """Train on a generated sample shop and serve it. The shop is synthetic: no one bought a thing.
+    """Train on a generated sample shop and `run` it. The shop is synthetic: no one bought a thing.
 
     It needs no network and no Redis, and keeps its files in the folder nextpick-demo.
     """
@@ -30,33 +37,24 @@ class Options(Settings):
 
 
 def run(options: Options) -> None:
-    # Training loads torch and serving loads FAISS, which must not share a process.
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        pool.submit(_train, options.models).result()
-    if not options.train_only:
-        from nextpick_service.server import serve
-
-        serve(options, _suggest)
-
-
-def _train(models: Path) -> None:
-    from nextpick.bundle.format import read_manifest
-    from nextpick.bundle.repository import ModelRepository
     from nextpick_training.data.sample_shop import write_sample_shop
-    from nextpick_training.ingest import ReadOptions, read_log
-    from nextpick_training.pipeline import TrainingData, train
-    from nextpick_training.settings import Settings
 
-    versions = ModelRepository(models)
-    if versions.current():
-        if not read_manifest(versions.current_folder()).card.synthetic:
-            raise NextpickError(f"{models} holds a real model. Give the demo another --models.")
+    models, versions = options.models, ModelRepository(options.models)
+    if not versions.current():
+        print("Training on a synthetic sample shop.", flush=True)
+        log, items = write_sample_shop(models / SAMPLE_SHOP)
+        words = ["train", "--out", str(models), "--store", NONE, "--fresh", "--items", str(items)]
+        command = [sys.executable, "-P", "-m", "nextpick_cli", *words, "--", str(log)]
+        if status := subprocess.run(command, env=FOR_CHILDREN, check=False).returncode:
+            sys.exit(status)
+    elif read_manifest(versions.current_folder()).card.synthetic:
         print(f"The sample shop's model is already in {models}.")
-        return
-    print("Training on a synthetic sample shop.", flush=True)
-    log, items = write_sample_shop(models / "sample-shop")
-    data = TrainingData(*read_log([log], ReadOptions(items=items)))
-    train(lambda: data, models, Settings(), synthetic=True)
+    else:
+        raise NextpickError(f"{models} holds a real model. Give the demo another --models.")
+    if not options.train_only:
+        for name in [name for name in os.environ if name.startswith("NEXTPICK_")]:
+            del os.environ[name]
+        loop.run(loop.Options(**options.model_dump(exclude={"train_only", "first_day"})), _suggest)
 
 
 def _suggest(url: str) -> None:

@@ -9,6 +9,8 @@ from nextpick_cli.inputs import InputOptions, Inputs
 from nextpick_training.settings import Settings
 
 DEFAULT_OUT = Path("models")
+SAMPLE_SHOP = "sample-shop"
+"""The demo's folder. A model of a log in it is labelled as synthetic."""
 
 
 class Options(Settings, InputOptions):
@@ -23,6 +25,13 @@ class Options(Settings, InputOptions):
         default=False,
         description="Publish even a model that loses to popularity, or whose log has halved.",
     )
+    warm: bool = Field(
+        default=False, description="Start from the served model, where that is safe."
+    )
+    compare: bool = Field(
+        default=False,
+        description="Publish only what holds up beside the served model, on held-out events.",
+    )
 
 
 def run(options: Options) -> None:
@@ -30,11 +39,19 @@ def run(options: Options) -> None:
 
     settings = Settings(**options.model_dump(include=set(Settings.model_fields)))
     inputs = Inputs(options, options.out)
+
+    def read() -> TrainingData:
+        data = TrainingData(*inputs.read())
+        synthetic = any(Path(str(log)).parent.name == SAMPLE_SHOP for log in inputs.logs)
+        return data._replace(from_files=bool(inputs.logs), synthetic=synthetic)
+
     if version := train(
-        lambda: TrainingData(*inputs.read()),
+        read,
         options.out,
         settings,
         force=options.force,
+        warm=options.warm,
+        compare=options.compare,
         on_publish=inputs.remember,
     ):
         where = "" if options.out == DEFAULT_OUT else f" --models {shlex.quote(str(options.out))}"

@@ -36,6 +36,12 @@ class ModelCard(BaseModel):
     evaluation: dict[str, Any] | None = Field(
         default=None, description="Held-out quality beside the baselines, if there was enough data."
     )
+    lineage: dict[str, Any] = Field(
+        default={}, description="How it descends from the last training from scratch."
+    )
+    comparison: dict[str, Any] | None = Field(
+        default=None, description="Held-out quality beside the model that it replaced."
+    )
     curve: list[dict[str, Any]] = Field(default=[], description="Loss and validation by epoch.")
     seconds: dict[str, float] = Field(default={}, description="How long each stage took.")
     indexes: dict[str, IndexCard] = {}

@@ -3,7 +3,7 @@
 import re
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -32,6 +32,10 @@ class ModelRepository:
         except FileNotFoundError, NotADirectoryError:
             return None
 
+    def changed(self) -> float | None:
+        """When the current version was published or rolled back to, if there is one."""
+        return (self.root / "current").stat().st_mtime if self.current() else None
+
     def current_folder(self) -> Path:
         if not (version := self.current()):
             raise BundleError(
@@ -57,23 +61,27 @@ class ModelRepository:
 
     def rollback(self, version: str | None = None) -> str:
         """Make `version` current: by default, the one before the current one."""
-        current = self.current_folder().name
+        self.current_folder()
         with self._lock():
-            known = self.all()
-            version = version or max((v for v in known if v < current), default=None)
-            if version is None:
-                raise NextpickError(f"There is no version older than {current} to roll back to.")
-            if version not in known:
-                raise NextpickError(f"There is no version {version!r}. See `nextpick models`.")
-            verify(self.root / version)
-            self._point_at(version)
+            self._point_at(version := self.rollback_target(version))
         return version
 
-    def prune(self, keep: int) -> list[str]:
-        """Delete all but the newest `keep`, the current version, and its fallback if damaged."""
+    def rollback_target(self, version: str | None = None) -> str:
+        """The version that a rollback would make current. It must be there, and whole."""
+        current, known = self.current_folder().name, self.all()
+        version = version or max((v for v in known if v < current), default=None)
+        if version is None:
+            raise NextpickError(f"There is no version older than {current} to roll back to.")
+        if version not in known:
+            raise NextpickError(f"There is no version {version!r}. See `nextpick models`.")
+        verify(self.root / version)
+        return version
+
+    def prune(self, keep: int, in_use: Collection[str] = ()) -> list[str]:
+        """Delete all but the newest `keep`, those `in_use`, and the current one or its fallback."""
         self.current_folder()
         with self._lock(), scratch_folder(self.root) as bin_:
-            spared = {self.current(), next(filter(self._is_whole, self.fallbacks()), None)}
+            spared = {*in_use, self.current(), next(filter(self._is_whole, self.fallbacks()), None)}
             doomed = [version for version in self.all()[::-1][keep:] if version not in spared]
             for version in doomed:
                 (self.root / version).rename(bin_ / version)

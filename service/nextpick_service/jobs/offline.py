@@ -1,7 +1,7 @@
 """The store for programs other than the service, so that their lists are those it would give."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager
 from itertools import batched
 
@@ -21,15 +21,16 @@ def catch_up(store: str, recommender: Recommender) -> None:
 
 
 def personal_queries(
-    store: str, recommender: Recommender, options: RecommendOptions
+    store: str, recommender: Recommender, options: RecommendOptions, named: Sequence[str] = ()
 ) -> Iterator[tuple[list[str], list[Personal]]]:
-    """Batches of users and their queries: the bundle's users, then those only in the store.
+    """Batches of users and their queries: the `named` ones, or else all that are known.
 
     It catches up first. An erased user is left out unless they have been back since.
     """
     with _live(store, recommender) as (runner, opened, model):
         active = runner.run(opened.users())
-        users = [*recommender.users, *sorted(u for u in active if recommender.users.find(u) < 0)]
+        others = (user for user in active if recommender.users.find(user) < 0)
+        users = named or [*recommender.users, *sorted(others)]
         for batch in batched(users, PAGE):
             wanted = [user for user in batch if user in active]
             recent = dict(zip(wanted, runner.run(opened.exchange(wanted)).recent, strict=True))
@@ -37,7 +38,9 @@ def personal_queries(
             listed = {
                 user: query
                 for user, query in queries.items()
-                if query.events or (query.user and recommender.users.find(user) >= 0)
+                if query.events
+                or (query.user and recommender.users.find(user) >= 0)
+                or (named and not model.is_erased(user))
             }
             if listed:
                 yield list(listed), list(listed.values())

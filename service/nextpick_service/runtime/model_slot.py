@@ -4,20 +4,23 @@ import asyncio
 import gc
 import logging
 import math
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from nextpick.bundle.first_day import FIRST_DAY, PLACEHOLDER, first_day_bundle
 from nextpick.bundle.format import load_bundle
 from nextpick.bundle.repository import ModelRepository
 from nextpick.data.events import is_user
-from nextpick.data.items import ItemChange
+from nextpick.data.items import REMOVAL, Item, ItemChange
 from nextpick.errors import BundleError
 from nextpick.kernels import compile_all
-from nextpick.options import RecommendOptions
-from nextpick.queries import Personal
+from nextpick.options import ListOptions, RecommendOptions
+from nextpick.queries import Personal, Query
+from nextpick.ranking.kinds import KINDS
 from nextpick.recommender import Recommender
-from nextpick_service.runtime.follower import LOOK, Follower
+from nextpick_service.runtime.follower import LOOK, REST, Follower
 from nextpick_service.runtime.mirror import Mirror
 from nextpick_service.storage.base import Store, StoreError
 from nextpick_service.storage.recent import Recent, unpack
@@ -62,6 +65,9 @@ class LiveModel:
                 return None
         return user
 
+    def is_erased(self, user: str) -> bool:
+        return user in self._mirror.erasures
+
     def recent(self, user: str, packed: bytes) -> Recent:
         """A user's recent events, weighed as this model weighs them."""
         erased = self._mirror.erased_until(user) if is_user(user) else math.inf
@@ -89,16 +95,23 @@ class LiveModel:
 
 
 class ModelSlot:
-    """Holds the models. Each worker watches the models folder's `current` pointer for itself."""
+    """Holds the models. Each worker watches the models folder's `current` pointer for itself.
 
-    def __init__(self, models: Path, store: Store, mirror: Mirror) -> None:
+    With `first_day`, it serves the first-day model for as long as the folder has none.
+    """
+
+    def __init__(self, models: Path, store: Store, mirror: Mirror, first_day: bool = False) -> None:
         self.refusal: str | None = None
         """Why the current version is not the one served, if it is not."""
-        self._repository = ModelRepository(models)
+        self.repository = ModelRepository(models)
         self._store = store
         self._mirror = mirror
         self._pinned: dict[str, LiveModel] = {}
-        self._current = self._first()
+        self._learning, self._learned, self._rested = asyncio.Lock(), 0, 0.0
+        if first_day and not self.repository.current():
+            self.served, self._current = FIRST_DAY, LiveModel(_first_day({}), store, mirror)
+        else:
+            self._current = self._first()
 
     def get(self, version: str | None = None) -> LiveModel:
         """The served model, or a pinned version, with every item change that the mirror has."""
@@ -110,13 +123,28 @@ class ModelSlot:
 
     async def pin(self, version: str) -> None:
         """Hold a version until it is unpinned, whichever one is current."""
-        if not (self._held(version) or version in self._repository.all()):
+        if not (self._held(version) or version in self.repository.all()):
             raise BundleError(f"There is no version {version!r}. See `nextpick models`.")
         self._pinned[version] = await self._open(version)
 
     def unpin(self, version: str) -> None:
         self._pinned.pop(version, None)
         _collect_soon()
+
+    async def learn_content(self) -> None:
+        """On the first day, build the model again if items have changed and it has had its rest."""
+        start, edits = time.monotonic(), self._mirror.item_edits
+        resting = self._learning.locked() or start < self._rested
+        if self.served != FIRST_DAY or edits == self._learned or resting:
+            return
+        async with self._learning:
+            items = {i: edit.fields for i, edit in self._mirror.items_since(0) if edit.replace}
+            model = LiveModel(await asyncio.to_thread(_first_day, items), self._store, self._mirror)
+            await model.catch_up_aside()
+            if self.served == FIRST_DAY:
+                self._current, self._learned = model, edits
+            self._rested = time.monotonic() + REST * (time.monotonic() - start)
+            _collect_soon()
 
     async def follow(self) -> None:
         """Swap in each version that becomes current."""
@@ -125,8 +153,11 @@ class ModelSlot:
             await asyncio.sleep(WATCH)
             looks += 1
             try:
-                version = self._repository.current_folder().name
-                if version == self._served:
+                await self.learn_content()
+                if self.served == FIRST_DAY and not self.repository.current():
+                    continue
+                version = self.repository.current_folder().name
+                if version == self.served:
                     self._note(None)
                 elif version != refused or looks % RETRY == 0:
                     refused = version
@@ -155,42 +186,50 @@ class ModelSlot:
     def _first(self) -> LiveModel:
         """The current version or, if that is refused, the newest one before it that is not."""
         refusals = []
-        for version in self._repository.fallbacks():
+        for version in self.repository.fallbacks():
             try:
-                recommender = _load(self._repository.root / version)
+                recommender = _load(self.repository.root / version)
             except BundleError as error:
                 refusals.append(error)
             else:
-                self._served = version
+                self.served = version
                 self._note(refusals[0] if refusals else None)
                 return LiveModel(recommender, self._store, self._mirror)
         raise refusals[0]
 
     def _held(self, version: str) -> LiveModel | None:
-        return self._current if version == self._served else self._pinned.get(version)
+        return self._current if version == self.served else self._pinned.get(version)
 
     async def _open(self, version: str) -> LiveModel:
         if not (model := self._held(version)):
-            recommender = await asyncio.to_thread(_load, self._repository.root / version)
+            recommender = await asyncio.to_thread(_load, self.repository.root / version)
             model = LiveModel(recommender, self._store, self._mirror)
             await model.catch_up_aside()
         return model
 
     async def _swap(self, version: str) -> None:
         self._current = await self._open(version)
-        self._served, self.refusal = version, None
+        self.served, self.refusal = version, None
         log.info("Serving model %s.", version)
         _collect_soon()
 
     def _note(self, error: Exception | None) -> None:
         if error and str(error) != self.refusal:
-            log.error("Refused the current model, and serving %s. %s", self._served, error)
+            log.error("Refused the current model, and serving %s. %s", self.served, error)
         self.refusal = str(error) if error else None
 
 
 def _collect_soon() -> None:
     """A dropped model's caches refer to it, so only the collector unmaps its files."""
     asyncio.get_running_loop().call_later(WATCH, gc.collect)
+
+
+def _first_day(items: Mapping[str, Item]) -> Recommender:
+    compile_all()
+    recommender = Recommender(first_day_bundle(items))
+    if not items:
+        recommender.update_items({PLACEHOLDER: REMOVAL})
+    return recommender
 
 
 def _load(folder: Path) -> Recommender:
@@ -200,9 +239,8 @@ def _load(folder: Path) -> Recommender:
         recommender = Recommender(load_bundle(folder))
         item = recommender.catalogue.id(0)
         recommender.recommend()
-        recommender.recommend(history=[item])
-        recommender.similar(item)
-        recommender.bought_together(item)
+        for kind in KINDS:
+            recommender.answer([Query(ListOptions(), session=[item], kind=kind, item=item)])
     except BundleError:
         raise
     except Exception as error:

@@ -16,6 +16,7 @@ from nextpick_service.settings import Settings
 from nextpick_service.shop.catalogue import LiveCatalogue
 from nextpick_service.shop.lists import Lists
 from nextpick_service.shop.placements.placements import Placements
+from nextpick_service.shop.training import Summary, Training
 from nextpick_service.shop.users import Users
 from nextpick_service.storage.base import Store, StoreError
 from nextpick_service.telemetry import metrics
@@ -33,13 +34,14 @@ class Readiness(TypedDict):
     refused: bool
     writable: bool
     problem: str | None
+    training: Summary
 
 
 class Shop:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._watch = StoreWatch(store)
         self._mirror = mirror = Mirror(store)
-        self._models = models = ModelSlot(settings.models, store, mirror)
+        self._models = models = ModelSlot(settings.models, store, mirror, settings.first_day)
         self._batcher = batcher = StoreBatcher(store, mirror)
         # A withdrawal or an erasure waits until idle workers have polled, so that they honour it
         # even if the store dies next.
@@ -48,6 +50,7 @@ class Shop:
         self.placements = Placements(store, mirror, models, batcher, self.lists, settings.max_raw)
         self.users = Users(store, mirror, models, batcher, self.placements, lag)
         self.catalogue = LiveCatalogue(mirror, models, batcher, lag)
+        self.training = Training(store, mirror, models)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -55,6 +58,7 @@ class Shop:
         await self._mirror.refresh()
         with suppress(StoreError):  # Lists can be served from a store that refuses writes.
             await self._mirror.restore()
+        await self._models.learn_content()
         await self._models.get().follower.catch_up(hurried=True)
         jobs = [self._batcher.run(), self._batcher.poll(), self._watch.run()]
         jobs += self._models.follow(), self._models.follow_store()
@@ -81,6 +85,7 @@ class Shop:
             "refused": self._models.refusal is not None,
             "writable": problem is None,
             "problem": problem,
+            "training": self.training.summary(),
         }
 
     async def scrape(self) -> bytes:
@@ -92,4 +97,5 @@ class Shop:
         status = await self._watch.status()
         metrics.LOG_EVENTS.set(status.log_size)
         metrics.STORE_WRITABLE.set(up and status.problem is None)
+        self.training.measure()
         return metrics.exposition()

@@ -1,7 +1,6 @@
 """Prometheus metrics. With several workers, each counts in a file and a scrape adds them up."""
 
 import os
-from typing import get_args
 
 from prometheus_client import (
     CollectorRegistry,
@@ -13,7 +12,7 @@ from prometheus_client import (
     multiprocess,
 )
 
-from nextpick.queries import Source
+from nextpick.ranking.kinds import KINDS
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
@@ -29,16 +28,16 @@ def _counter(name: str, text: str, *labels: str) -> Counter:
     return Counter(name, text, labels, "nextpick", registry=_REGISTRY)
 
 
-def _gauge(name: str, text: str) -> Gauge:
+def _gauge(name: str, text: str, *labels: str) -> Gauge:
     """The worker that answers a scrape sets it."""
-    return Gauge(name, text, (), "nextpick", registry=_REGISTRY, multiprocess_mode="mostrecent")
+    return Gauge(name, text, labels, "nextpick", registry=_REGISTRY, multiprocess_mode="mostrecent")
 
 
 REQUEST_SECONDS = _histogram("request_seconds", "Time to answer.", "method", "route", "status")
 STORE_SECONDS = _histogram("store_seconds", "Time of a round trip to the store.")
 RECOUNT_SECONDS = _histogram("crowd_recount_seconds", "Time to count the crowd again.")
 _ANSWERS = _counter("answers", "Lists, by what made them.", "source")
-ANSWERS = {source: _ANSWERS.labels(source) for source in get_args(Source)}
+ANSWERS = {source: _ANSWERS.labels(source) for source in KINDS}
 DEGRADED = _counter("degraded_answers", "Lists made without the store.")
 EVENTS = _counter("events", "Events accepted.")
 MODEL_AGE = _gauge("model_age_seconds", "Time since the served model was trained.")
@@ -47,6 +46,8 @@ STORE_UP = _gauge("store_up", "1 if the store answers.")
 STORE_WRITABLE = _gauge("store_writable", "1 if the store takes events.")
 CROWD_LAG = _gauge("crowd_lag_seconds", "How far the crowd's counts may be behind the log.")
 LOG_EVENTS = _gauge("log_events", "Entries in the store's log.")
+TRAINING_RUNNING = _gauge("training_running", "1 during a round of the loop.")
+TRAINING_FAILED = _gauge("training_failed", "1 for each thing that is amiss in the loop.", "reason")
 
 
 def exposition() -> bytes:

@@ -1,0 +1,91 @@
+"""What cannot wait for a round: archiving a log that is filling, and following the item file."""
+
+import logging
+import math
+import time
+from contextlib import suppress
+
+from nextpick.remote.url import Source, Url
+from nextpick_cli.loop.commands import CommandError, Commands
+from nextpick_cli.loop.options import RunOptions, in_full
+from nextpick_service.runtime.loop_state import Chore, LoopState, edit_state, read_state
+from nextpick_service.runtime.mirror import Mirror
+from nextpick_service.storage.base import Store, StoreError
+
+RETRY = 30
+"""Seconds until a chore that failed is tried again."""
+
+type Stamp = tuple[int, ...] | None
+
+log = logging.getLogger("nextpick")
+
+
+class Chores:
+    """They need no lease: doing one twice does no harm."""
+
+    def __init__(
+        self, options: RunOptions, store: Store, mirror: Mirror, commands: Commands
+    ) -> None:
+        self._options, self._store, self._mirror, self._commands = options, store, mirror, commands
+        self._retry: dict[Chore, float] = {}
+        self._file = options.item_file
+        self._seen = self._synced = _stamp(self._file)
+
+    async def archive(self) -> None:
+        """Also when a store that is out of memory or disk refuses events."""
+        size, refusal = await self._store.status()
+        if size < self._options.filling and not (size and refusal):
+            await self._note("archive", None)
+        elif time.monotonic() > self._retry.get("archive", 0):
+            await self._do("archive", *self._options.archiving())
+
+    async def follow_items(self) -> None:
+        """Sync a changed file once it has held still between two looks."""
+        before, self._seen = self._seen, _stamp(self._file)
+        changed = self._seen != self._synced
+        if before == self._seen and (
+            changed or time.monotonic() > self._retry.get("items", math.inf)
+        ):
+            self._synced = self._seen
+            await self.sync_items(*[] if changed else ["--if-newer"])
+
+    async def sync_items(self, *flags: str) -> CommandError | None:
+        if not self._file:
+            await self._note("items", None)
+            return None
+        words = "--models", str(self._options.models), *self._options.item_flags(), *flags
+        return await self._do("items", "items", *words, "--", in_full(self._file))
+
+    async def _do(self, chore: Chore, *words: str) -> CommandError | None:
+        """At full priority, because a shop is waiting for it."""
+        try:
+            printed = await self._commands.run(*words, niceness=0)
+        except CommandError as error:
+            if str(error) != read_state(self._mirror).problems.get(chore):
+                log.error("`nextpick %s` failed. %s", words[0], error)
+            self._retry[chore] = time.monotonic() + RETRY
+            await self._note(chore, str(error))
+            return error
+        if printed:
+            log.info("%s", printed)
+        self._retry.pop(chore, None)
+        await self._note(chore, None)
+        return None
+
+    async def _note(self, chore: Chore, problem: str | None) -> None:
+        def note(state: LoopState) -> None:
+            state.problems = {k: v for k, v in (state.problems | {chore: problem}).items() if v}
+
+        if read_state(self._mirror).problems.get(chore) != problem:
+            with suppress(StoreError):
+                await edit_state(self._mirror, note)
+
+
+def _stamp(file: Source | None) -> Stamp:
+    """What changes when the file does. A URL has no such thing, so it changes every hour."""
+    if isinstance(file, Url):
+        return (int(time.time()) // 3600,)
+    with suppress(OSError):
+        if stat := file.stat() if file else None:
+            return stat.st_ino, stat.st_size, stat.st_mtime_ns
+    return None
