@@ -1,7 +1,9 @@
 """All that a training reads: what the command names, and what the shop remembers for the rest."""
 
+import math
 import os
 import shlex
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -15,8 +17,9 @@ from nextpick.data.events import parse_weight
 from nextpick.data.owners import Owners
 from nextpick.data.tables import column_names
 from nextpick.disk import scratch_folder
-from nextpick.errors import BundleError
+from nextpick.errors import BundleError, NextpickError
 from nextpick.remote.url import Source, Url
+from nextpick_cli.commands.items import sync_items
 from nextpick_cli.flags import POSITIONAL, as_flags
 from nextpick_cli.remote import LOGS, SourceOptions, fetched
 from nextpick_cli.sources import NONE, ShopMemory, Training, without_password
@@ -53,28 +56,28 @@ class Inputs:
     def __init__(self, options: InputOptions, models: Path) -> None:
         self._options, self._memory = options, ShopMemory(models)
         self._store: str | None = None
-        self._used = Training()
+        self._used, self._other_items = Training(), False
 
     def read(self) -> tuple[Interactions, Reading, Owners, int]:
         """The log, how it was read, the store's merges and erasures, and the store's revision."""
-        options, stored, revision, archives = self._options, Stored(), 0, dict[str, int]()
+        options = self._options
         given = options.store or os.environ.get("NEXTPICK_STORE")
         self._store = self._memory.find_store(given, fresh=options.fresh)
         with scratch_folder() as scratch:
             # The store comes first: what a trim takes from it meanwhile is then in an archive.
-            if self._store:
-                live = snapshot(self._store, scratch / SNAPSHOT)
-                added = {item: edit.fields for item, edit in live.items.items() if edit.replace}
-                stored = Stored(scratch / SNAPSHOT if live.events else None, live.owners, added)
-                revision, archives = live.revision, dict(live.archives)
-            used = self._used = self._choose(archives)
+            live = snapshot(self._store, scratch / SNAPSHOT) if self._store else None
+            used = self._used = self._choose(live.archives if live else {})
+            stored = Stored()
+            if live:
+                described = live.described(_modified(used.items))
+                stored = Stored(scratch / SNAPSHOT if live.events else None, live.owners, described)
             self._announce()
             reading_options = SourceOptions(items=used.items, **used.flags)
             with fetched([*used.logs, *used.archives], reading_options) as files:
                 log, reading = read_log(*files, stored)
         if reading.local_time:
             used.flags["local_time"] = True
-        return log, reading, stored.owners, revision
+        return log, reading, stored.owners, live.revision if live else 0
 
     @property
     def logs(self) -> list[Source]:
@@ -83,6 +86,19 @@ class Inputs:
 
     def remember(self) -> None:
         self._memory.remember_training(self._used, self._store, fresh=self._options.fresh)
+
+    def sync_catalogue(self) -> None:
+        """Tell the store of the item file too, or its feed and its changes would hide that."""
+        if not ((file := self._used.items) and self._store):
+            return
+        options, models = ReadOptions(**self._used.flags), self._memory.models
+        try:
+            synced = sync_items(file, self._store, models, options, if_newer=not self._other_items)
+        except NextpickError as error:
+            print(f"warning: The live catalogue stays as it was. {error}", file=sys.stderr)
+        else:
+            if synced and synced.counts:
+                print(synced)
 
     def _choose(self, store_archives: Mapping[str, int]) -> Training:
         options, memory = self._options, self._memory
@@ -105,6 +121,8 @@ class Inputs:
                 for path in (*last.archives, *newer)
                 if memory.located(path).exists() or path.name not in moved
             ]
+        if options.items and last.items:
+            self._other_items = str(last.items) != str(memory.kept(options.items))
         items = options.items or (last.items and remembered(last.items, "items"))
         return Training(
             logs=logs if options.logs else [remembered(log, "log") for log in last.logs],
@@ -131,6 +149,12 @@ class Inputs:
             "" if options.fresh else " The next training remembers these, unless given --fresh."
         )
         print(f"Training from: {shlex.join(words)}.{afresh}", flush=True)
+
+
+def _modified(file: Source | None) -> float:
+    if isinstance(file, Url):
+        return math.inf
+    return file.stat().st_mtime if file and file.exists() else 0
 
 
 def _is_archive(path: Path) -> bool:

@@ -16,6 +16,7 @@ COMMANDS = {
     "train": "Fit a model to a log and publish it.",
     "evaluate": "Compare our models with the baselines on a log.",
     "serve": "Serve the current model over HTTP.",
+    "items": "Make the catalogue match a product feed, with no training.",
     "export": "Write lists of any kind to a file, for all users or items, or for some.",
     "events": "Write the store's event log to a file.",
     "backup": "Copy an SQLite store while it is in use.",

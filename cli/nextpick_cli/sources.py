@@ -100,9 +100,9 @@ class ShopMemory:
     def remember_training(self, training: Training, store: str | None, *, fresh: bool) -> None:
         kept = training.model_copy(
             update={
-                "logs": list(map(self._kept, training.logs)),
-                "items": training.items and self._kept(training.items),
-                "archives": list(map(self._kept, training.archives)),
+                "logs": list(map(self.kept, training.logs)),
+                "items": training.items and self.kept(training.items),
+                "archives": list(map(self.kept, training.archives)),
             }
         )
         with self._changing(fresh=fresh) as sources:
@@ -122,7 +122,7 @@ class ShopMemory:
         """A remembered path, as seen from the current folder."""
         return _within(self._home / kept, Path.cwd()) if isinstance(kept, Path) else kept
 
-    def _kept(self, path: Source) -> Source:
+    def kept(self, path: Source) -> Source:
         """The last part is not resolved: a link such as `latest.csv` is there to be moved."""
         if isinstance(path, Url):
             return path
@@ -130,9 +130,7 @@ class ShopMemory:
 
     def _kept_store(self, store: str) -> tuple[str, bool]:
         public = without_password(store)
-        return (
-            (public, public != store) if "://" in store else (str(self._kept(Path(store))), False)
-        )
+        return (public, public != store) if "://" in store else (str(self.kept(Path(store))), False)
 
     @contextmanager
     def _changing(self, *, fresh: bool = False) -> Iterator[Sources]:

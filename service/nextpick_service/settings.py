@@ -9,6 +9,8 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 from pydantic_core import PydanticUseDefault
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from nextpick_service.browser_settings import BrowserSettings
+
 DEFAULT_STORE = "nextpick.db"
 
 
@@ -36,7 +38,7 @@ class StoreSettings(BaseSettings):
     )
 
 
-class Settings(StoreSettings):
+class Settings(StoreSettings, BrowserSettings):
     host: str = Field(
         default="127.0.0.1", description="The address to listen on. Beyond loopback, set a key."
     )
@@ -90,6 +92,8 @@ class Settings(StoreSettings):
                 f"Listening on {self.host} needs a key. Set NEXTPICK_API_KEY and "
                 "NEXTPICK_ADMIN_KEY, each to the output of `openssl rand -hex 24`."
             )
-        if self.api_key and self.api_key == self.admin_key:
-            raise ValueError("NEXTPICK_API_KEY and NEXTPICK_ADMIN_KEY must differ.")
+        keys = [key for key in (self.api_key, self.admin_key, self.signing_key) if key]
+        keys += [SecretStr(self.public_key)] if self.public_key else []
+        if len(set(keys)) < len(keys):
+            raise ValueError("The API, admin, public and signing keys must differ.")
         return self

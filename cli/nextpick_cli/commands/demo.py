@@ -28,6 +28,8 @@ class Options(Settings):
 
     models: Path = Field(default=FOLDER / "models", description="Where to put the model.")
     store: str = Field(default=str(FOLDER / "store.db"), description="Where to keep clicks.")
+    public_key: str | None = Field(default="demo", description="The sample storefront's key.")
+    storefront: bool = Field(default=True, description="Serve a sample shop at /storefront/.")
     train_only: bool = Field(default=False, description="Publish the model, and do not serve it.")
 
     @classmethod
@@ -66,6 +68,7 @@ def _suggest(url: str) -> None:
         f"""
 The synthetic sample shop is served at {url}. Press Ctrl+C to stop.
 
+  The storefront     {url}/storefront/
   The console        {url}/
   The API            {url}/docs
   For a customer     {url}/recommend/customer-1

@@ -1,24 +1,22 @@
 """`nextpick models`."""
 
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from nextpick.bundle.format import read_manifest
 from nextpick.bundle.repository import ModelRepository
 from nextpick.errors import BundleError
 from nextpick_cli.flags import POSITIONAL
+from nextpick_cli.sources import shop_store
+from nextpick_service.settings import StoreSettings
 
 
-class Options(BaseSettings):
+class Options(StoreSettings):
     """List the versions in a models folder, roll back to one, or prune old ones.
 
     A running service follows a rollback within seconds.
     """
-
-    model_config = SettingsConfigDict(env_prefix="NEXTPICK_", env_ignore_empty=True)
 
     action: Annotated[Literal["list", "rollback", "prune"], POSITIONAL] = Field(
         default="list", description="What to do."
@@ -27,9 +25,8 @@ class Options(BaseSettings):
         default=None,
         description="The version to roll back to. Default: the one before the current.",
     )
-    models: Path = Field(default=Path("models"), description="The folder that `train` wrote to.")
     keep: int = Field(
-        default=3, ge=0, description="How many of the newest to keep. The current one always stays."
+        default=3, ge=0, description="How many of the newest to keep. Those in use always stay."
     )
 
     @model_validator(mode="after")
@@ -44,7 +41,10 @@ def run(options: Options) -> None:
     if options.action == "rollback":
         print(f"Version {versions.rollback(options.target)} is now current.")
     elif options.action == "prune":
-        print(f"Deleted: {', '.join(versions.prune(options.keep)) or 'nothing'}.")
+        from nextpick_service.jobs.results import named_versions
+
+        in_use = named_versions(store) if (store := shop_store(options)) else ()
+        print(f"Deleted: {', '.join(versions.prune(options.keep, in_use)) or 'nothing'}.")
     else:
         current = versions.current_folder().name
         print(f"  {'Version':24}{'Model':7}{'Events':>12}{'Users':>11}{'Items':>11}")

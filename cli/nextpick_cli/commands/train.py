@@ -54,5 +54,6 @@ def run(options: Options) -> None:
         compare=options.compare,
         on_publish=inputs.remember,
     ):
+        inputs.sync_catalogue()
         where = "" if options.out == DEFAULT_OUT else f" --models {shlex.quote(str(options.out))}"
         print(f"\nPublished version {version}. Serve it with: nextpick serve{where}")

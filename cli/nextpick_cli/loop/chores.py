@@ -4,11 +4,12 @@ import logging
 import math
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from nextpick.remote.url import Source, Url
 from nextpick_cli.loop.commands import CommandError, Commands
 from nextpick_cli.loop.options import RunOptions, in_full
-from nextpick_service.runtime.loop_state import Chore, LoopState, edit_state, read_state
+from nextpick_service.runtime.loop_state import Chore, LoopState, edit_state, read_state, set_state
 from nextpick_service.runtime.mirror import Mirror
 from nextpick_service.storage.base import Store, StoreError
 
@@ -31,6 +32,18 @@ class Chores:
         self._file = options.item_file
         self._seen = self._synced = _stamp(self._file)
 
+    async def start(self) -> CommandError | None:
+        """Sync the item file, if it has changed since the last feed or is another file."""
+        name = str(self._file.absolute() if isinstance(self._file, Path) else self._file or "")
+        known = read_state(self._mirror).items
+        if not name:
+            await self._note("items", None)
+            return None
+        error = await self._sync(*["--if-newer"] * (known in (None, name)))
+        if known != name and not error:
+            await set_state(self._mirror, items=name)
+        return error
+
     async def archive(self) -> None:
         """Also when a store that is out of memory or disk refuses events."""
         size, refusal = await self._store.status()
@@ -47,12 +60,10 @@ class Chores:
             changed or time.monotonic() > self._retry.get("items", math.inf)
         ):
             self._synced = self._seen
-            await self.sync_items(*[] if changed else ["--if-newer"])
+            await self._sync(*["--if-newer"] * (not changed))
 
-    async def sync_items(self, *flags: str) -> CommandError | None:
-        if not self._file:
-            await self._note("items", None)
-            return None
+    async def _sync(self, *flags: str) -> CommandError | None:
+        assert self._file
         words = "--models", str(self._options.models), *self._options.item_flags(), *flags
         return await self._do("items", "items", *words, "--", in_full(self._file))
 

@@ -20,7 +20,7 @@ from nextpick_training.settings import Settings as Recipe
 ARCHIVE = Path("archive/events.parquet")
 """Within the models folder, which replicas share."""
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-ITEM_FLAGS = {"attributes", "encoding", "decimal", "max_rejected"}
+ITEM_FLAGS = {"other_items", "attributes", "encoding", "decimal", "max_rejected"}
 
 
 _FIELDS: dict[str, Any] = {n: (f.annotation, f) for n, f in train.Options.model_fields.items()}

@@ -58,7 +58,7 @@ class Loop:
     async def run(self, on_start: Callable[[], None]) -> None:
         self._commands.sweep()
         await self._mirror.refresh()
-        error = await self._chores.sync_items("--if-newer")
+        error = await self._chores.start()
         if error and not (self._models.current() or self._mirror.item_edits):
             raise error
         if self._lacks:

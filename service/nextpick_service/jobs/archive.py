@@ -3,7 +3,7 @@
 import asyncio
 import csv
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from hashlib import blake2b
 from itertools import batched, chain
@@ -15,7 +15,7 @@ import orjson
 from filelock import FileLock
 
 from nextpick.data.events import Weights
-from nextpick.data.items import ItemChange
+from nextpick.data.items import Item
 from nextpick.data.owners import Owners
 from nextpick.data.tables import Rows, read_table, write_table
 from nextpick.disk import scratch_folder
@@ -48,7 +48,8 @@ class Snapshot(NamedTuple):
     """Every erasure and merge."""
     revision: int
     """Every erasure up to this revision is in `owners`."""
-    items: Mapping[str, ItemChange]
+    described: Callable[[float], Mapping[str, Item]]
+    """The items of the feed and the API, given the time of an item file that may outdate them."""
     archives: Mapping[str, int]
     """The absolute path of each file that events were moved to, and the revision of that move."""
 
@@ -60,8 +61,7 @@ def snapshot(store: str, path: Path) -> Snapshot:
         async with open_store(store) as opened:
             mirror, owners = await _read_state(opened)
             count = await _write(opened, owners, (), path, scratch)
-        items = dict(mirror.items_since(0))
-        return Snapshot(count, owners, mirror.revision, items, mirror.archives())
+        return Snapshot(count, owners, mirror.revision, mirror.described, mirror.archives())
 
     path.parent.mkdir(parents=True, exist_ok=True)
     with scratch_folder(path.parent) as scratch:

@@ -66,6 +66,8 @@ class LoopState(BaseModel):
     requested: bool = False
     rollback: str | None = None
     """A version to make current, for a service that cannot write to the models folder."""
+    items: str | None = None
+    """The item file that a loop last started with."""
     running: Running | None = None
     rounds: list[Round] = []
     """Newest first."""

@@ -5,7 +5,7 @@ import gc
 import logging
 import math
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from nextpick.bundle.first_day import FIRST_DAY, PLACEHOLDER, first_day_bundle
 from nextpick.bundle.format import load_bundle
 from nextpick.bundle.repository import ModelRepository
 from nextpick.data.events import is_user
-from nextpick.data.items import REMOVAL, Item, ItemChange
+from nextpick.data.feed import Feed
+from nextpick.data.items import REMOVAL, ItemChange
 from nextpick.errors import BundleError
 from nextpick.kernels import compile_all
 from nextpick.options import ListOptions, RecommendOptions
@@ -46,11 +47,11 @@ class LiveModel:
     def catch_up(self) -> None:
         """Apply the item changes that have come in since the last call."""
         if self._item_edits != self._mirror.item_edits:
-            self._update(self._take_changes())
+            self._update(self._take_changes(), self._mirror.feed)
 
     async def catch_up_aside(self) -> None:
         """Do that in a thread, and count the crowd. It is for a model that is not served yet."""
-        await asyncio.to_thread(self._update, self._take_changes())
+        await asyncio.to_thread(self._update, self._take_changes(), self._mirror.feed)
         with suppress(StoreError):  # A rollback does not wait for a store that is down.
             await self.follower.catch_up()
 
@@ -89,9 +90,9 @@ class LiveModel:
         since, self._item_edits = self._item_edits, self._mirror.item_edits
         return self._mirror.items_since(since)
 
-    def _update(self, edits: Iterable[tuple[str, ItemChange]]) -> None:
-        if items := dict(edits):
-            self.recommender.update_items(items)
+    def _update(self, edits: Iterable[tuple[str, ItemChange]], feed: Feed) -> None:
+        with self.recommender.steady_catalogue() as catalogue:
+            catalogue.update(dict(edits), feed)
 
 
 class ModelSlot:
@@ -109,7 +110,8 @@ class ModelSlot:
         self._pinned: dict[str, LiveModel] = {}
         self._learning, self._learned, self._rested = asyncio.Lock(), 0, 0.0
         if first_day and not self.repository.current():
-            self.served, self._current = FIRST_DAY, LiveModel(_first_day({}), store, mirror)
+            self.served = FIRST_DAY
+            self._current = LiveModel(_first_day(Feed(), ()), store, mirror)
         else:
             self._current = self._first()
 
@@ -133,13 +135,14 @@ class ModelSlot:
 
     async def learn_content(self) -> None:
         """On the first day, build the model again if items have changed and it has had its rest."""
-        start, edits = time.monotonic(), self._mirror.item_edits
-        resting = self._learning.locked() or start < self._rested
-        if self.served != FIRST_DAY or edits == self._learned or resting:
+        start, edits, feed = time.monotonic(), self._mirror.item_edits, self._mirror.feed
+        half_written = feed.pages and not feed.time and self._learned
+        early = self._learning.locked() or start < self._rested or half_written
+        if self.served != FIRST_DAY or edits == self._learned or early:
             return
         async with self._learning:
-            items = {i: edit.fields for i, edit in self._mirror.items_since(0) if edit.replace}
-            model = LiveModel(await asyncio.to_thread(_first_day, items), self._store, self._mirror)
+            recommender = await asyncio.to_thread(_first_day, feed, self._mirror.items_since(0))
+            model = LiveModel(recommender, self._store, self._mirror)
             await model.catch_up_aside()
             if self.served == FIRST_DAY:
                 self._current, self._learned = model, edits
@@ -224,8 +227,9 @@ def _collect_soon() -> None:
     asyncio.get_running_loop().call_later(WATCH, gc.collect)
 
 
-def _first_day(items: Mapping[str, Item]) -> Recommender:
+def _first_day(feed: Feed, edits: Iterable[tuple[str, ItemChange]]) -> Recommender:
     compile_all()
+    items = feed.described(edits)
     recommender = Recommender(first_day_bundle(items))
     if not items:
         recommender.update_items({PLACEHOLDER: REMOVAL})

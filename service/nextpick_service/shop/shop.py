@@ -19,6 +19,7 @@ from nextpick_service.shop.placements.placements import Placements
 from nextpick_service.shop.training import Summary, Training
 from nextpick_service.shop.users import Users
 from nextpick_service.storage.base import Store, StoreError
+from nextpick_service.storage.changes import MODELS
 from nextpick_service.telemetry import metrics
 
 
@@ -58,6 +59,9 @@ class Shop:
         await self._mirror.refresh()
         with suppress(StoreError):  # Lists can be served from a store that refuses writes.
             await self._mirror.restore()
+            folder = str(self._models.repository.root.resolve())
+            if self._mirror.values(MODELS).get("") != folder:  # So that `items` can find it.
+                await self._mirror.update(MODELS, "", lambda _: folder)
         await self._models.learn_content()
         await self._models.get().follower.catch_up(hurried=True)
         jobs = [self._batcher.run(), self._batcher.poll(), self._watch.run()]

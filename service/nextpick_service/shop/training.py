@@ -96,13 +96,9 @@ class Training:
 
     def measure(self) -> None:
         state = loop_state.read_state(self._mirror)
-        amiss = {
-            state.last and state.last.outcome,
-            state.lacks and "not-installed",
-            *state.problems,
-        }
+        amiss = {state.last and state.last.outcome, state.lacks and "no-extra", *state.problems}
         metrics.TRAINING_RUNNING.set(_state(state) == "running")
-        for reason in ("refused", "failed", "killed", "not-installed", "archive", "items"):
+        for reason in ("refused", "failed", "killed", "no-extra", "archive", "items"):
             metrics.TRAINING_FAILED.labels(reason).set(reason in amiss)
 
     async def status(self) -> TrainingStatus:
