@@ -7,6 +7,7 @@ from nextpick_service.http.routes import (
     lists,
     placements,
     service,
+    training,
     users,
 )
 
@@ -20,6 +21,7 @@ ROUTERS = [
     items.admin,
     placements.admin,
     experiments.admin,
+    training.admin,
     service.api,
     service.probes,
 ]
