@@ -5,8 +5,9 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from nextpick.errors import HeldBack, NextpickError
+from nextpick.errors import NextpickError
 from nextpick_cli.environment import use_one_thread
+from nextpick_training import HeldBack
 from nextpick_training.memory import shortage_explained
 
 COMMANDS = {

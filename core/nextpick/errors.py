@@ -9,10 +9,6 @@ class BundleError(NextpickError):
     """A model bundle is missing, damaged or too new."""
 
 
-class HeldBack(NextpickError):
-    """A training has too little to learn from, or its model should not replace the served one."""
-
-
 class UnknownItemError(NextpickError):
     """The catalogue has no such item."""
 

@@ -12,9 +12,9 @@ from nextpick.bundle.repository import ModelRepository
 from nextpick.data.history import Histories
 from nextpick.data.owners import CLOCK_LEAD, Owners
 from nextpick.data.strings import Strings
-from nextpick.errors import BundleError, HeldBack, NextpickError
+from nextpick.errors import BundleError, NextpickError
 from nextpick.scorers.base import Scorer
-from nextpick_training import memory
+from nextpick_training import HeldBack, memory
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.evaluation.report import Evaluation
 from nextpick_training.ingest import Reading

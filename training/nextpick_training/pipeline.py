@@ -15,10 +15,10 @@ from nextpick.bundle.manifest import ModelCard
 from nextpick.bundle.repository import ModelRepository
 from nextpick.crowd.picks import Picks, key
 from nextpick.data.owners import Owners
-from nextpick.errors import BundleError, HeldBack, NextpickError
+from nextpick.errors import BundleError, NextpickError
 from nextpick.ranking.arrivals import first_picks
 from nextpick.ranking.stages import Stages
-from nextpick_training import guards, memory, recipe
+from nextpick_training import HeldBack, guards, memory, recipe
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import hold_out
 from nextpick_training.engine.device import choose_device

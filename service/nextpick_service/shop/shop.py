@@ -42,7 +42,7 @@ class Shop:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._watch = StoreWatch(store)
         self._mirror = mirror = Mirror(store)
-        self._models = models = ModelSlot(settings.models, store, mirror, settings.first_day)
+        self.models = models = ModelSlot(settings.models, store, mirror, settings.first_day)
         self._batcher = batcher = StoreBatcher(store, mirror)
         # A withdrawal or an erasure waits until idle workers have polled, so that they honour it
         # even if the store dies next.
@@ -59,13 +59,13 @@ class Shop:
         await self._mirror.refresh()
         with suppress(StoreError):  # Lists can be served from a store that refuses writes.
             await self._mirror.restore()
-            folder = str(self._models.repository.root.resolve())
+            folder = str(self.models.repository.root.resolve())
             if self._mirror.values(MODELS).get("") != folder:  # So that `items` can find it.
                 await self._mirror.update(MODELS, "", lambda _: folder)
-        await self._models.learn_content()
-        await self._models.get().follower.catch_up(hurried=True)
+        await self.models.learn_content()
+        await self.models.get().follower.catch_up(hurried=True)
         jobs = [self._batcher.run(), self._batcher.poll(), self._watch.run()]
-        jobs += self._models.follow(), self._models.follow_store()
+        jobs += self.models.follow(), self.models.follow_store()
         jobs += self.placements.jobs()
         tasks = [asyncio.create_task(job) for job in jobs]
         try:
@@ -77,16 +77,16 @@ class Shop:
             await asyncio.wait(tasks)
 
     def model_card(self) -> ModelCard:
-        return self._models.get().recommender.card
+        return self.models.get().recommender.card
 
     async def readiness(self) -> Readiness:
         degraded = await self._batcher.read() is None
         problem = "The store does not answer." if degraded else (await self._watch.status()).problem
         return {
             "status": "ready",
-            "model": self._models.get().version,
+            "model": self.models.get().version,
             "degraded": degraded,
-            "refused": self._models.refusal is not None,
+            "refused": self.models.refusal is not None,
             "writable": problem is None,
             "problem": problem,
             "training": self.training.summary(),
@@ -95,8 +95,8 @@ class Shop:
     async def scrape(self) -> bytes:
         age = datetime.now(UTC) - self.model_card().created
         metrics.MODEL_AGE.set(age.total_seconds())
-        metrics.MODEL_REFUSED.set(self._models.refusal is not None)
-        metrics.CROWD_LAG.set(self._models.get().follower.lag)
+        metrics.MODEL_REFUSED.set(self.models.refusal is not None)
+        metrics.CROWD_LAG.set(self.models.get().follower.lag)
         metrics.STORE_UP.set(up := await self._batcher.read() is not None)
         status = await self._watch.status()
         metrics.LOG_EVENTS.set(status.log_size)
