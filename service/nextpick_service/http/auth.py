@@ -1,7 +1,9 @@
 """The wrapper that admits whoever has the key or, if there are no keys, this machine's user."""
 
 import re
+from base64 import b64decode
 from collections.abc import Awaitable, Mapping
+from contextlib import suppress
 from enum import Enum
 from functools import lru_cache
 from hmac import compare_digest
@@ -28,23 +30,28 @@ class Guard:
             key.get_secret_value().encode() if key else b""
             for key in (settings.api_key, settings.admin_key)
         )
+        self._public_key = settings.public_key and settings.public_key.encode()
 
-    def wrap(self, app: ASGIApp, access: Access) -> ASGIApp:
+    def wrap(self, app: ASGIApp, access: Access, public: ASGIApp) -> ASGIApp:
+        """A request with the public key goes to `public` instead."""
         if access is Access.OPEN:
             return app
+        has_keys = bool(self._api_key or self._admin_key)
 
         def wrapped(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
-            if self._api_key or self._admin_key:
-                self._check_key(access, dict(scope["headers"]))
+            headers = dict(scope["headers"])
+            key = _key(headers) if has_keys or self._public_key else None
+            if key and key == self._public_key:
+                return public(scope, receive, send)
+            if has_keys:
+                self._check_key(access, key)
             else:
-                _check_local(scope)
+                _check_local(scope, headers)
             return app(scope, receive, send)
 
         return wrapped
 
-    def _check_key(self, access: Access, headers: Mapping[bytes, bytes]) -> None:
-        scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
-        key = token.strip() if scheme.lower() == b"bearer" else headers.get(b"x-api-key")
+    def _check_key(self, access: Access, key: bytes | None) -> None:
         if key and compare_digest(key, self._admin_key):
             return
         if not (key and compare_digest(key, self._api_key)):
@@ -57,8 +64,18 @@ class Guard:
             raise Refusal(403, "This route needs the admin key, NEXTPICK_ADMIN_KEY.")
 
 
-def _check_local(scope: Scope) -> None:
-    headers = dict(scope["headers"])
+def _key(headers: Mapping[bytes, bytes]) -> bytes | None:
+    """A bearer token, the user name of HTTP Basic, as Segment sends it, or else X-API-Key."""
+    scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
+    if scheme.lower() == b"bearer":
+        return token.strip()
+    if scheme.lower() == b"basic" and b"x-api-key" not in headers:
+        with suppress(ValueError):
+            return b64decode(token).removesuffix(b":")
+    return headers.get(b"x-api-key")
+
+
+def _check_local(scope: Scope, headers: Mapping[bytes, bytes]) -> None:
     # A bare nginx `proxy_pass` adds no header, but speaks HTTP/1.0.
     if scope["http_version"] == "1.0" or _names_a_proxy(*headers):
         raise Refusal(

@@ -1,7 +1,8 @@
 """The fast path: serving a hot route without FastAPI's work for each request.
 
-A fast route is an async function that returns a TypedDict. It takes the `shop`, the ids in its
-path, and either a model of its query (`options`) or a `body`. Any other is refused at start-up.
+A fast route is an async function that returns a TypedDict. It takes the `shop` or the `browser`,
+the ids in its path, and either a model of its query (`options`) or a `body`. Any other is refused
+at start-up.
 """
 
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from nextpick_service.http.errors import send_json
 from nextpick_service.http.inputs import check_json, decode_id, parse_query, refuse_query, validated
-from nextpick_service.http.routes.base import TheShop, query_model
+from nextpick_service.http.routes.base import TheBrowser, TheShop, query_model
 
 MAX_CACHED_QUERY = 1024
 ONLY_FOR_DOCS = {
@@ -32,7 +33,8 @@ def fast_path(route: APIRoute) -> ASGIApp:
         )
     endpoint = route.endpoint
     hints = get_type_hints(endpoint, include_extras=True)
-    parts = {name: TypeAdapter(hints[name]).validator for name in hints.keys() - {"shop", "return"}}
+    host = "browser" if "browser" in hints else "shop"
+    parts = {name: TypeAdapter(hints[name]).validator for name in hints.keys() - {host, "return"}}
     options, body = parts.pop("options", None), parts.pop("body", None)
     ids = {name: validator.validate_python for name, validator in parts.items()}
 
@@ -42,7 +44,7 @@ def fast_path(route: APIRoute) -> ASGIApp:
     cached_options = lru_cache(1024)(parse_options)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        arguments = {"shop": scope["state"]["shop"]}
+        arguments = {host: scope["state"][host]}
         for name, raw in scope["path_params"].items():
             arguments[name] = validated(ids[name], decode_id(name, raw), "path", name)
         query = scope["query_string"]
@@ -70,6 +72,7 @@ def _ignored(route: APIRoute) -> Iterator[str]:
     understood = {
         **{field.name: True for field in route.dependant.path_params},
         "shop": hints.get("shop") == TheShop,
+        "browser": hints.get("browser") == TheBrowser and "shop" not in hints,
         "options": query_model(route) is not None and "body" not in hints,
         "body": bodies == ["body"],
     }
@@ -77,7 +80,10 @@ def _ignored(route: APIRoute) -> Iterator[str]:
     for name, parameter in parameters.items():
         if not (understood.get(name) and name in hints and parameter.default is parameter.empty):
             yield f"the parameter `{name}`"
-    for name in {"shop", *route.param_convertors} - parameters.keys():
+    for name in {
+        "browser" if "browser" in hints else "shop",
+        *route.param_convertors,
+    } - parameters.keys():
         yield f"the lack of a parameter `{name}`"
     if not (iscoroutinefunction(route.endpoint) and is_typeddict(hints.get("return"))):
         yield "that it is not an async function which returns a TypedDict"

@@ -1,25 +1,30 @@
-"""All that is not the API: the console's files, OpenAPI and its page. None needs a key.
+"""All that is not the API: the console, the browser script, OpenAPI and its page. None needs a key.
 
 Every link in them is relative, so they work under whatever path a proxy puts them.
 """
 
 from collections.abc import Sequence
 from functools import cache, partial
+from html import escape
 from importlib.metadata import version
 from pathlib import Path
+from string import Template
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.openapi.utils import get_openapi
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import FileResponse, HTMLResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
+from nextpick_service.browser_settings import BrowserSettings
 from nextpick_service.http.auth import Access
 from nextpick_service.http.routes.base import Routes
 
-CONSOLE = Path(__file__).parents[1] / "console"
+CONSOLE, EMBED = (Path(__file__).parents[1] / name for name in ("console", "embed"))
+SCRIPT_HEADERS = {"cache-control": "public, max-age=3600", "access-control-allow-origin": "*"}
 CONSOLE_HEADERS = {
     "content-security-policy": "default-src 'self'; img-src 'self' data: http: https:; "
     "base-uri 'none'; form-action 'self'; frame-ancestors 'none'; object-src 'none'",
@@ -57,13 +62,22 @@ def openapi(routers: Sequence[Routes]) -> dict[str, Any]:
     return schema
 
 
-def make_pages(routers: Sequence[Routes]) -> FastAPI:
+def make_pages(routers: Sequence[Routes], settings: BrowserSettings) -> FastAPI:
     pages: FastAPI = FastAPIOffline(None, None, static_url="/swagger", redirect_slashes=False)
     pages.openapi = cache(partial(openapi, routers))  # type: ignore[method-assign]
     pages.add_route("/", lambda _: FileResponse(CONSOLE / "index.html", headers=CONSOLE_HEADERS))
     pages.add_route("/docs", _docs)
     pages.mount("/console/drawing", ConsoleFiles(packages=[("nextpick", "drawing")]))
     pages.mount("/console", ConsoleFiles(directory=CONSOLE))
+    pages.add_middleware(GZipMiddleware, compresslevel=6)
+    pages.add_route(
+        "/nextpick.js", lambda _: FileResponse(EMBED / "nextpick.js", 200, SCRIPT_HEADERS)
+    )
+    if settings.storefront:
+        page = Template((EMBED / "storefront/index.html").read_text("utf-8"))
+        html = page.substitute(key=escape(settings.public_key or ""))
+        pages.add_route("/storefront/", lambda _: HTMLResponse(html))
+        pages.mount("/storefront", StaticFiles(directory=EMBED / "storefront"))
     pages.add_exception_handler(404, _no_route)
     return pages
 

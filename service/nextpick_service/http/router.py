@@ -1,6 +1,8 @@
 """Finding a request's route, and the wrappers around it. From the outside in, they are:
 
 telemetry, errors, keys, the body's limit, admission, then the fast path or the ordinary one
+
+A request with the public key goes from the keys to `browsers.py`, and on to its route's twin.
 """
 
 from collections import defaultdict
@@ -12,12 +14,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from nextpick_service.errors import Refusal
 from nextpick_service.http.auth import Access, Guard
+from nextpick_service.http.browsers import Browsers
 from nextpick_service.http.errors import answering_errors
 from nextpick_service.http.fast_path import fast_path
 from nextpick_service.http.limits import Admission, reading_body
 from nextpick_service.http.ordinary_path import ordinary_path
 from nextpick_service.http.pages import make_pages
 from nextpick_service.http.routes.base import Routes
+from nextpick_service.http.routes.public import public
 from nextpick_service.settings import Settings
 from nextpick_service.telemetry.requests import Telemetry
 
@@ -27,20 +31,25 @@ class Router:
         telemetry = Telemetry(access_log=settings.access_log)
         guard, admission = Guard(settings), Admission(settings.max_pending)
 
-        def wrapped(router: Routes, route: APIRoute, method: str) -> ASGIApp:
+        browsers = Browsers(settings)
+
+        def served(router: Routes, route: APIRoute, method: str) -> ASGIApp:
             app = fast_path(route) if router.fast else ordinary_path(route)
             if router.access is not Access.OPEN:  # Probes are answered under any load.
                 app = admission.wrap(app)
-            if route.body_field or method != "GET":
-                app = reading_body(app)
-            app = answering_errors(guard.wrap(app, router.access))
-            return telemetry.wrap(app, method, route.path)
+            return reading_body(app) if route.body_field or method != "GET" else app
 
+        twins = {(m, r.path): browsers.wrap(served(public, r, m)) for m, r in public.operations()}
         self._routes: dict[str, list[tuple[Pattern[str], ASGIApp]]] = defaultdict(list)
         for router in routers:
             for method, route in router.operations():
-                self._routes[method].append((route.path_regex, wrapped(router, route, method)))
-        self._pages = make_pages(routers)
+                twin = twins.get((method, route.path), _not_public)
+                app = guard.wrap(served(router, route, method), router.access, twin)
+                app = telemetry.wrap(answering_errors(app), method, route.path)
+                self._routes[method].append((route.path_regex, app))
+        for _, route in public.operations() if settings.public_key else ():
+            self._routes["OPTIONS"].append((route.path_regex, browsers.wrap(_not_public)))
+        self._pages = make_pages(routers, settings)
         self._no_route = telemetry.wrap(answering_errors(self._page_or_refusal))
 
     def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
@@ -61,3 +70,7 @@ class Router:
         ):
             raise Refusal(405, f"This route takes {allowed}.", (b"allow", allowed.encode()))
         await self._pages(scope, receive, send)
+
+
+async def _not_public(scope: Scope, receive: Receive, send: Send) -> None:
+    raise Refusal(403, "The public key only shows placements, and reports views and clicks.")

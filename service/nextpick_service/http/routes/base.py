@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from nextpick.options import MAX_LIST_LENGTH
 from nextpick_service.http.auth import Access
+from nextpick_service.shop.browsers import Browser
 from nextpick_service.shop.shop import Shop
 
 
@@ -16,7 +17,13 @@ async def _shop(request: Request) -> Any:
     return request.state.shop
 
 
+async def _browser(request: Request) -> Any:
+    return request.state.browser
+
+
 TheShop = Annotated[Shop, Depends(_shop)]
+TheBrowser = Annotated[Browser, Depends(_browser)]
+"""What a route of the public key has in place of the shop."""
 
 
 class Strict(BaseModel):
