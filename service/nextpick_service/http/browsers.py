@@ -24,7 +24,8 @@ CLOCK_SKEW = 5
 class Browsers:
     def __init__(self, settings: BrowserSettings) -> None:
         self._origins, self._proxies = listed(settings.origins), listed(settings.trusted_proxies)
-        self._secret = settings.signing_key and settings.signing_key.get_secret_value()
+        secret = settings.signing_key
+        self._key = jwt.Key.from_secret(secret.get_secret_value(), "HS256") if secret else None
         self._quotas = Quotas(settings.people_per_address)
 
     def wrap(self, app: ASGIApp) -> ASGIApp:
@@ -51,11 +52,11 @@ class Browsers:
     def _customer(self, token: str | None) -> str | None:
         if not token:
             return None
-        if not self._secret:
+        if not self._key:
             raise Refusal(401, "The service cannot check a token. Set NEXTPICK_SIGNING_KEY.")
         try:
             needed: Any = {"require": ["sub", "exp"]}
-            return str(jwt.decode(token, self._secret, ["HS256"], needed, leeway=CLOCK_SKEW)["sub"])
+            return str(jwt.decode(token, self._key, ["HS256"], needed, leeway=CLOCK_SKEW)["sub"])
         except jwt.InvalidTokenError as error:
             raise Refusal(401, f"The user's token is refused: {error}.") from None
 

@@ -45,7 +45,8 @@ class Router:
             for method, route in router.operations():
                 twin = twins.get((method, route.path), _not_public)
                 app = guard.wrap(served(router, route, method), router.access, twin)
-                app = telemetry.wrap(answering_errors(app), method, route.path)
+                app = answering_errors(router.adapter(app) if router.adapter else app)
+                app = telemetry.wrap(app, method, route.path)
                 self._routes[method].append((route.path_regex, app))
         for _, route in public.operations() if settings.public_key else ():
             self._routes["OPTIONS"].append((route.path_regex, browsers.wrap(_not_public)))

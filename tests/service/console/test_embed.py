@@ -115,7 +115,7 @@ def test_an_id_is_kept_only_with_consent_and_is_merged_at_sign_in(site, page):
     eventually(lambda: "kettle" in picks(site, first))
 
     claims = {"sub": "Zoë/1", "exp": time.time() + 600}
-    set_data("token", jwt.encode(claims, KEYS["NEXTPICK_SIGNING_KEY"]))
+    set_data("token", jwt.encode(claims, jwt.Key.load(KEYS["NEXTPICK_SIGNING_KEY"], "HS256")))
     eventually(lambda: "kettle" in picks(site, "Zoë%2F1") and not visitor(page))
     set_data("token", "")
     assert visitor(page) not in (None, first)

@@ -42,10 +42,10 @@ def browser(shop):
         yield client
 
 
-def signed(user, secret=SECRET, algorithm="HS256", **claims):
+def signed(user, secret=SECRET, **claims):
     claims = {"sub": user, "exp": time.time() + 600} | claims
     claims = {name: value for name, value in claims.items() if value is not None}
-    return {"x-user-token": jwt.encode(claims, secret, algorithm)}
+    return {"x-user-token": jwt.encode(claims, jwt.Key.load(secret, "HS256"))}
 
 
 def send(browser, *users, item="i1", headers=None, **fields):
@@ -111,7 +111,7 @@ def test_a_guessable_id_needs_its_own_token(browser, user):
         signed("u1", exp=time.time() - 60),
         signed("u1", exp=None),
         signed("u1", "t" * 32),
-        signed("u1", None, "none"),
+        {"x-user-token": jwt.encode({"sub": "u1", "exp": 4e9}, None, "none")},
         {"x-user-token": "u1"},
     ],
     ids=["expired", "endless", "forged", "unsigned", "no token"],

@@ -1,11 +1,12 @@
 """What the routes' modules share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, TypedDict
 
 from fastapi import APIRouter, Depends, Request
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, Field
+from starlette.types import ASGIApp
 
 from nextpick.options import MAX_LIST_LENGTH
 from nextpick_service.http.auth import Access
@@ -56,6 +57,9 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
 
 class Routes(APIRouter):
     """A router whose routes all need the same key. Those of a `fast` one take the fast path."""
+
+    adapter: Callable[[ASGIApp], ASGIApp] | None = None
+    """A wrapper outside the check of the key, for clients that send theirs in another way."""
 
     def __init__(self, tag: str, access: Access, *, fast: bool = False) -> None:
         super().__init__(tags=[tag], responses=None if access is Access.OPEN else PROBLEMS)
