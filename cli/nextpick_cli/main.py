@@ -20,6 +20,8 @@ COMMANDS = {
     "items": "Make the catalogue match a product feed, with no training.",
     "export": "Write lists of any kind to a file, for all users or items, or for some.",
     "events": "Write the store's event log to a file.",
+    "results": "Write the placements' lists, clicks and orders to Parquet.",
+    "shoppers": "Send simulated shoppers through the demo.",
     "backup": "Copy an SQLite store while it is in use.",
     "models": "List, roll back or prune model versions.",
 }

@@ -5,6 +5,7 @@ import glob
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from itertools import batched
 from pathlib import Path
 from typing import Any
@@ -16,13 +17,13 @@ type Rows = Iterable[Sequence[Any]]
 
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
 """Text that starts like this gains an apostrophe in CSV, so that a spreadsheet does not run it."""
-_SQL_TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE"}
+_SQL_TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE", datetime: "TIMESTAMP"}
 
 
 def write_table(path: Path, columns: Mapping[str, type], rows: Rows) -> int:
     """Write `rows` to `path` and return their number. The file is on disk when this returns.
 
-    `columns` maps each name to `str`, `int` or `float`. Any cell may be None.
+    `columns` maps each name to `str`, `int`, `float` or `datetime`. Any cell may be None.
     """
     suffix = path.suffix.lower()
     if suffix not in (".csv", ".parquet"):

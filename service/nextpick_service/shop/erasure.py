@@ -6,6 +6,7 @@ frees their bytes. The merges go last, so that a retry after a kill finds the sa
 
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 
 from nextpick.data.events import Weights
 from nextpick.data.owners import Merge, Owners
@@ -22,13 +23,15 @@ from nextpick_service.storage.base import (
     PAGE,
     TRIMMED,
     Store,
+    StoreError,
 )
 
 
 async def erase(
     store: Store, mirror: Mirror, accountant: Accountant, weights: Weights, user: str, time: float
 ) -> None:
-    await accountant.take_in()  # So that the user's last order still reaches the totals.
+    with suppress(StoreError):  # A store that is full must still erase.
+        await accountant.take_in()  # So that the user's last order reaches the totals.
     await mirror.refresh()
     recorded = None
     while True:  # Look again behind the fence, for a merge that came in before it was up.
