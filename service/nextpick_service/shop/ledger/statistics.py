@@ -127,14 +127,14 @@ def _capped(users: int, spread: Counter[str], top: int | None) -> Sample:
 def _margins(a: Sample, b: Sample, alpha: float) -> tuple[float, float]:
     """The square of z(n) standard errors of each mean.
 
-    A small arm in which nobody has bought yet only seems to have no variance. So each arm has at
-    least the variance that it would have if the two were alike.
+    A small arm in which nobody has bought yet only seems to have no variance. So the arms get the
+    variance that they would have if they were alike, unless their own make the margin wider.
     """
     both = Sample(a.users + b.users, a.total + b.total, a.squares + b.squares)
     t = both.users * (-2 * math.log(alpha) + math.log(1 - 2 * math.log(alpha))) / TIGHTEST_AT
     z2 = (1 + 1 / t) * math.log((1 + t) / alpha**2)
-    first, second = (z2 * max(arm.variance, both.variance) / arm.users for arm in (a, b))
-    return first, second
+    own = z2 * a.variance / a.users, z2 * b.variance / b.users
+    return max(own, (z2 * both.variance / a.users, z2 * both.variance / b.users), key=sum)
 
 
 def _beats(a: Sample, b: Sample, alpha: float) -> bool:
