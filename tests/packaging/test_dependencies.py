@@ -17,7 +17,7 @@ GROUPS = {"base": PROJECT["dependencies"], **PROJECT["optional-dependencies"]}
 LOADED_BY_UVICORN = {"httptools", "uvloop"}
 DRIVERS = ("http", "postgres", "s3")
 """Each is an extra, and the module of `nextpick.remote` that needs it."""
-ONE_RELEASE_FOR_THIS_PYTHON = {"implicit"}
+NO_OLDER_RELEASE_WILL_DO = {"implicit", "pyjwt"}
 
 
 def declared(*groups):
@@ -79,7 +79,7 @@ def test_dependencies_leave_room_for_other_packages():
     for name, requirement in declared("base", "train", "baselines", *DRIVERS).items():
         bounds = {bound.operator: Version(bound.version) for bound in requirement.specifier}
         assert bounds.keys() == ({">=", "<"} if name == "uvicorn" else {">="}), name
-        assert bounds[">="] < versions[name] or name in ONE_RELEASE_FOR_THIS_PYTHON, name
+        assert bounds[">="] < versions[name] or name in NO_OLDER_RELEASE_WILL_DO, name
 
 
 def test_every_file_asks_for_the_same_python():
