@@ -11,7 +11,7 @@ from nextpick.arrays import Ints
 from nextpick.data.history import History
 from nextpick.errors import QueryError
 from nextpick.options import ListOptions, RankOptions
-from nextpick.queries import Query, Similar, Source, Together
+from nextpick.queries import Query, Source
 from nextpick.ranking import orders
 from nextpick.ranking.histories import UserHistories
 from nextpick.ranking.mixture import Mixture
@@ -78,87 +78,78 @@ def _personal(source: Source) -> tuple[tuple[Stage, ...], Stage]:
     return (stage,), _trending(source, reranked=True, after=3)
 
 
-class _Table(dict[Any, Kind]):
-    def __missing__(self, query: Any) -> Kind:
-        if isinstance(query, str):
-            raise KeyError(query)
-        return self[{Together: "bought-together", Similar: "similar"}.get(query, "personal")]
-
-
-KINDS = _Table(
-    {
-        "personal": Kind(
-            "What a user or a visitor should see next. With nothing to go on, what is trending.",
-            "recommend",
-            ("GET /recommend/{user}", "POST /recommend"),
-            "user",
-            UserHistories.of_user,
-            *_personal("personal"),
-            repeats=None,
+KINDS = {
+    "personal": Kind(
+        "What a user or a visitor should see next. With nothing to go on, what is trending.",
+        "recommend",
+        ("GET /recommend/{user}", "POST /recommend"),
+        "user",
+        UserHistories.of_user,
+        *_personal("personal"),
+        repeats=None,
+    ),
+    "similar": Kind(
+        "Items like this one.",
+        "similar",
+        ("GET /items/{item}/similar",),
+        "item",
+        UserHistories.of_items,
+        (Stage("similar", Mixture(after=0.5, before=0.5, temperature=0.1), "similar"),),
+        _trending("similar", after=10, before=10),
+    ),
+    "bought-together": Kind(
+        "Items that go with one item, or with a cart.",
+        "bought_together",
+        ("GET /items/{item}/bought-together", "POST /bought-together"),
+        "cart",
+        UserHistories.of_items,
+        (
+            Stage("together", Mixture(together=0.2), "bought-together"),
+            Stage("personal", Mixture(after=0.5, before=0.5, together=0.5), "bought-together"),
         ),
-        "similar": Kind(
-            "Items like this one.",
-            "similar",
-            ("GET /items/{item}/similar",),
-            "item",
-            UserHistories.of_items,
-            (Stage("similar", Mixture(after=0.5, before=0.5, temperature=0.1), "similar"),),
-            _trending("similar", after=10, before=10),
-        ),
-        "bought-together": Kind(
-            "Items that go with one item, or with a cart.",
-            "bought_together",
-            ("GET /items/{item}/bought-together", "POST /bought-together"),
-            "cart",
-            UserHistories.of_items,
-            (
-                Stage("together", Mixture(together=0.2), "bought-together"),
-                Stage("personal", Mixture(after=0.5, before=0.5, together=0.5), "bought-together"),
-            ),
-            _trending("bought-together", after=1, before=1, together=10),
-        ),
-        "trending": Kind(
-            "What is popular now.", "trending", ("GET /trending",), None, UserHistories.of_nobody
-        ),
-        "new": Kind(
-            "The latest items.",
-            "new",
-            ("GET /new",),
-            None,
-            UserHistories.of_nobody,
-            order=orders.newest,
-        ),
-        "buy-again": Kind(
-            "Items that a user has bought, by when each is due.",
-            "buy_again",
-            ("GET /users/{user}/buy-again",),
-            "user",
-            UserHistories.of_user_in_full,
-            order=orders.due,
-        ),
-        "recently-viewed": Kind(
-            "The distinct items that a user has picked, newest first.",
-            "recently_viewed",
-            ("GET /users/{user}/recently-viewed",),
-            "user",
-            UserHistories.of_user_in_full,
-            order=orders.latest,
-            among="available",
-        ),
-        "rank": Kind(
-            "All of the given items, best first for a user or a visitor. Unknown ones go last.",
-            "rank",
-            ("POST /rank",),
-            "items",
-            UserHistories.of_user_in_full,
-            *_personal("rank"),
-            order=orders.given,
-            repeats=True,
-            among="all",
-            options=RankOptions,
-        ),
-    }
-)
+        _trending("bought-together", after=1, before=1, together=10),
+    ),
+    "trending": Kind(
+        "What is popular now.", "trending", ("GET /trending",), None, UserHistories.of_nobody
+    ),
+    "new": Kind(
+        "The latest items.",
+        "new",
+        ("GET /new",),
+        None,
+        UserHistories.of_nobody,
+        order=orders.newest,
+    ),
+    "buy-again": Kind(
+        "Items that a user has bought, by when each is due.",
+        "buy_again",
+        ("GET /users/{user}/buy-again",),
+        "user",
+        UserHistories.of_user_in_full,
+        order=orders.due,
+    ),
+    "recently-viewed": Kind(
+        "The distinct items that a user has picked, newest first.",
+        "recently_viewed",
+        ("GET /users/{user}/recently-viewed",),
+        "user",
+        UserHistories.of_user_in_full,
+        order=orders.latest,
+        among="available",
+    ),
+    "rank": Kind(
+        "All of the given items, best first for a user or a visitor. Unknown ones go last.",
+        "rank",
+        ("POST /rank",),
+        "items",
+        UserHistories.of_user_in_full,
+        *_personal("rank"),
+        order=orders.given,
+        repeats=True,
+        among="all",
+        options=RankOptions,
+    ),
+}
 
 
 def kind_named(name: str) -> Kind:

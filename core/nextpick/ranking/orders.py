@@ -8,12 +8,14 @@ import numpy as np
 
 from nextpick.arrays import NO_ROWS, Floats, Ints, Mask, best_first, distinct, locate
 from nextpick.crowd.counts import Counts
+from nextpick.data.catalogue import Catalogue
 from nextpick.data.history import History
-from nextpick.queries import Query
+from nextpick.queries import Pick, Query
 from nextpick.ranking.arrivals import DAY, Arrivals
 from nextpick.ranking.histories import UserHistories
 from nextpick.ranking.ranker import RETRIEVED, Ranker
 from nextpick.ranking.repurchase import repurchase_scores
+from nextpick.retrieval.eligibility import EligibleSet
 from nextpick.retrieval.scan import Ranked, Request
 
 LEAN = 0.6
@@ -70,6 +72,24 @@ def given(asked: Asked) -> Ranked:
         return NOTHING
     [[scores]] = asked.ranker.score([request], rows, [asked.counts])
     return _top(rows, scores, request.k)
+
+
+def unknown_picks(
+    query: Query, catalogue: Catalogue, eligible: EligibleSet, known: Ranked
+) -> list[Pick]:
+    """A page's share of the given items that are no known product. They pass no filter."""
+    options, (rows, scores) = query.options, known
+    if options.filters or len(rows) == len(query.all_items):
+        return []
+    unwanted = {part for entry in options.exclude for part in (entry, *entry.split(","))}
+    unknown = [
+        item
+        for item in dict.fromkeys(query.all_items)
+        if item not in unwanted and not 0 <= catalogue.product_row(item) < len(eligible.mask)
+    ]
+    start, end = (max(n - len(rows), 0) for n in (options.offset, options.offset + options.n))
+    score = scores[-1].item() if len(rows) else 0.0
+    return [{"item": item, "score": score, "title": None} for item in unknown[start:end]]
 
 
 def leaning(ranked: Ranked, ranker: Ranker, taste: Request) -> Ranked:

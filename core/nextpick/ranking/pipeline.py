@@ -24,10 +24,10 @@ from nextpick.errors import QueryError, UnknownItemError
 from nextpick.options import ListOptions
 from nextpick.queries import Pick, Query, Ranking, Source
 from nextpick.ranking.arrivals import Arrivals
-from nextpick.ranking.explain import reasons
+from nextpick.ranking.explain import Page, explain
 from nextpick.ranking.histories import UserHistories
 from nextpick.ranking.kinds import KINDS, Kind, kind_named
-from nextpick.ranking.orders import Asked, leaning
+from nextpick.ranking.orders import Asked, leaning, unknown_picks
 from nextpick.ranking.ranker import RETRIEVED
 from nextpick.ranking.reranker import Reranker
 from nextpick.ranking.rules import Filters, within_cap
@@ -69,7 +69,22 @@ class Pipeline:
                 self._find_variants()
             plans = [self._plan(query, counts) for query in queries]
         ranked = self._stages.rank(plans, counts)
-        return [self._page(query, plans[i], ranked[i], counts) for i, query in enumerate(queries)]
+        rankings, unexplained = [], []
+        for query, plan, listed in zip(queries, plans, ranked, strict=True):
+            options = query.options
+            if plan.taste or plan.grouped or options.max_per_category:
+                listed = self._arranged(options, plan, listed, counts)
+            page = slice(options.offset, options.offset + options.n)
+            picks = self._picks((rows := listed[0][page]).tolist(), listed[1][page].tolist())
+            if plan.order and KINDS[query.kind].keeps_all:
+                picks += unknown_picks(query, self.catalogue, plan.request.eligible, listed)
+            if options.reasons:
+                rows = rows if KINDS[query.kind].is_scored else NO_ROWS
+                unexplained.append((picks, (plan.ranker, plan.request, rows)))
+            rankings.append(Ranking(picks, plan.source))
+        if unexplained:
+            self._explain(unexplained, counts)
+        return rankings
 
     def allowed(self, options: ListOptions, items: Sequence[str]) -> list[Pick]:
         """Those of the items that are available products and pass the options, scored 0."""
@@ -182,42 +197,17 @@ class Pipeline:
             plan = plan._replace(source=source, order=lambda *rest: order(asked(*rest)))
         return plan._replace(taste=taste, grouped=bool(variants)) if taste or variants else plan
 
-    def _page(self, query: Query, plan: Plan, ranked: Ranked, counts: Counts) -> Ranking:
-        options = query.options
-        if plan.taste or plan.grouped or options.max_per_category:
-            ranked = self._arranged(options, plan, ranked, counts)
-        page = slice(options.offset, options.offset + options.n)
-        picks = self._picks((rows := ranked[0][page]).tolist(), ranked[1][page].tolist())
-        if options.reasons and picks and KINDS[query.kind].is_scored:
-            found = reasons(
-                plan.ranker, plan.request, rows, counts, self._trained_counts, self.catalogue
-            )
-            for pick, own in zip(picks, found, strict=True):
-                pick["reasons"] = own
-        if plan.order:
-            picks += self._unknown(query, plan, ranked)
-            for pick in picks if options.reasons else ():
-                pick.setdefault("reasons", [])
-        return Ranking(picks, plan.source)
+    def _explain(self, pages: list[tuple[list[Pick], Page]], counts: Counts) -> None:
+        found = explain([page for _, page in pages], counts, self._trained_counts, self.catalogue)
+        for (picks, _), reasons in zip(pages, found, strict=True):
+            for place, pick in enumerate(picks):
+                pick["reasons"] = reasons[place] if place < len(reasons) else []
 
     def _picks(self, rows: list[int], scores: list[float]) -> list[Pick]:
         return [
             {"item": item, "score": score, "title": title}
             for (item, title), score in zip(map(self.catalogue.label, rows), scores, strict=True)
         ]
-
-    def _unknown(self, query: Query, plan: Plan, ranked: Ranked) -> list[Pick]:
-        """The page's share of the items to rank that the catalogue lacks, which pass no filter."""
-        options, (rows, scores) = query.options, ranked
-        if not KINDS[query.kind].keeps_all or options.filters:
-            return []
-        size, row = len(plan.request.eligible.mask), self.catalogue.product_row
-        unwanted = {part for entry in options.exclude for part in (entry, *entry.split(","))}
-        unknown = [i for i in dict.fromkeys(query.all_items) if not 0 <= row(i) < size]
-        start, end = (max(n - len(rows), 0) for n in (options.offset, options.offset + options.n))
-        score = scores[-1].item() if len(rows) else 0.0
-        listed = [item for item in unknown if item not in unwanted][start:end]
-        return [{"item": item, "score": score, "title": None} for item in listed]
 
     def _arranged(self, options: ListOptions, plan: Plan, ranked: Ranked, counts: Counts) -> Ranked:
         """Lean to the user's taste, keep each product's best variant, and cap the categories.

@@ -41,7 +41,8 @@ def _scores(items: Rows, ages: Times) -> tuple[Ints, Floats]:
         row, first, last = items[event], ages[event], ages[event]
         rate, gaps, squares = 1 / (1 + last / HORIZON), 0, 0.0
         while event < len(items) and items[event] == row:
-            if (gap := last - ages[event]) > SAME_OCCASION:
+            gap = last - ages[event]
+            if gap > SAME_OCCASION:
                 last, gaps, squares = ages[event], gaps + 1, squares + gap * gap
                 rate += 1 / (1 + last / HORIZON)
             event += 1
