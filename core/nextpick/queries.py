@@ -7,16 +7,8 @@ from typing import Literal, NotRequired, TypedDict
 from nextpick.data.events import Event
 from nextpick.options import ListOptions
 
-Source = Literal[
-    "personal",
-    "similar",
-    "bought-together",
-    "trending",
-    "new",
-    "buy-again",
-    "recently-viewed",
-    "rank",
-]
+Source = str
+"""The name of a kind of list."""
 
 
 @dataclass(slots=True)

@@ -67,11 +67,6 @@ class Kind:
         """Whether it lists all of the caller's items, even variants and unknown ones."""
         return self.subject == "items"
 
-    @cached_property
-    def is_scored(self) -> bool:
-        """Whether a model or the crowd scores its items, so that they have reasons."""
-        return bool(self.stages) or not self.order
-
 
 def _personal(source: Source) -> tuple[tuple[Stage, ...], Stage]:
     stage = Stage("personal", Mixture(popular=0.5, after=1), source, reranked=True)
@@ -144,7 +139,6 @@ KINDS = {
         "items",
         UserHistories.of_user_in_full,
         *_personal("rank"),
-        order=orders.given,
         repeats=True,
         among="all",
         options=RankOptions,

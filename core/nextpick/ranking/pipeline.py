@@ -7,11 +7,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import batched
 from threading import Lock
-from typing import cast
 
 import numpy as np
 
-from nextpick.arrays import NO_ROWS, part
+from nextpick.arrays import NO_ROWS, Floats, part
 from nextpick.bundle.format import Bundle
 from nextpick.crowd.counts import Counts
 from nextpick.crowd.picks import NO_PICKS, Picks
@@ -22,16 +21,17 @@ from nextpick.data.items import ItemChange
 from nextpick.data.owners import Merge
 from nextpick.errors import QueryError, UnknownItemError
 from nextpick.options import ListOptions
-from nextpick.queries import Pick, Query, Ranking, Source
+from nextpick.queries import Pick, Query, Ranking
 from nextpick.ranking.arrivals import Arrivals
 from nextpick.ranking.explain import Page, explain
 from nextpick.ranking.histories import UserHistories
 from nextpick.ranking.kinds import KINDS, Kind, kind_named
-from nextpick.ranking.orders import Asked, leaning, unknown_picks
+from nextpick.ranking.orders import NOTHING, Asked, given_rows, unknown_picks
 from nextpick.ranking.ranker import RETRIEVED
 from nextpick.ranking.reranker import Reranker
 from nextpick.ranking.rules import Filters, within_cap
 from nextpick.ranking.stages import Plan, Stages
+from nextpick.ranking.taste import affinities, leaning
 from nextpick.ranking.variants import Variants
 from nextpick.retrieval.retriever import STAGES
 from nextpick.retrieval.scan import Ranked, Request
@@ -69,17 +69,17 @@ class Pipeline:
                 self._find_variants()
             plans = [self._plan(query, counts) for query in queries]
         ranked = self._stages.rank(plans, counts)
-        rankings, unexplained = [], []
-        for query, plan, listed in zip(queries, plans, ranked, strict=True):
-            options = query.options
+        tastes, rankings, unexplained = affinities(plans, ranked), [], []
+        for place, query in enumerate(queries):
+            options, plan, listed = query.options, plans[place], ranked[place]
             if plan.taste or plan.grouped or options.max_per_category:
-                listed = self._arranged(options, plan, listed, counts)
+                listed = self._arranged(options, plan, listed, tastes.get(place), counts)
             page = slice(options.offset, options.offset + options.n)
             picks = self._picks((rows := listed[0][page]).tolist(), listed[1][page].tolist())
-            if plan.order and KINDS[query.kind].keeps_all:
+            if plan.given is not None:
                 picks += unknown_picks(query, self.catalogue, plan.request.eligible, listed)
             if options.reasons:
-                rows = rows if KINDS[query.kind].is_scored else NO_ROWS
+                rows = NO_ROWS if plan.order else rows
                 unexplained.append((picks, (plan.ranker, plan.request, rows)))
             rankings.append(Ranking(picks, plan.source))
         if unexplained:
@@ -159,9 +159,9 @@ class Pipeline:
             yield self.catalogue
 
     def _find_variants(self) -> None:
-        self._revision = self.catalogue.revision
-        if not self._variants.is_of(self.catalogue.groups):
-            self._variants = Variants(self.catalogue.groups)
+        self._revision, groups = self.catalogue.revision, self.catalogue.groups
+        if (self.catalogue.has_groups or self._variants) and not self._variants.is_of(groups):
+            self._variants = Variants(groups)
             self.histories.variants = self._variants or None
 
     def _kind(self, query: Query) -> Kind:
@@ -183,7 +183,9 @@ class Pipeline:
             excluded = np.concatenate([excluded, owned])
             if kind.is_for_an_item:
                 request = Request(own, eligible, k, NO_ROWS, options.repeats)
-                taste, k = self._stages.plan(KINDS["personal"], request, counts), max(k, RETRIEVED)
+                personal = self._stages.plan(KINDS["personal"], request, counts)
+                if not personal.ranker.retriever.scorer.is_fixed:
+                    taste, k = personal, max(k, RETRIEVED)
         if options.exclude:
             excluded = np.concatenate([excluded, self._filters.excluded(options)])
         variants = None if kind.keeps_all else self.histories.variants
@@ -192,9 +194,11 @@ class Pipeline:
         repeats = options.repeats if kind.repeats is None else kind.repeats
         plan = self._stages.plan(kind, Request(history, eligible, k, excluded, repeats), counts)
         if order := kind.order:
-            asked = partial(Asked, self.histories, self._arrivals, query)
-            source = plan.source if kind.is_scored else cast("Source", query.kind)
-            plan = plan._replace(source=source, order=lambda *rest: order(asked(*rest)))
+            asked = partial(Asked, self.histories, self._arrivals)
+            plan = plan._replace(source=query.kind, order=lambda request: order(asked(request)))
+        elif kind.keeps_all:
+            rows = given_rows(query, self.catalogue, plan.request)
+            plan = plan._replace(given=rows, order=None if len(rows) else lambda _: NOTHING)
         return plan._replace(taste=taste, grouped=bool(variants)) if taste or variants else plan
 
     def _explain(self, pages: list[tuple[list[Pick], Page]], counts: Counts) -> None:
@@ -209,7 +213,9 @@ class Pipeline:
             for (item, title), score in zip(map(self.catalogue.label, rows), scores, strict=True)
         ]
 
-    def _arranged(self, options: ListOptions, plan: Plan, ranked: Ranked, counts: Counts) -> Ranked:
+    def _arranged(
+        self, options: ListOptions, plan: Plan, ranked: Ranked, taste: Floats | None, counts: Counts
+    ) -> Ranked:
         """Lean to the user's taste, keep each product's best variant, and cap the categories.
 
         It ranks ever more, until enough items are left.
@@ -220,7 +226,7 @@ class Pipeline:
             (catalogue.primary_categories, options.max_per_category),
         )
         while True:
-            rows, scores = leaning(ranked, *plan.taste[1:3]) if plan.taste else ranked
+            rows, scores = ranked if taste is None else leaning(ranked, taste)
             for groups, cap in caps:
                 if cap:
                     allowed = within_cap(groups[rows], cap)

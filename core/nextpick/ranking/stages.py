@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nextpick.arrays import NO_ROWS, Ints
 from nextpick.crowd.counts import Counts
@@ -24,8 +24,10 @@ class Plan(NamedTuple):
     source: Source
     ranker: Ranker
     request: Request
-    order: Callable[[Ranker, Request, Counts], Ranked] | None = None
+    order: Callable[[Request], Ranked] | None = None
     """What makes the list, if the ranker does not."""
+    given: Ints | None = None
+    """The only rows to rank, if the caller chose them."""
     taste: Plan | None = None
     """The personal list of a user to whose taste this one leans."""
     grouped: bool = False
@@ -68,11 +70,16 @@ class Stages:
         ranked: dict[int, Ranked] = {}
         for place, plan in enumerate(plans):
             if plan.order:
-                ranked[place] = plan.order(plan.ranker, plan.request, counts)
+                ranked[place] = plan.order(plan.request)
             else:
-                by_ranker[plan.ranker].append(place)
-        for ranker, places in by_ranker.items():
-            lists = ranker.rank([plans[place].request for place in places], counts)
+                by_ranker[plan.ranker, plan.given is None].append(place)
+        for (ranker, is_open), places in by_ranker.items():
+            requests = [plans[place].request for place in places]
+            if is_open:
+                lists = ranker.rank(requests, counts)
+            else:
+                given: Any = [plans[place].given for place in places]
+                lists = ranker.rank_among(requests, given, counts)
             ranked.update(zip(places, lists, strict=True))
         return [ranked[place] for place in range(len(plans))]
 
