@@ -25,8 +25,9 @@ from benchmarks.serving.report import Row
 from benchmarks.serving.shop import Shop
 from nextpick.arrays import Arrays, offsets
 from nextpick.data.items import words
-from nextpick.options import ListOptions, RecommendOptions
+from nextpick.options import ListOptions, RankOptions, RecommendOptions
 from nextpick.queries import Personal, Query, Similar, Together
+from nextpick.ranking.kinds import KINDS
 
 LENGTHS = (5,) * 8 + (50_000,) * 2
 """Of the histories that the last users are given."""
@@ -52,6 +53,11 @@ class Cases:
             "bought-together": self._together,
             "cart": self._cart,
             "session": self._session,
+            **{kind: partial(self._get, kind, False) for kind in ("trending", "new")},
+            **{kind: partial(self._get, kind) for kind in ("buy-again", "recently-viewed")},
+            "similar for a user": partial(self._get, "similar"),
+            "bought-together for a user": partial(self._get, "bought-together"),
+            **{f"rank {count}": partial(self._rank, count) for count in (20, 200)},
             "unknown user": lambda: self._user(self._visitor()),
             "filter leaving 50%": partial(self._user, max_price=50),
             "filter leaving 5%": partial(self._user, max_price=5),
@@ -90,6 +96,18 @@ class Cases:
         item = self.shop.item()
         call = Call(f"/items/{segment(item)}/bought-together")
         return self._list(call, Together(ListOptions(), [item]))
+
+    def _get(self, kind: str, with_user: bool = True) -> Case:
+        user, item, path = self.shop.user(), self.shop.item(), KINDS[kind].routes[0].split()[1]
+        path += "?user={user}" if with_user and "{user}" not in path else ""
+        call = Call(path.format(user=segment(user), item=segment(item)))
+        query = Query(ListOptions(), user if with_user else None, kind=kind, item=item)
+        return self._list(call, query)
+
+    def _rank(self, count: int) -> Case:
+        user, items = self.shop.user(), self.shop.items(count)
+        call = Call("/rank", {"items": items, "user": user})
+        return self._list(call, Query(RankOptions(), user, kind="rank", items=items))
 
     def _cart(self) -> Case:
         items = self.shop.items(4)
