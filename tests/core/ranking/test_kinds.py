@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import nextpick
+from nextpick.bundle.first_day import first_day_bundle
 from nextpick.data.events import PURCHASE, REFUND, REJECTION, Event
 from nextpick.data.items import ItemChange
 from nextpick.errors import QueryError
@@ -96,6 +97,18 @@ def test_every_model_of_every_format_gives_every_kind(archive, tmp_path):
         if model.card.reading["orders"]:
             assert set(ids(model.buy_again(user, n=1000))) == picked
             assert not picked & set(ids(model.similar(item, user)))
+
+
+@pytest.mark.parametrize("size", [0, 3])
+def test_a_first_days_model_gives_every_kind(size):
+    lamps = {f"i{k}": {"title": f"Lamp {k}", "available": True} for k in range(100)}
+    model = Recommender(first_day_bundle(dict(list(lamps.items())[:size])))
+    for kind in KINDS.keys() - {"similar"}:
+        found = live(model, kind, item=None)
+        assert sorted(found) == sorted(ITEMS) if kind == "rank" else set(found) <= set(ITEMS[:size])
+    model.update_items({item: ItemChange(lamps[item], True) for item in ITEMS[size:]})
+    for kind in KINDS:
+        assert len(live(model, kind, shopper(), n=10, reasons=True)) == 10
 
 
 def test_a_query_that_lacks_something_is_refused(model):
