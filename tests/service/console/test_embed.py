@@ -16,6 +16,7 @@ import jwt
 import pytest
 from playwright.sync_api import expect
 
+from tests.service.console.pages import in_every_browser
 from tests.support.processes import Service, environment, eventually, require
 
 MANUAL = (Path(__file__).parents[3] / "docs/pages.md").read_text("utf-8")
@@ -69,7 +70,7 @@ def picks(site, user):
     return {event["item"] for event in site.shop.get(f"/users/{user}/history")["events"]}
 
 
-@pytest.mark.in_every_browser
+@in_every_browser
 def test_from_nothing_to_a_measured_list(site, page):
     def totals():
         report = site.shop.get("/placements/product/report")
