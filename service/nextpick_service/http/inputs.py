@@ -25,6 +25,8 @@ def decode_id(name: str, raw: str) -> str:
 
 def parse_query(query: bytes) -> dict[str, str | list[str]]:
     """The query's fields. A repeated name makes a list."""
+    if b"%00" in query:
+        raise invalid(["query"], NO_NUL)
     try:
         fields = parse_qs(query.decode(), keep_blank_values=True, errors="strict")
     except UnicodeDecodeError:

@@ -53,13 +53,8 @@ def event_appends(
     for event in events:
         if not event.counts:
             continue
-        user, item, kind, order, value = (
-            event.user,
-            event.item,
-            event.type,
-            event.order,
-            event.value,
-        )
+        user, item, kind = event.user, event.item, event.type
+        order, value = event.order, event.value
         if order is not None and not is_user(user):
             user = ""
         key = ""
@@ -72,9 +67,8 @@ def event_appends(
             fields = when, item, kind, value, crc32(name.encode())
             packed = orjson.dumps(fields if order is None else (*fields, 1)) + b","
         record = to_json((item, when, kind, order, value, name))
-        appends.append(
-            Append(user, packed, record, key, outcome(event, when, name) if outcome else b"")
-        )
+        measured = outcome(event, when, name) if outcome else b""
+        appends.append(Append(user, packed, record, key, measured))
     return appends
 
 

@@ -176,5 +176,6 @@ def test_bad_input_is_named(shop):
     ]:
         status, text = refusal(shop, "PUT", path, body)
         assert (status, said in text) == (422, True), text
-    assert refusal(shop, "GET", f"/placements/{name}/items")[0] == 422
+    for query in ("", "item=i1&user=%00ann"):
+        assert refusal(shop, "GET", f"/placements/{name}/items?{query}")[0] == 422
     assert refusal(shop, "POST", "/events", [{"user": "u", "item": "i1", "price": -1}])[0] == 422

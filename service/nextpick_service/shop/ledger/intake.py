@@ -30,8 +30,10 @@ class Intake:
     def outcome(self, event: NewEvent, time: float, name: str) -> bytes:
         """What the ledger needs of an event, if anything."""
         placement = None if event.list_id is None else self._placement(event, event.list_id, time)
+        if not self._signers:
+            return b""
         role = self._role(event.type, event.value, event.order is not None)
-        if not (role and self._signers) or (role == "click" and not placement):
+        if not role or (role == "click" and not placement):
             return b""
         row = self._catalogue.row(event.item)
         if is_fee(event.item) if row < 0 else not self._catalogue.is_product[row]:

@@ -5,27 +5,29 @@ EVEN_IF_FULL = "#!lua flags=allow-oom\n"
 
 # KEYS: the revision, each read's recent events, the fence, the log, the inbox, then each append's
 # recent events and, if it has one, its key. ARGV: the number of reads, the log's limit, two
-# lifetimes, the known revision, then the five fields of each append.
+# lifetimes, the known revision, where a user starts in a key, then each append's recent events,
+# record, and outcome after a digit that is 1 if it has a key. Each argument costs a microsecond.
 EXCHANGE = """
 local reads, sizes, recent, call = tonumber(ARGV[1]), {}, {}, redis.call
 local fence, log, inbox = call('GET', KEYS[reads + 2]) or '0', KEYS[reads + 3], KEYS[reads + 4]
 local stored, refusal = pcall(function()
   if tonumber(fence) > tonumber(ARGV[5]) then return end
   if call('XLEN', log) >= tonumber(ARGV[2]) then error('full', 0) end
-  local at = reads + 5
-  for i = 1, #ARGV / 5 - 1 do
-    local user, packed, record, key, outcome = unpack(ARGV, 5 * i + 1, 5 * i + 5)
+  local at, start = reads + 5, tonumber(ARGV[6])
+  for i = 1, #ARGV / 3 - 2 do
+    local packed, record, rest = unpack(ARGV, 3 * i + 4, 3 * i + 6)
+    local user, has_key = KEYS[at]:sub(start), rest:byte() == 49
     sizes[i] = -1
-    if key == '' or call('SET', KEYS[at + 1], '', 'NX', 'EX', ARGV[4]) then
+    if not has_key or call('SET', KEYS[at + 1], '', 'NX', 'EX', ARGV[4]) then
       sizes[i] = 0
       if record ~= '' then call('XADD', log, '*', 'user', user, 'event', record) end
-      if outcome ~= '' then call('XADD', inbox, '*', 'user', user, 'outcome', outcome) end
+      if #rest > 1 then call('XADD', inbox, '*', 'user', user, 'outcome', rest:sub(2)) end
       if packed ~= '' then
         sizes[i] = call('APPEND', KEYS[at], packed)
         call('PEXPIRE', KEYS[at], ARGV[3])
       end
     end
-    at = at + (key == '' and 1 or 2)
+    at = at + (has_key and 2 or 1)
   end
 end)
 for i = 1, reads do recent[i] = redis.call('GET', KEYS[i + 1]) or '' end

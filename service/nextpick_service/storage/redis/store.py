@@ -200,13 +200,13 @@ class RedisStore(base.Store):
             revision, *recent = await self._client.command("MGET", *keys)
             return Reply(int(revision or 0), [packed or b"" for packed in recent], [])
         keys += _key(shard, "fence"), _key(shard, LOG), _stream(shard, base.INBOX)
-        for append in appends:
-            keys.append(events + append.user)
-            if append.key:
-                keys.append(once + append.key)
+        fields: list[bytes] = []
+        for user, packed, record, key, outcome in appends:
+            keys += (events + user, once + key) if key else (events + user,)
+            fields += packed, record, (b"1" if key else b"0") + outcome
         limits = self._room, *self._lifetimes
         revision, recent, sizes, error, fence = await self._run(
-            scripts.EXCHANGE, keys, len(users), *limits, known, *chain(*appends)
+            scripts.EXCHANGE, keys, len(users), *limits, known, len(events) + 1, *fields
         )
         if int(fence) > known:
             sizes = [base.STALE] * len(appends)
