@@ -12,7 +12,7 @@ PARALLEL := --numprocesses $(JOBS) --dist loadfile
 
 .PHONY: demo test check coverage lint lint-js test-wheel test-floors
 
-# Train on the sample shop and serve it. To use another port: make demo PORT=8080
+# Train on the sample shop and `nextpick run` it. To use another port: make demo PORT=8080
 demo: .venv/has-train
 	$(BIN)/nextpick demo $(if $(PORT),--port $(PORT))
 

@@ -1,5 +1,5 @@
-# `docker compose up` serves the demo. With NEXTPICK_LOG=orders.csv in .env, it serves your shop.
-# See docs/docker.md.
+# `docker compose up` serves the demo. With NEXTPICK_LOG or NEXTPICK_ITEMS in .env, it serves your
+# shop. See docs/docker.md.
 
 x-trainer: &trainer
   build:
@@ -13,6 +13,7 @@ x-trainer: &trainer
     NEXTPICK_ITEMS: ${NEXTPICK_ITEMS:-}
     NEXTPICK_TRAIN_FLAGS: ${NEXTPICK_TRAIN_FLAGS:-}
     NEXTPICK_RETRAIN_HOURS: ${NEXTPICK_RETRAIN_HOURS:-}
+    NEXTPICK_MAX_LOG_EVENTS: ${NEXTPICK_MAX_LOG_EVENTS:-}
   volumes:
     - models:/srv/models
     - archive:/srv/archive
@@ -52,7 +53,7 @@ services:
 
   retrainer:
     <<: *trainer
-    command: [schedule]
+    command: [loop]
     depends_on:
       trainer: {condition: service_completed_successfully}
     restart: unless-stopped
@@ -65,8 +66,13 @@ services:
     command: [serve]
     environment:
       NEXTPICK_LOG: ${NEXTPICK_LOG:-}
+      NEXTPICK_ITEMS: ${NEXTPICK_ITEMS:-}
       NEXTPICK_API_KEY: ${NEXTPICK_API_KEY:-}
       NEXTPICK_ADMIN_KEY: ${NEXTPICK_ADMIN_KEY:-}
+      NEXTPICK_PUBLIC_KEY: ${NEXTPICK_PUBLIC_KEY:-}
+      NEXTPICK_ORIGINS: ${NEXTPICK_ORIGINS:-}
+      NEXTPICK_SIGNING_KEY: ${NEXTPICK_SIGNING_KEY:-}
+      NEXTPICK_TRUSTED_PROXIES: ${NEXTPICK_TRUSTED_PROXIES:-}
       NEXTPICK_WORKERS: ${NEXTPICK_WORKERS:-}
       NEXTPICK_MAX_PENDING: ${NEXTPICK_MAX_PENDING:-}
       NEXTPICK_MAX_LOG_EVENTS: ${NEXTPICK_MAX_LOG_EVENTS:-}

@@ -3,7 +3,7 @@
 serve             Serve, with keys that are made on the first start.
 prepare           Train, unless the model was already made from this log.
 train [FLAG...]   Archive the store's events, train on the log and the archive, and prune.
-schedule          Do that whenever the model is NEXTPICK_RETRAIN_HOURS old.
+loop              Run the loop of `nextpick run`, without serving.
 anything else     Pass it to `nextpick`, with the stack's models and store.
 """
 
@@ -13,7 +13,6 @@ import secrets
 import shlex
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 from pydantic import Field, ValidationError
@@ -42,7 +41,7 @@ class Stack(BaseSettings):
     @property
     def is_demo(self) -> bool:
         """Never again once a real model exists, so a forgotten variable cannot replace a shop."""
-        return not (self.log or CURRENT.exists())
+        return not (self.log or self.items or CURRENT.exists())
 
     @property
     def recipe(self) -> str:
@@ -61,8 +60,8 @@ def main(command: str = "--help", *arguments: str) -> None:
             prepare(stack)
         case "train":
             train(stack, *arguments)
-        case "schedule":
-            schedule(stack)
+        case "loop":
+            loop(stack)
         case _:
             nextpick(command, *arguments)
 
@@ -76,7 +75,7 @@ def serve() -> None:
             file.touch(0o600)
             file.write_text(key + "\n")
         print(f"Read the {name} key with: docker compose exec service cat {file}", flush=True)
-    os.execv(sys.executable, [*NEXTPICK, "serve"])
+    os.execv(sys.executable, [*NEXTPICK, "serve", "--first-day"])
 
 
 def prepare(stack: Stack) -> None:
@@ -85,32 +84,22 @@ def prepare(stack: Stack) -> None:
     elif stack.log and not (RECIPE.exists() and RECIPE.read_text() == stack.recipe):
         train(stack)
     else:
-        print("The shop has a model. To train a new one now: docker compose run --rm trainer train")
+        print("Nothing has changed. To train now: docker compose run --rm trainer train")
 
 
 def train(stack: Stack, *flags: str) -> None:
-    if not stack.is_demo:  # Whatever happens next, the store's log must not fill up.
-        nextpick("events", ARCHIVE, "--trim")
-    if not stack.log:
-        raise NextpickError("Training needs your log. Put NEXTPICK_LOG=PATH in the file .env.")
-    # The variables say it all, so that taking one away has an effect.
-    nextpick("train", LOG, ARCHIVE, "--fresh", "--out", SHOP, *_standing_flags(stack), *flags)
+    if stack.is_demo:
+        raise NextpickError("Training needs your shop. Put NEXTPICK_LOG=PATH in the file .env.")
+    nextpick("events", ARCHIVE, "--trim")
+    nextpick("train", "--out", SHOP, *_standing_flags(stack), *flags)
     RECIPE.write_text(stack.recipe)
     nextpick("models", "prune")
 
 
-def schedule(stack: Stack) -> None:
-    """Counts from the last change of model, so that restarts do not put training off."""
-    print(f"A real model is retrained when it is {stack.retrain_hours:g} hours old.", flush=True)
-    period, tried = stack.retrain_hours * 3600, 0.0
-    while True:
-        if CURRENT.exists() and time.time() > max(CURRENT.stat().st_mtime, tried) + period:
-            try:
-                train(stack)
-            except (NextpickError, subprocess.CalledProcessError) as error:
-                print(f"Retraining failed, and the model stays. {error}", flush=True)
-            tried = time.time()
-        time.sleep(min(period, 60))
+def loop(stack: Stack) -> None:
+    flags = [] if stack.is_demo else _standing_flags(stack)
+    every = f"{stack.retrain_hours}h"
+    os.execv(sys.executable, [*NEXTPICK, "run", "--workers", "0", "--retrain-every", every, *flags])
 
 
 def nextpick(*arguments: str | Path) -> None:
@@ -118,14 +107,16 @@ def nextpick(*arguments: str | Path) -> None:
 
 
 def _standing_flags(stack: Stack) -> list[str]:
+    """The variables say it all, so that taking one away has an effect."""
     try:
         flags = shlex.split(stack.train_flags)
     except ValueError as error:
         raise NextpickError(f"NEXTPICK_TRAIN_FLAGS: {error}. Write them as in a shell.") from None
+    flags = [*[str(LOG)] * bool(stack.log), "--fresh", "--archive", str(ARCHIVE), *flags]
     if not stack.items:
         return flags
     # An item file inside the log's folder must go by that name, or it is read as a log too.
-    inside = (file for file in LOG.rglob("*") if filecmp.cmp(file, ITEMS))
+    inside = (file for file in LOG.rglob("*") if stack.log and filecmp.cmp(file, ITEMS))
     return ["--items", str(next(inside, ITEMS)), *flags]
 
 

@@ -158,10 +158,10 @@ def test_from_the_demo_to_a_shop_that_retrains(stack):
         shop.click("newcomer", "tea-1", "tea-2")
         write_orders(orders, users=10)
         with stack.retrainer() as printed:
-            eventually(lambda: "Retraining failed" in printed(), 300)
+            eventually(lambda: "(refused)" in printed(), 300)
             assert "has shrunk" in printed() and len(stack.shop.all()) == 1
             write_orders(orders)
-            eventually(lambda: "Deleted:" in printed(), 300)
+            eventually(lambda: len(stack.shop.all()) == 2, 300)
         eventually(lambda: shop.get("/model")["events"] == 602)
         eventually(lambda: "nextpick_log_events 0.0" in shop.http.get("/metrics").text)
 

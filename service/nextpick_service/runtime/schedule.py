@@ -62,9 +62,11 @@ class Schedule(NamedTuple):
             return "request"
         if now < self.held_until:
             return None
-        # Only once, or replicas with different flags would take turns for ever.
-        if last and last.inputs.settings != inputs.settings and last.started.timestamp() < started:
-            return "settings"
+        # Once a start, or replicas with different flags would take turns for ever.
+        if last and last.inputs.settings != inputs.settings:
+            untouched = (self.changed or 0) <= last.ended.timestamp()
+            if untouched and last.started.timestamp() < started:
+                return "settings"
         if last and last.broke:
             return "retry" if due else None
         untried = has_logs and not (last and last.outcome == "refused")
