@@ -69,10 +69,12 @@ def test_the_examples_run(shop, tmp_path):
 def test_the_readme_takes_a_log_to_live_lists(serve, tmp_path):
     """Its two make targets are `tests/cli/test_train.py`'s demo, and these tests."""
     lines = blocks("sh", README).splitlines()
-    train, start = (line.split()[1:] for line in lines if line.startswith("nextpick "))
-    write_sample_shop(tmp_path / "shop")[0].rename(tmp_path / "orders.csv")
-    succeed(*train, "--epochs", 1, cwd=tmp_path)
-    service = serve(command=(*start, "--port", "0"))
+    [run] = (line.partition("#")[0].split()[1:] for line in lines if line.startswith("nextpick "))
+    log, items = write_sample_shop(tmp_path)
+    log.rename(tmp_path / "orders.csv")
+    items.rename(tmp_path / "products.csv")
+    service = serve(command=(*run, "--port", "0", "--epochs", "1"))
+    eventually(lambda: service.get("/model")["events"], 600)
     run_curls("\n".join(line for line in lines if line.startswith("curl ")), service)
 
 

@@ -16,6 +16,7 @@ from nextpick.remote.url import Source, Url
 from nextpick_cli.loop.commands import CommandError, Commands
 from nextpick_cli.loop.options import RunOptions
 from nextpick_service.runtime.loop_state import (
+    Cause,
     Inputs,
     LoopState,
     Outcome,
@@ -53,23 +54,11 @@ class Trainer:
         state = read_state(self._mirror)
         if state.running:
             return await self._watch(state.running)
-        inputs = await self._inputs()
-
-        def take_lease(state: LoopState) -> None:
-            cause = Schedule.of(state, self._models).cause(
-                inputs,
-                time.time(),
-                has_logs=bool(self._options.log_files),
-                filling=self._options.filling,
-                started=self._started,
-            )
-            if cause and not state.running:
-                state.running = Running(holder=self._name, cause=cause, inputs=inputs)
-                state.requested = False
-
-        take_lease(state)  # On our copy, to spare the store a write when nothing is due.
-        if state.running and (ours := self._ours(await edit_state(self._mirror, take_lease))):
-            await self._hold(ours)
+        events, settings = await taken(self._store), _digest(self._options.recipe())
+        inputs = Inputs(events=events, data="", settings=settings)
+        if self._cause(state, inputs):  # If anything is new, which takes longer to find out.
+            inputs.data = await self._data(events)
+            await self._start(inputs)
         return None
 
     async def resign(self) -> None:
@@ -81,6 +70,26 @@ class Trainer:
 
         if self._ours(read_state(self._mirror)):
             await edit_state(self._mirror, free)
+
+    def _cause(self, state: LoopState, inputs: Inputs) -> Cause | None:
+        return Schedule.of(state, self._models).cause(
+            inputs,
+            time.time(),
+            has_logs=bool(self._options.log_files),
+            filling=self._options.filling,
+            started=self._started,
+        )
+
+    async def _start(self, inputs: Inputs) -> None:
+        def take_lease(state: LoopState) -> None:
+            if not state.running and (cause := self._cause(state, inputs)):
+                state.running = Running(holder=self._name, cause=cause, inputs=inputs)
+                state.requested = False
+
+        if self._cause(read_state(self._mirror), inputs) and (
+            ours := self._ours(await edit_state(self._mirror, take_lease))
+        ):
+            await self._hold(ours)
 
     async def _watch(self, running: Running) -> None:
         def expire(state: LoopState) -> None:
@@ -140,12 +149,11 @@ class Trainer:
     def _ours(self, state: LoopState) -> Running | None:
         return state.running if state.running and state.running.holder == self._name else None
 
-    async def _inputs(self) -> Inputs:
-        events, merges = await taken(self._store), await taken(self._store, MERGES)
+    async def _data(self, events: int) -> str:
+        merges = await taken(self._store, MERGES)
         erased = max((erasure.revision for erasure in self._mirror.erasures.values()), default=0)
         files = sorted(stamp for path in self._options.log_files for stamp in _stamps(path))
-        data = _digest(events, merges, erased, files)
-        return Inputs(events=events, data=data, settings=_digest(self._options.recipe()))
+        return _digest(events, merges, erased, files)
 
 
 def _stamps(log: Source) -> Iterator[tuple[int, int]]:

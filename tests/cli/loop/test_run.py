@@ -9,6 +9,8 @@ from random import Random
 import pytest
 
 from nextpick.bundle.repository import ModelRepository
+from nextpick.data.tables import read_table
+from nextpick_cli.main import main
 from tests.support.processes import PATIENCE, eventually
 
 RUN = ("run", "--port", "0")
@@ -97,6 +99,29 @@ def test_a_killed_replica_takes_its_training_along_and_another_takes_over(serve,
     assert "holds no events" in second.get("/ready")["training"]["problem"]
 
 
+def test_without_the_extra_it_serves_a_feed_follows_it_and_archives(serve, tmp_path, redis_server):
+    (blocker := tmp_path / "slim/sitecustomize.py").parent.mkdir()
+    blocker.write_text("import sys; sys.modules.update(torch=None, scipy=None)")
+    path = os.pathsep.join([str(blocker.parent), os.environ.get("PYTHONPATH", "")])
+    rows = ["item,title", "pot,Red teapot", "pot-2,Blue teapot", "hose,Garden hose"]
+    (feed := tmp_path / "products.csv").write_text("\n".join(rows))
+    flags = "--items", feed, "--store", redis_server.url, "--max-log-events", 100
+    shop = serve(*flags, command=RUN, PYTHONPATH=path)
+    assert shop.items("/items/pot/similar") == ["pot-2", "hose"]
+    assert "needs scipy, torch" in shop.get("/ready")["training"]["problem"]
+    assert shop.http.post("/training").status_code == 409
+
+    shop.json("POST", "/events", clicks(10))
+    feed.write_text("\n".join([*rows, "rake,Garden rake"]))
+    eventually(lambda: shop.items("/recommend/me", history="hose", n=1) == ["rake"])
+    eventually(lambda: "nextpick_log_events 0.0" in shop.http.get("/metrics").text)
+    assert len(list(read_table(tmp_path / "models/archive/events.parquet"))) == 1 + 60
+
+    feed.write_text("\n".join(rows[:2]))
+    eventually(lambda: "items" in shop.get("/training")["problems"])
+    assert len(shop.items("/recommend/me")) == 4
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -111,8 +136,6 @@ def test_a_killed_replica_takes_its_training_along_and_another_takes_over(serve,
 def test_a_wrong_flag_is_named_before_anything_starts(
     words, message, tmp_path, capsys, monkeypatch
 ):
-    from nextpick_cli.main import main
-
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(os, "environ", {})
     assert main(["run", *words.split()]) == 1
