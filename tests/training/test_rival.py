@@ -25,7 +25,7 @@ def shop(titled=False, end=LOG_END + 10**6):
     events = [
         (user, item)
         for user in range(USERS)
-        for item in random.choice(np.flatnonzero(TOPIC == user % 5)[:30], 4, replace=False)
+        for item in random.choice(np.flatnonzero(user % 5 == TOPIC)[:30], 4, replace=False)
     ]
     log = dated(events, np.zeros(len(events)), items=ITEMS)
     times = end - 86400 * (np.tile([3, 2, 1, 0], USERS) + random.random(len(events)))
@@ -48,7 +48,9 @@ def judged(log, served=None, *, skilled, replayed=True):
 def test_a_first_model_must_beat_titles_and_the_crowd(replayed):
     guards.check_first_model(**vars(judged(shop(), skilled=True, replayed=replayed)))
     with pytest.raises(HeldBack, match=r"first-day stays, because the new model is no better"):
-        guards.check_first_model(**vars(judged(shop(titled=True), skilled=False, replayed=replayed)))
+        guards.check_first_model(
+            **vars(judged(shop(titled=True), skilled=False, replayed=replayed))
+        )
 
 
 def test_too_few_lists_are_no_reason_to_leave_the_first_day():

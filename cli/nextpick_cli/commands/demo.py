@@ -3,7 +3,9 @@
 import os
 import subprocess
 import sys
+from contextlib import closing, suppress
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from pydantic import Field
@@ -14,6 +16,7 @@ from nextpick.errors import NextpickError
 from nextpick_cli.commands import run as loop
 from nextpick_cli.commands.train import SAMPLE_SHOP
 from nextpick_cli.environment import FOR_CHILDREN
+from nextpick_cli.shoppers import Api, furnish
 from nextpick_cli.sources import NONE
 from nextpick_service.settings import Settings
 
@@ -56,7 +59,18 @@ def run(options: Options) -> None:
     if not options.train_only:
         for name in [name for name in os.environ if name.startswith("NEXTPICK_")]:
             del os.environ[name]
-        loop.run(loop.Options(**options.model_dump(exclude={"train_only", "first_day"})), _suggest)
+        settings = loop.Options(**options.model_dump(exclude={"train_only", "first_day"}))
+        # The callback runs on the worker's own event loop, which must be free to answer.
+        loop.run(
+            settings, lambda url: Thread(target=_open, args=(url, options), daemon=True).start()
+        )
+
+
+def _open(url: str, options: Options) -> None:
+    """Make the placements and their experiment, then say what there is to try."""
+    with suppress(NextpickError), closing(Api(url, options.admin_key)) as api:  # It may lack a key.
+        furnish(api)
+    _suggest(url)
 
 
 def _suggest(url: str) -> None:
@@ -79,6 +93,10 @@ The synthetic sample shop is served at {url}. Press Ctrl+C to stop.
 Click on "{item.title}" as that visitor, then ask for their list again:
 
   curl {url}/events -H 'Content-Type: application/json' -d '{click}'
+
+To fill the console's results and its experiment with simulated shoppers, run in another terminal:
+
+  nextpick shoppers --url {url}
 """,
         flush=True,
     )

@@ -135,6 +135,11 @@ class RunOptions(Settings, TrainFlags):
             flags["archive"] = list(dict.fromkeys([self.archive_file, *self.archive]))
         return [*as_flags(flags), *(["--", *map(in_full, self.logs)] if self.logs else [])]
 
+    def weighing(self) -> dict[str, Any]:
+        """What the flags say of events, as a model card has it."""
+        weights = ReadOptions(weight=self.weight).custom_weights()
+        return {"weights": weights, "top_rating": self.top_rating}
+
     def item_flags(self) -> list[str]:
         """How to read the item file."""
         given = self.model_dump(mode="json", include=ITEM_FLAGS, exclude_unset=True)

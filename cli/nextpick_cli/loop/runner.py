@@ -68,6 +68,7 @@ class Loop:
         try:
             with suppress(StoreError):
                 await self._enrol()
+                await set_state(self._mirror, weighing=self._options.weighing())
             on_start()
             async with asyncio.TaskGroup() as tasks:
                 for step in steps:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +23,8 @@ LOGITS = 5.0
 """What a cosine of 1 is worth in a personal list, where scores are logits."""
 
 
-def first_day_bundle(items: Mapping[str, Item]) -> Bundle:
-    """A bundle in memory, which is never published."""
+def first_day_bundle(items: Mapping[str, Item], **weighing: Any) -> Bundle:
+    """A bundle in memory, which is never published. `weighing` goes into its card."""
     card = ModelCard(
         version=FIRST_DAY,
         created=datetime.now(UTC),
@@ -32,6 +33,7 @@ def first_day_bundle(items: Mapping[str, Item]) -> Bundle:
         items=len(items),
         events=0,
         dated=True,
+        **weighing,
     )
     items = items or {PLACEHOLDER: {"available": False}}
     described = [f if is_product(i, f) else {**f, "is_product": False} for i, f in items.items()]

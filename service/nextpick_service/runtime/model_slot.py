@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from nextpick.bundle.first_day import FIRST_DAY, PLACEHOLDER, first_day_bundle
 from nextpick.bundle.format import load_bundle
@@ -22,6 +23,7 @@ from nextpick.queries import Personal, Query
 from nextpick.ranking.kinds import KINDS
 from nextpick.recommender import Recommender
 from nextpick_service.runtime.follower import LOOK, REST, Follower
+from nextpick_service.runtime.loop_state import read_state
 from nextpick_service.runtime.mirror import Mirror
 from nextpick_service.storage.base import Store, StoreError
 from nextpick_service.storage.recent import Recent, unpack
@@ -108,7 +110,9 @@ class ModelSlot:
         self._store = store
         self._mirror = mirror
         self._pinned: dict[str, LiveModel] = {}
-        self._learning, self._learned, self._rested = asyncio.Lock(), 0, 0.0
+        self._learning, self._rested = asyncio.Lock(), 0.0
+        self._learned: object = None
+        """What the first-day model was built from."""
         if first_day and not self.repository.current():
             self.served = FIRST_DAY
             self._current = LiveModel(_first_day(Feed(), ()), store, mirror)
@@ -135,17 +139,21 @@ class ModelSlot:
 
     async def learn_content(self) -> None:
         """On the first day, build the model again if items have changed and it has had its rest."""
-        start, edits, feed = time.monotonic(), self._mirror.item_edits, self._mirror.feed
+        start, mirror = time.monotonic(), self._mirror
+        if self.served != FIRST_DAY or self._learning.locked() or start < self._rested:
+            return
+        edits, feed, weighing = mirror.item_edits, mirror.feed, read_state(mirror).weighing
         half_written = feed.pages and not feed.time and self._learned
-        early = self._learning.locked() or start < self._rested or half_written
-        if self.served != FIRST_DAY or edits == self._learned or early:
+        if (edits, weighing) == self._learned or half_written:
             return
         async with self._learning:
-            recommender = await asyncio.to_thread(_first_day, feed, self._mirror.items_since(0))
+            recommender = await asyncio.to_thread(
+                _first_day, feed, mirror.items_since(0), **weighing
+            )
             model = LiveModel(recommender, self._store, self._mirror)
             await model.catch_up_aside()
             if self.served == FIRST_DAY:
-                self._current, self._learned = model, edits
+                self._current, self._learned = model, (edits, weighing)
             self._rested = time.monotonic() + REST * (time.monotonic() - start)
             _collect_soon()
 
@@ -227,10 +235,10 @@ def _collect_soon() -> None:
     asyncio.get_running_loop().call_later(WATCH, gc.collect)
 
 
-def _first_day(feed: Feed, edits: Iterable[tuple[str, ItemChange]]) -> Recommender:
+def _first_day(feed: Feed, edits: Iterable[tuple[str, ItemChange]], **weighing: Any) -> Recommender:
     compile_all()
     items = feed.described(edits)
-    recommender = Recommender(first_day_bundle(items))
+    recommender = Recommender(first_day_bundle(items, **weighing))
     if not items:
         recommender.update_items({PLACEHOLDER: REMOVAL})
     return recommender
