@@ -105,17 +105,8 @@ def test_without_the_extra_it_serves_a_feed_follows_it_and_archives(serve, tmp_p
     path = os.pathsep.join([str(blocker.parent), os.environ.get("PYTHONPATH", "")])
     rows = ["item,title", "pot,Red teapot", "pot-2,Blue teapot", "hose,Garden hose"]
     (feed := tmp_path / "products.csv").write_text("\n".join(rows))
-    flags = (
-        "--items",
-        feed,
-        "--store",
-        redis_server.url,
-        "--max-log-events",
-        100,
-        "--top-rating",
-        10,
-    )
-    shop = serve(*flags, command=RUN, PYTHONPATH=path)
+    flags = "--store", redis_server.url, "--max-log-events", 100, "--top-rating", 10
+    shop = serve("--items", feed, *flags, command=RUN, PYTHONPATH=path)
     assert shop.items("/items/pot/similar") == ["pot-2", "hose"]
     assert "needs scipy, torch" in shop.get("/ready")["training"]["problem"]
     assert shop.http.post("/training").status_code == 409
@@ -123,7 +114,7 @@ def test_without_the_extra_it_serves_a_feed_follows_it_and_archives(serve, tmp_p
     shop.click("critic", "pot", type="rating", value=9)
     shop.json("POST", "/events", clicks(10))
     feed.write_text("\n".join([*rows, "rake,Garden rake"]))
-    eventually(lambda: shop.items("/recommend/me", history="hose", n=1) == ["rake"])
+    eventually(lambda: shop.items("/items/hose/similar", n=1) == ["rake"])
     eventually(lambda: "nextpick_log_events 0.0" in shop.http.get("/metrics").text)
     assert len(list(read_table(tmp_path / "models/archive/events.parquet"))) == 1 + 61
 
