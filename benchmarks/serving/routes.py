@@ -105,7 +105,9 @@ class Cases:
         return self._list(call, query)
 
     def _rank(self, count: int) -> Case:
-        user, items = self.shop.user(), self.shop.items(count)
+        user, catalogue = self.shop.user(), self.shop.api.catalogue
+        rows = self.shop.random.sample(range(len(catalogue)), min(count, len(catalogue)))
+        items = list(map(catalogue.id, rows))
         call = Call("/rank", {"items": items, "user": user})
         return self._list(call, Query(RankOptions(), user, kind="rank", items=items))
 

@@ -37,6 +37,8 @@ class Options(ListOptions, StoreSettings):
     The lists obey the store's erasures, live clicks, crowd and catalogue changes.
     """
 
+    model_config = StoreSettings.model_config
+
     file: Annotated[Path, POSITIONAL] = Field(
         default=Path("lists.csv"), description="A .csv or .parquet file."
     )

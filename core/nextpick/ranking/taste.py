@@ -24,7 +24,7 @@ def affinities(plans: Sequence[Plan], ranked: Sequence[Ranked]) -> dict[int, Flo
     for place, plan in enumerate(plans):
         if (taste := plan.taste) and len(head := ranked[place][0][:RETRIEVED]) > 1:
             by_retriever[taste.ranker.retriever].append((place, taste.request, head))
-    found = {}
+    found: dict[int, Floats] = {}
     for retriever, own in by_retriever.items():
         places, users, heads = zip(*own, strict=True)
         requests, scores = [*users, *map(_stranger, users)], dict[int, Floats]()
