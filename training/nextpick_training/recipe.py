@@ -1,30 +1,40 @@
 """The one training recipe, behind `train`, `evaluate`, the benchmarks and the tests."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from nextpick.arrays import part
 from nextpick.bundle.format import Bundle
 from nextpick.data.owners import Owners
 from nextpick.ranking.reranker import Reranker
 from nextpick.ranking.stages import Stages
 from nextpick.scorers.base import Scorer
+from nextpick.scorers.default import DefaultScorer
 from nextpick_training.data.dormancy import trending_scorer
 from nextpick_training.data.interactions import Interactions
-from nextpick_training.data.split import Split, hold_out
+from nextpick_training.data.split import Split, by_date, hold_out
 from nextpick_training.engine.distributed import ProcessGroup
 from nextpick_training.engine.trainer import Trainer
 from nextpick_training.evaluation.compare import evaluate_beside_cheap_baselines
 from nextpick_training.evaluation.report import Evaluation
 from nextpick_training.models import create_model
 from nextpick_training.models.base import Model
-from nextpick_training.models.reranker.training import Reranking
+from nextpick_training.models.default.model import DefaultModel
+from nextpick_training.models.reranker.training import Reranking, carried_over
 from nextpick_training.settings import Settings
-from nextpick_training.warm import Lineage
+from nextpick_training.warm import ColdStart, Lineage, WarmStart
 
 NO_OWNERS = Owners({})
+FEWEST_NEW = 1000
+"""The new likings that a warm training needs for figures of its own."""
+
+type Judge = Callable[[Stages, Split], object]
 
 
 class Trained(NamedTuple):
@@ -51,33 +61,76 @@ def fit(
     *,
     warm: Bundle | None = None,
     owners: Owners = NO_OWNERS,
-    judge: Callable[[Stages, Split], object] = lambda *_: None,
+    judge: Judge = lambda *_: None,
+) -> Trained:
+    """Train on a log: from the `warm` bundle if that suits it, and otherwise from scratch.
+
+    From scratch, `judge` is called with the model that has yet to learn the split's future.
+    """
+    if group and not group.leader:
+        with Trainer(settings, None, group) as trainer:
+            sys.exit(trainer.follow())
+    if warm:
+        try:
+            with Trainer(settings, None, group) as trainer:
+                return _carry_on(settings, log, trainer, WarmStart(warm, log, settings, owners))
+        except ColdStart as reason:
+            print(f"Training from scratch, because {reason}.", file=sys.stderr)
+    with Trainer(settings, checkpoints, group) as trainer:
+        return _from_scratch(settings, log, trainer, judge, Lineage.start(log, owners))
+
+
+def _from_scratch(
+    settings: Settings, log: Interactions, trainer: Trainer, judge: Judge, lineage: Lineage
 ) -> Trained:
     """Fit a model to all but the end of a log, measure it on the end, then learn that too.
 
     Half of the held-out users choose the stopping point, the blend and the reranker's weights.
     The other half are measured, and until then have decided only whether to have a reranker.
-    The leader calls `judge` with the model that has yet to learn the split's future.
     """
     seconds: dict[str, float] = {}
-    with Trainer(settings, checkpoints, group) as trainer:
-        model, reranking = create_model(settings, trainer), Reranking(settings)
-        with timed(seconds, "fit"):
-            split = hold_out(log, settings.seed)
-            scorers = {"personal": model.fit(split.halves()[0])} | _trending(split.past)
-        with timed(seconds, "rerank"):
-            reranker = reranking.fit(split, scorers) if not group or group.leader else None
-        with timed(seconds, "evaluate"):
-            stages = Stages(scorers, reranker)
-            evaluation = evaluate_beside_cheap_baselines(settings.model, stages, split)
-            if not group or group.leader:
-                judge(stages, split)
-        with timed(seconds, "refit"):
-            reranker = reranking.refit(log)
-            del scorers, stages, reranking
-            model.retune(split)
-            scorers = model.refit(log) | _trending(log)
-    return Trained(model, scorers, evaluation, seconds, reranker, Lineage.start(log, owners))
+    model, reranking = create_model(settings, trainer), Reranking(settings)
+    with timed(seconds, "fit"):
+        split = hold_out(log, settings.seed)
+        scorers = {"personal": model.fit(split.halves()[0])} | _trending(split.past)
+    with timed(seconds, "rerank"):
+        stages = Stages(scorers, reranking.fit(split, scorers))
+    with timed(seconds, "evaluate"):
+        evaluation = evaluate_beside_cheap_baselines(settings.model, stages, split)
+        judge(stages, split)
+    with timed(seconds, "refit"):
+        weights = reranking.refit()
+        del scorers, stages, reranking
+        model.retune(split)
+        del split
+        scorers, reranker = model.refit(log) | _trending(log), carried_over(weights, log)
+    return Trained(model, scorers, evaluation, seconds, reranker, lineage)
+
+
+def _carry_on(settings: Settings, log: Interactions, trainer: Trainer, start: WarmStart) -> Trained:
+    """Measure the served model on the events that it has not seen, then let it learn them."""
+    seconds: dict[str, float] = {}
+    model = DefaultModel(settings, trainer)
+    model.resume(start, log)
+    with timed(seconds, "evaluate"):
+        evaluation = _evaluate_served(settings.model, log, start)
+    if evaluation and evaluation.clearly_worse_than_trending(settings.model):
+        raise ColdStart("the served model is clearly worse than a list of what is popular now")
+    with timed(seconds, "refit"):
+        scorers = model.refit(log) | _trending(log)
+        reranker = carried_over(part("reranker", start.served.arrays), log)
+    return Trained(model, scorers, evaluation, seconds, reranker, start.lineage.continued(log))
+
+
+def _evaluate_served(name: str, log: Interactions, start: WarmStart) -> Evaluation | None:
+    """Its figures on the new events or, if those are too few, the ones that it already has."""
+    split, found = by_date(log, start.lineage.end), None
+    if np.count_nonzero(split.future.weight) >= FEWEST_NEW:
+        scorers = {"personal": DefaultScorer(start.scorer("personal")), **_trending(split.past)}
+        reranker = carried_over(part("reranker", start.served.arrays), split.past)
+        found = evaluate_beside_cheap_baselines(name, Stages(scorers, reranker), split)
+    earlier = start.served.manifest.card.evaluation
+    return found or (Evaluation.model_validate(earlier) if earlier else None)
 
 
 def _trending(log: Interactions) -> dict[str, Scorer]:

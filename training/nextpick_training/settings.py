@@ -55,6 +55,10 @@ class Settings(BaseModel):
         """The models that these settings are for. `evaluate` has several."""
         return (self.model,)
 
+    @property
+    def is_default_model(self) -> bool:
+        return self.model == "npe" and self.preset == "default"
+
     def of_model(self, model: str) -> Settings:
         """The settings of one of `models`, without those that it would ignore."""
         names = Settings.model_fields.keys() - self._ignored_by(model).keys() - {"model"}

@@ -1,5 +1,6 @@
 """What can be known of the GPU path on any machine, and then the tests that need a GPU."""
 
+import copy
 import os
 import subprocess
 import sys
@@ -51,11 +52,11 @@ class Waits(TorchDispatchMode):
 
 @pytest.fixture
 def network(name, monkeypatch):
-    """The last network that the model trains."""
+    """The last network that the model trains, as its stage begins."""
     networks, fit = [], Trainer.fit
 
     def noting(trainer, stage, network, *arguments, **options):
-        networks.append(network)
+        networks.append(copy.deepcopy(network))
         return fit(trainer, stage, network, *arguments, **options)
 
     monkeypatch.setattr(Trainer, "fit", noting)
@@ -67,14 +68,14 @@ def network(name, monkeypatch):
 def test_no_tensor_is_made_on_the_default_device(network):
     random = torch.Generator()
     with torch.device("meta"):
-        losses = [network(batch) for batch in network.batches(random)]
+        losses = [network(network.draw(batch)) for batch in network.batches(random)]
     assert len(losses) == network.steps()
     assert all(loss.isfinite() for loss in losses)
 
 
 @every_model
 def test_the_whole_network_moves_and_a_step_reads_no_value(network):
-    batch = next(network.batches(torch.Generator()))
+    batch = network.draw(next(network.batches(torch.Generator())))
     network.to("meta")
     network(tree_map_only(torch.Tensor, lambda tensor: tensor.to("meta"), batch)).backward()
     assert not [v for m in network.modules() for v in vars(m).values() if torch.is_tensor(v)]
@@ -86,7 +87,7 @@ def test_the_host_waits_only_as_an_epoch_starts(network):
     batches = network.batches(torch.Generator())
     next(batches)
     with Waits() as waits:
-        network(next(batches)).backward()
+        network(network.draw(next(batches))).backward()
     assert waits.seen == []
 
 
@@ -130,7 +131,7 @@ def test_running_out_of_gpu_memory_says_what_to_lower():
 @needs_gpu
 @every_model
 def test_a_gpu_gives_the_cpus_loss_and_gradients(network):
-    batch = next(network.batches(torch.Generator()))
+    batch = network.draw(next(network.batches(torch.Generator())))
     results = []
     for device in ("cpu", "cuda"):
         network.eval().to(device).zero_grad()

@@ -36,6 +36,7 @@ from tests.support.planted import (
 )
 
 PRESETS = {"clicks": CLICKS, "orders": ORDERS, "sets": SETS, "carts": CARTS}
+SPLIT = hold_out(log_of(planted_events()))
 
 
 @pytest.fixture(params=[ITEMS, 0], ids=["dense", "sparse"])
@@ -87,10 +88,9 @@ def test_the_formula(sparse_terms, repeats, fresh, faded):
 
 def briefly_trained(hparams):
     hparams = replace(hparams, dim=8, epochs=2, pause_age=2.0)
-    split = hold_out(log_of(planted_events()))
     with Trainer(Settings(device="cpu")) as trainer:
-        ensemble = Ensemble("NPE", split.past, hparams, trainer)
-        ensemble.fit({(False, False): [held_out_users(split)], (False, True): []})
+        ensemble = Ensemble("NPE", SPLIT.past.catalogue, hparams, trainer)
+        ensemble.fit(SPLIT.past, {(False, False): [held_out_users(SPLIT)], (False, True): []})
         return ensemble
 
 
@@ -98,7 +98,8 @@ def briefly_trained(hparams):
 def test_the_served_query_is_the_networks(name):
     ensemble = briefly_trained(PRESETS[name])
     network, scorer = ensemble.network, ensemble.scorer()
-    batch = next(network.batches(torch.Generator().manual_seed(0)))
+    with network.learning_from(SPLIT.past):
+        batch = network.draw(next(network.batches(torch.Generator().manual_seed(0))))
     v = torch.as_tensor(scorer.arrays["context"])[batch.items]
     trained = network.query(batch.context, v).detach().numpy()
     for window, items in enumerate(batch.items.numpy()):
@@ -116,7 +117,7 @@ def test_a_batch_gives_each_request_its_exact_best(name, sparse_terms):
     filtered = EligibleSet(random.random(ITEMS + 2) < 0.7, proxies=np.array([3, -1], np.int32))
     eligible_sets = EligibleSet(np.ones(ITEMS, np.bool_)), filtered
     for user in range(USERS):
-        history = ensemble.log.histories[user].joined(clicks(*range(user % 3)))
+        history = SPLIT.past.histories[user].joined(clicks(*range(user % 3)))
         eligible, repeats = eligible_sets[user % 2], user % 5 == 0
         requests.append(
             Request(history, eligible, 1 + user, NO_ROWS if repeats else history.items, repeats)
@@ -145,7 +146,7 @@ def test_the_blend_is_fitted_to_the_scores_that_are_served(name, repeats, sparse
     for kind in product([False, True], repeat=2):
         parts = (random.uniform(0.5, 2, part.shape) for part in ensemble.usual[0])
         ensemble.blends[kind] = Blend(*(np.array(part, np.float32) for part in parts))
-    scorer, queries = ensemble.scorer(), held_out_users(hold_out(ensemble.log), repeats)
+    scorer, queries = ensemble.scorer(), held_out_users(hold_out(SPLIT.past), repeats)
     for in_session in (False, True):
         histories = [h.joined(clicks(*[7, 7][: 2 * in_session])) for h in queries.histories]
         queries = replace(queries, histories=histories)

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints, Mask, best_first, offsets
+from nextpick.arrays import Floats, Ints, Mask, best_first, offsets, run_starts, stable_order
 from nextpick.crowd.picks import WINDOW, Picks
 from nextpick.data.history import Histories
 from nextpick.data.items import Item
+from nextpick.kernels import Kernel, Rows
 from nextpick_training.data.popularity import Popularity
 
 if TYPE_CHECKING:
@@ -61,6 +62,8 @@ class Interactions:
 
     def where(self, keep: Mask | Ints) -> Self:
         """Some of the events. Users and items keep their rows."""
+        if keep.dtype == np.bool_ and keep.all():
+            return self
         return replace(
             self,
             user=self.user[keep],
@@ -73,7 +76,10 @@ class Interactions:
         )
 
     def by_visitor(self) -> Self:
-        """The same events, with each guest order as a user of its own. Users lose their ids."""
+        """The same events, with each guest order as a user of its own. Users lose their ids.
+
+        Guests still come first.
+        """
         return self._owned_by(self.visitor)
 
     def by_order(self) -> Self:
@@ -84,12 +90,22 @@ class Interactions:
     @property
     def visitor(self) -> Ints:
         """Each event's user, or a negative number for each guest order."""
-        return np.where(self.user >= 0, self.user, -1 - self.order)
+        has_guests = self.user.min(initial=0) < 0
+        return np.where(self.user >= 0, self.user, -1 - self.order) if has_guests else self.user
 
     def _owned_by(self, owner: Ints) -> Self:
-        owners, user = np.unique(owner, return_inverse=True)
-        renamed = replace(self, user=user.astype(np.int32), user_ids=[""] * len(owners))
-        return renamed.where(user.argsort(kind="stable"))
+        """The columns are shared, not copied, if each owner's events are already side by side."""
+        log, starts = self, run_starts(owner)
+        if not run_starts(np.sort(owner[starts])).all():
+            log = self.where(order := stable_order(owner))
+            starts = run_starts(owner[order])
+        user = starts.cumsum(dtype=np.int32) - 1
+        return replace(log, user=user, user_ids=[""] * np.count_nonzero(starts))
+
+    def firsts(self, among: Mask | bool = True, backwards: bool = False) -> Mask:
+        """[events]: of `among`, each user's first with each item, or else their last."""
+        items = self.item if among is True else np.where(among, self.item, -1)
+        return _firsts(self.user, items, self.n_items, int(backwards)).view(np.bool_)
 
     @cached_property
     def histories(self) -> Histories:
@@ -134,3 +150,13 @@ class Interactions:
         matrix.sum_duplicates()
         matrix.data[:] = 1
         return matrix
+
+
+@Kernel
+def _firsts(users: Rows, items: Rows, size: int, backwards: int) -> Ints:
+    firsts, last_users = np.zeros(len(items), np.int8), np.full(size, -2, np.int32)
+    for step in range(len(items)):
+        event = len(items) - 1 - step if backwards else step
+        if items[event] >= 0 and last_users[items[event]] != users[event]:
+            firsts[event], last_users[items[event]] = 1, users[event]
+    return firsts

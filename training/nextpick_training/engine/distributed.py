@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterator
+from datetime import timedelta
 from itertools import islice
-from typing import Self, TypeVar
+from pathlib import Path
+from typing import Any, Self, TypeVar
 
 import torch
 from torch import distributed, nn
 
+from nextpick.disk import scratch_folder
 from nextpick.errors import NextpickError
 
 T = TypeVar("T")
@@ -16,12 +19,15 @@ LOST_PROCESS = (
     "Another training process stopped, so nothing was published. "
     "Run the same command again to resume."
 )
+PATIENCE = timedelta(days=1)
+"""How long the others wait while the leader reads, or does anything else alone."""
 
 
 class ProcessGroup:
     """This process alone or, inside a `with` block, all that torchrun started.
 
-    Every process holds the whole log and network, and takes its share of the batches.
+    Only the leader has the log. It hands each network to the others, with its training data, and
+    every process takes its share of the batches.
     """
 
     def __init__(self, device: torch.device) -> None:
@@ -31,7 +37,9 @@ class ProcessGroup:
 
     def __enter__(self) -> Self:
         if "TORCHELASTIC_RUN_ID" in os.environ or int(os.environ.get("WORLD_SIZE", 1)) > 1:
-            distributed.init_process_group("nccl" if self.device.type == "cuda" else "gloo")
+            distributed.init_process_group(
+                "nccl" if self.device.type == "cuda" else "gloo", timeout=PATIENCE
+            )
             self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
             self.joined = True
         return self
@@ -41,6 +49,8 @@ class ProcessGroup:
         if not self.joined:
             return
         if error is None:
+            if self.leader:
+                self.broadcast(None)
             distributed.destroy_process_group()
         elif isinstance(error, distributed.DistError) or (
             isinstance(error, RuntimeError) and "gloo" in str(error).lower()  # It has no class.
@@ -56,7 +66,9 @@ class ProcessGroup:
         """The network, with its gradients averaged over the group."""
         if not self.joined:
             return network
-        return nn.parallel.DistributedDataParallel(network, forward_sync_buffers=False)
+        return nn.parallel.DistributedDataParallel(
+            network, init_sync=False, forward_sync_buffers=False
+        )
 
     def shard(self, batches: Iterator[T]) -> Iterator[T]:
         """One batch of each round. In a short last round, some processes take the same one."""
@@ -69,6 +81,31 @@ class ProcessGroup:
         if self.joined:
             distributed.broadcast_object_list(values)
         return value if self.leader else values[0]
+
+    def hand_out(self, network: nn.Module, *details: object) -> None:
+        """Send the others a task. On one machine, all then map one copy of the network's data."""
+        if not self.joined:
+            return
+        if int(os.environ.get("LOCAL_WORLD_SIZE", 1)) < self.size:
+            self.broadcast((network.cpu(), *details))
+            return
+        with scratch_folder() as folder:
+            torch.save(network, path := folder / "network.pt")
+            mapped = self._mapped(self.broadcast((path, *details))[0])
+        for own, shared in zip(network.buffers(), mapped.buffers(), strict=True):
+            own.data = shared.to(own.device)
+
+    def tasks(self) -> Iterator[tuple[Any, ...]]:
+        """What the leader hands out, until it is done."""
+        no_task: tuple[Any, ...] = ()
+        while task := self.broadcast(no_task):
+            task = (self._mapped(task[0]), *task[1:]) if isinstance(task[0], Path) else task
+            yield task
+
+    def _mapped(self, path: Path) -> nn.Module:
+        network: nn.Module = torch.load(path, "cpu", weights_only=False, mmap=True)
+        distributed.barrier()
+        return network
 
     def from_leader(self, work: Callable[[], T]) -> T:
         """Call `work` in the leader alone. Every process gets its result, or its error."""

@@ -55,7 +55,7 @@ class Adam:
             own.copy_(saved)
 
     @torch.no_grad()
-    def step(self, learning_rate: float) -> None:
+    def step(self, learning_rate: float | Tensor) -> None:
         """Apply the gradients, and clear them."""
         dense = []
         for weight, (mean, square, steps) in zip(self.weights, self.state, strict=True):
@@ -67,7 +67,11 @@ class Adam:
         self._update(dense, learning_rate)
 
     def _update_rows(
-        self, tables: Sequence[Tensor], gradient: Tensor, steps: Tensor, learning_rate: float
+        self,
+        tables: Sequence[Tensor],
+        gradient: Tensor,
+        steps: Tensor,
+        learning_rate: float | Tensor,
     ) -> None:
         gradient = gradient.coalesce()
         rows = gradient.indices()[0]
@@ -76,7 +80,7 @@ class Adam:
         for table, part in zip(tables, parts, strict=True):
             table.index_copy_(0, rows, part)
 
-    def _update(self, groups: Sequence[Sequence[Tensor]], learning_rate: float) -> None:
+    def _update(self, groups: Sequence[Sequence[Tensor]], learning_rate: float | Tensor) -> None:
         gradients, weights, means, squares, steps = ([g[k] for g in groups] for k in range(5))
         adamw(
             *(weights, gradients, means, squares, [], steps),

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from nextpick.errors import NextpickError
 from nextpick_training.engine.checkpoints import Checkpoints, State
@@ -20,9 +20,11 @@ from nextpick_training.engine.optimiser import Adam
 from nextpick_training.engine.progress import StageProgress
 from nextpick_training.settings import Settings
 
+type Step = Callable[[Any], Tensor]
+
 
 class Trainable(nn.Module, ABC):
-    """A network with its training data on the device. `forward(batch)` is the loss.
+    """A network with its training data on the device. `forward(draw(batch))` is the loss.
 
     Keep the data in buffers that are not persistent: they move with the network, and stay out
     of its checkpoints. Every parameter must take part in every loss.
@@ -34,7 +36,14 @@ class Trainable(nn.Module, ABC):
 
     @abstractmethod
     def batches(self, random: torch.Generator) -> Iterator[Any]:
-        """One epoch, drawn with `random`, which is on the trainer's device."""
+        """One epoch, drawn with `random`, which is on the trainer's device.
+
+        On a GPU a batch is a named tuple of tensors, and few shapes of batch are best.
+        """
+
+    def draw(self, batch: Any) -> Any:
+        """A batch's examples. Only the process that takes the batch does this part of the work."""
+        return batch
 
 
 @dataclass(frozen=True)
@@ -113,6 +122,8 @@ class Trainer:
 
         `validate` must change nothing, since a resumed run does not repeat its calls.
         """
+        if self._group.leader:
+            self._group.hand_out(network, stage, schedule)
         self._stages += 1
         state = self._group.broadcast(self._checkpoints.load(self._stages))
         network.to(self.device)
@@ -129,6 +140,11 @@ class Trainer:
         torch.manual_seed(self._seed())
         return state.best_epoch
 
+    def follow(self) -> None:
+        """Take part in every stage that the group's leader runs."""
+        for network, stage, schedule in self._group.tasks():
+            self.fit(stage, network, schedule)
+
     def _train(
         self,
         stage: str,
@@ -141,10 +157,11 @@ class Trainer:
         optimiser = Adam(network.parameters(), schedule.weight_decay)
         optimiser.restore(state.moments)
         state.weights, state.moments = network.state_dict(), optimiser.state
-        shared = self._group.wrap(network)
+        rate = torch.zeros((), device=self.device)
+        step = self._step(network, optimiser, rate, schedule)
         while not state.finished:
             epoch = len(state.curve) + 1
-            loss = self._epoch(epoch, network, shared, optimiser, schedule, progress)
+            loss = self._epoch(epoch, network, step, rate, schedule, progress)
             score = float(validate()) if validate and schedule.validates(epoch) else None
             point = {"stage": stage, "epoch": epoch, "loss": loss, "validation": score}
             state.curve.append(self._group.broadcast(point))
@@ -158,12 +175,27 @@ class Trainer:
                 state.finished, state.moments, state.best_weights = True, [], {}
             self._checkpoints.offer(self._stages, state)
 
+    def _step(self, network: Trainable, optimiser: Adam, rate: Tensor, schedule: Schedule) -> Step:
+        """One update, at whatever `rate` then holds. It returns the batch's loss."""
+        shared = self._group.wrap(network)
+        mixed = schedule.mixed_precision and has_bfloat16(self.device)
+
+        def step(batch: Any) -> Tensor:
+            examples = network.draw(batch)
+            with torch.autocast(self.device.type, torch.bfloat16, mixed, cache_enabled=False):
+                loss: Tensor = shared(examples)
+            torch.autograd.backward(loss)
+            optimiser.step(rate)
+            return loss.detach()
+
+        return step
+
     def _epoch(
         self,
         epoch: int,
         network: Trainable,
-        shared: nn.Module,
-        optimiser: Adam,
+        step: Step,
+        rate: Tensor,
         schedule: Schedule,
         progress: StageProgress,
     ) -> float:
@@ -172,20 +204,16 @@ class Trainer:
         torch.manual_seed(self._seed(epoch, 1 + group.rank))
         random = torch.Generator(self.device).manual_seed(self._seed(epoch))
         steps = math.ceil(network.steps() / group.size)
-        mixed = schedule.mixed_precision and has_bfloat16(self.device)
         total = torch.zeros((), device=self.device)
         network.train()
-        for step, batch in enumerate(group.shard(network.batches(random))):
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
-                loss = shared(batch)
-            loss.backward()
+        for done, batch in enumerate(group.shard(network.batches(random))):
             # A group takes fewer steps, each on more examples, so each can be longer.
-            optimiser.step(schedule.rate(epoch - 1 + step / steps) * math.sqrt(group.size))
-            total += loss.detach()
+            rate.fill_(schedule.rate(epoch - 1 + done / steps) * math.sqrt(group.size))
+            total += step(batch)
             progress.advance(1 / steps)
         network.eval()
-        finite = torch.stack([total, *(weight.sum() for weight in optimiser.weights)]).isfinite()
-        if not finite.all():
+        sums = torch.stack([total, *(weight.sum() for weight in network.parameters())])
+        if not sums.isfinite().all():
             raise NextpickError("Training diverged, so nothing was published. Try another --seed.")
         return total.item() / steps
 

@@ -19,6 +19,6 @@ PAPER_MODELS: dict[str, type[Model]] = {
 
 
 def create_model(settings: Settings, trainer: Trainer) -> Model:
-    if settings.model == "npe" and settings.preset == "default":
+    if settings.is_default_model:
         return DefaultModel(settings, trainer)
     return PAPER_MODELS[settings.model](settings, trainer)

@@ -24,7 +24,7 @@ class Model(ABC):
         """
 
     def retune(self, split: Split) -> None:  # noqa: B027
-        """Tune on more validation events of the same past, if the model has anything to tune."""
+        """Fit whatever else needs validation events, now that all of the future may serve."""
 
     @abstractmethod
     def refit(self, log: Interactions) -> dict[str, Scorer]:

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
+from zlib import crc32
 
 import numpy as np
 
 from nextpick.arrays import Arrays, nested
+from nextpick.data.items import Item
 from nextpick.scorers.default import Blend, DefaultScorer
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.engine.trainer import Schedule, Trainer
@@ -15,7 +18,8 @@ from nextpick_training.models.default.blend import fit_blend, usual_blend
 from nextpick_training.models.default.hyperparameters import Hyperparameters
 from nextpick_training.models.default.item_item import NO_NEIGHBOURS, fit_item_item
 from nextpick_training.models.default.network import DefaultNetwork
-from nextpick_training.models.default.time_features import trends
+from nextpick_training.models.default.time_features import trend_count, trends
+from nextpick_training.warm import ColdStart
 
 type ValidationSets = Mapping[tuple[bool, bool], Sequence[EvaluationSet]]
 """Validation sets for some of the blends, by (repeats, in session)."""
@@ -25,31 +29,49 @@ STEP_BUDGET = 4000
 STEPS_BETWEEN_CHECKS = 100
 UNCHECKED_EPOCHS = 12
 ENOUGH_QUERIES = 30
+WARM_EPOCHS, WARM_RATE = 2, 0.5
+"""A warm start's length, and its share of the learning rate."""
 SERVED_HPARAMS = ("unit", "pause_age", "order_age", "visit_from", "radius")
 
 
 class Ensemble:
+    """It is fitted or resumed, and then refitted. It keeps no log between those calls."""
+
     def __init__(
-        self, name: str, log: Interactions, hparams: Hyperparameters, trainer: Trainer
+        self, name: str, catalogue: Sequence[Item], hparams: Hyperparameters, trainer: Trainer
     ) -> None:
-        self.name, self.log, self.hparams, self.trainer = name, log, hparams, trainer
-        self.network = DefaultNetwork(log, hparams)
-        self.trends, self.item_item = trends(log, hparams), NO_NEIGHBOURS
-        self.usual = [
-            usual_blend(self.trends.shape[1], len(hparams.half_lives), r) for r in (False, True)
-        ]
+        self.name, self.hparams, self.trainer = name, hparams, trainer
+        self.network, self.item_item = DefaultNetwork(catalogue, hparams), NO_NEIGHBOURS
+        counts = trend_count(hparams), len(hparams.half_lives)
+        self.usual = [usual_blend(*counts, repeats) for repeats in (False, True)]
         self.blends: dict[tuple[bool, bool], Blend] = {}
         self.schedule = Schedule(
             1, hparams.learning_rate, hparams.weight_decay, anneal=True, mixed_precision=True
         )
+        self._design = np.array([crc32(repr(hparams).encode())])
+        self._learned_until = -np.inf
 
-    def fit(self, validation: ValidationSets) -> None:
+    def fit(self, log: Interactions, validation: ValidationSets) -> None:
         """Train with early stopping, cool the learning rate down, and fit the blends."""
-        if self.network.steps():
-            self._train(max([*validation[False, False], *validation[False, True]], key=_usable))
-        self.item_item = fit_item_item(self.log, self.hparams)
+        self.trends = trends(log, self.hparams)
+        with self.network.learning_from(log):
+            if self.network.steps():
+                self._train(max([*validation[False, False], *validation[False, True]], key=_usable))
+        self.item_item = fit_item_item(log, self.hparams)
         self.tune(validation)
         self.tune(validation)
+
+    def resume(self, served: Arrays, end: float) -> None:
+        """Take the weights and blends of a scorer that has learned the events up to `end`."""
+        if served["training.design"] != self._design:
+            raise ColdStart("the log is of another kind than the served model's")
+        self.network.restore(served)
+        for repeats, on in product((0, 1), repeat=2):
+            parts = (np.array(served[f"blend.{name}"][repeats, on]) for name in Blend._fields)
+            self.blends[bool(repeats), bool(on)] = Blend(*parts)
+        rate = WARM_RATE * self.hparams.learning_rate
+        self.schedule = replace(self.schedule, epochs=WARM_EPOCHS, learning_rate=rate)
+        self._learned_until = end
 
     def tune(self, validation: ValidationSets) -> None:
         """Refit the blends, to the candidates that the current ones find."""
@@ -58,12 +80,13 @@ class Ensemble:
             if sets := [queries for queries in sets if len(queries)]:
                 self.blends[repeats, in_session] = fit_blend(scorer, sets, self.usual[repeats])
 
-    def refit(self, log: Interactions) -> None:
+    def refit(self, log: Interactions) -> DefaultScorer:
         """Carry on briefly with a longer log. The blends stay."""
-        self.network.learn_from(log)
-        if self.network.steps():
-            self.trainer.fit(f"{self.name}, whole log", self.network, self.schedule)
+        with self.network.learning_from(log, self._learned_until):
+            if self.network.steps():
+                self.trainer.fit(f"{self.name}, whole log", self.network, self.schedule)
         self.trends, self.item_item = trends(log, self.hparams), fit_item_item(log, self.hparams)
+        return self.scorer()
 
     def scorer(self) -> DefaultScorer:
         blends = [[self._blend(repeats, on) for on in (False, True)] for repeats in (False, True)]
@@ -111,6 +134,7 @@ class Ensemble:
                 **self.item_item,
                 **nested("blend", stored),
                 "items": np.hstack([network["items"], self.trends]),
+                "training.design": self._design,
                 "half_lives": np.array(hparams.half_lives),
                 **{name: np.array([getattr(hparams, name)]) for name in SERVED_HPARAMS},
             }

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nextpick.arrays import Floats
 from nextpick.data.events import CLICK, PURCHASE
 from nextpick_training.data.interactions import Interactions
 
@@ -33,6 +34,8 @@ class Hyperparameters:
     """The longest run of events in one example."""
     positions: float = 1 / 8
     """A window's prediction positions, as a share of its events."""
+    coverage: float = np.inf
+    """An epoch takes a window with a probability of this times its events' mean sample weight."""
     short_contexts: bool = False
     """Without order: whether to favour contexts of a few items, as carts are."""
     unit: float = CLICK
@@ -96,15 +99,17 @@ CARTS = replace(
 
 def personal_hparams(log: Interactions, trend: bool) -> Hyperparameters:
     hparams = SETS if log.clock == "none" else ORDERS if np.mean(log.order >= 0) > 0.5 else CLICKS
-    hparams = replace(hparams, unit=_unit(log), pause_age=2.0 if log.clock == "dates" else 0.0)
+    hparams = replace(
+        hparams, unit=_unit(log.weight), pause_age=2.0 if log.clock == "dates" else 0.0
+    )
     return replace(hparams, trend=True, memory=1 / 3) if trend else hparams
 
 
-def cart_hparams(orders: Interactions, trend: bool) -> Hyperparameters:
-    hparams = replace(CARTS, unit=_unit(orders))
+def cart_hparams(weights: Floats, trend: bool) -> Hyperparameters:
+    hparams = replace(CARTS, unit=_unit(weights))
     return replace(hparams, trend=True, memory=1 / 5) if trend else hparams
 
 
-def _unit(log: Interactions) -> float:
-    purchases, likings = np.count_nonzero(log.weight >= PURCHASE), np.count_nonzero(log.weight)
+def _unit(weights: Floats) -> float:
+    purchases, likings = np.count_nonzero(weights >= PURCHASE), np.count_nonzero(weights)
     return PURCHASE if 2 * purchases > likings else CLICK

@@ -17,27 +17,32 @@ def recency(log: Interactions, hparams: Hyperparameters) -> Floats:
     return log.popularity.decay(hparams.memory * log.popularity.span)
 
 
+def trend_count(hparams: Hyperparameters) -> int:
+    return len(TREND_HALF_LIVES) if hparams.trend else 1
+
+
 def trends(log: Interactions, hparams: Hyperparameters) -> Floats:
     """[items, trends]: log popularity at the end of the log, at each half-life."""
     popularity, weights = log.popularity, _size_discount(log)
-    multiples = TREND_HALF_LIVES if hparams.trend else (np.inf,)
+    multiples = TREND_HALF_LIVES[-trend_count(hparams) :]
     return _centred_log([popularity.users(k * popularity.half_life, weights) for k in multiples]).T
 
 
 def past_trends(log: Interactions, hparams: Hyperparameters) -> tuple[Ints, Floats]:
     """Each event's period, and [periods, items] log popularity as each period began."""
     if not hparams.trend:
-        return np.zeros(len(log), np.int64), trends(log, hparams).T
+        return np.zeros(len(log), np.int16), trends(log, hparams).T
     half_lives = log.popularity.span / log.popularity.half_life
     count = int(np.clip(min(half_lives, TABLE_CELLS / log.n_items), 2, 256))
     periods, counts = log.popularity.by_period(count, _size_discount(log))
-    return periods, _centred_log(counts)
+    return periods.astype(np.int16), _centred_log(counts)
 
 
 def _size_discount(log: Interactions) -> Floats:
     """[events]: each one's weight in a count. A line of a huge order counts for less."""
-    sizes = np.bincount(log.order + 1)[log.order + 1]
-    discount = np.where(log.order >= 0, sizes, 1) ** -0.5
+    by_order = np.bincount(log.order + 1).clip(1).astype(np.float32) ** -0.5
+    by_order[0] = 1
+    discount = by_order[log.order + 1]
     counted = discount[log.popularity.firsts]
     shares: Floats = discount / (counted.mean() if len(counted) else 1)
     return shares

@@ -4,6 +4,7 @@ Histories are cut into windows of similar length, each with a few random predict
 The events before a position are the context, and the items that are new from it on the targets.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nextpick.arrays import Floats, Ints, Mask, earlier_equals
+from nextpick.arrays import Floats, Ints, Mask, earlier_equals, run_starts
 from nextpick.scorers.default import HOUR
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.models.default.hyperparameters import Hyperparameters
@@ -21,8 +22,19 @@ HORIZON = 0.4
 """The half-life of a target's weight, in events after the prediction position."""
 ORDER_HORIZON = 50.0
 """The same at the start of an order, all of which is to be predicted."""
+REHEARSAL = 0.25
+"""How often an epoch takes a window that is already learned, beside one with a new event."""
 FEWEST_STEPS = 32
 """The steps in an epoch of a small log, which gets smaller batches to have them."""
+
+
+class Chosen(NamedTuple):
+    """The windows of one step."""
+
+    events: Tensor
+    """[windows, events]: rows of the log. A short window is padded with its first."""
+    spans: Tensor
+    """[windows]: rows of `Windows.spans`."""
 
 
 class Batch(NamedTuple):
@@ -58,32 +70,39 @@ class Windows(nn.Module):
     period: Tensor
     trend: Tensor
     spans: Tensor
+    chances: Tensor
+    gains: Tensor
     inclusion: Tensor
     thresholds: Tensor
     half_lives: Tensor
 
-    def __init__(self, log: Interactions, hparams: Hyperparameters) -> None:
+    def __init__(self, log: Interactions, hparams: Hyperparameters, since: float) -> None:
         super().__init__()
         self.hparams = hparams
-        starts = log.histories.starts
-        order_start = np.diff(log.order, prepend=-1) != 0
-        order_start &= (log.order >= 0) & (hparams.order_age > 0)
-        pauses = np.diff(log.time, prepend=log.time[0])
+        order_start = run_starts(log.order) & (log.order >= 0) & (hparams.order_age > 0)
         period, trend = past_trends(log, hparams)
         counts = np.bincount(log.item, minlength=log.n_items)
         inclusion = _inclusion_probabilities(counts, hparams.negatives)
-        spans = _spans(starts, hparams)
+        spans, weights = (
+            _spans(log.histories.starts, hparams),
+            _sample_weights(log, hparams, order_start),
+        )
+        chances = _chances(spans, weights, hparams.coverage)
+        gains = (1 / chances).astype(np.float32)
+        chances[log.time[spans[:, 0] + spans[:, 1] - 1] <= since] *= REHEARSAL
         columns = {
-            "item": log.item.astype(np.int64),
+            "item": log.item,
             "owner": log.user,
             "weight": _relative(log, hparams.unit),
-            "new": earlier_equals(log.user.astype(np.int64) * log.n_items + log.item) == 0,
+            "new": log.firsts(),
             "order_start": order_start,
-            "clock": np.cumsum(1 + hparams.pause_age * np.log1p(np.abs(pauses) / HOUR)),
-            "sample_weight": _sample_weights(log, hparams, order_start),
-            "period": period.astype(np.int32),
+            "clock": _clock(log.time, hparams.pause_age) if hparams.ordered else log.time[:0],
+            "sample_weight": weights,
+            "period": period,
             "trend": trend,
             "spans": spans,
+            "chances": chances,
+            "gains": gains,
             "inclusion": inclusion.astype(np.float32),
             "thresholds": inclusion.cumsum(),
             "half_lives": np.array(hparams.context_half_lives, np.float32),
@@ -92,28 +111,41 @@ class Windows(nn.Module):
             self.register_buffer(name, torch.as_tensor(column), persistent=False)
         self.draws = round(inclusion.sum())
         self.cells = int(np.clip(len(log) // FEWEST_STEPS, 64, hparams.batch_size))
-        self.groups = _groups(np.sort(spans[:, 1])[::-1], self.cells)
+        longest = (-spans[:, 1]).argsort()
+        self._taken = math.ceil(chances.sum() - 1e-6)
+        places = chances[longest].cumsum().searchsorted(np.arange(self._taken), "right")
+        self.groups = _groups(spans[longest[places], 1], self.cells)
 
-    def epoch(self, random: torch.Generator) -> Iterator[Batch]:
-        by_length = (self._uniform(random, len(self.spans)) - self.spans[:, 1]).argsort()
-        shuffled = None
-        if not self.hparams.ordered:
-            shuffled = (self.owner.double() + 0.9 * self._uniform(random, len(self.item))).argsort()
+    def epoch(self, random: torch.Generator) -> Iterator[Chosen]:
+        """Windows are taken by systematic sampling, longest first, so that they fit `groups`."""
+        device = self.item.device
+
+        def uniform(count: int) -> Tensor:
+            return torch.rand(count, generator=random, device=device, dtype=torch.float64)
+
+        by_length = (uniform(len(self.spans)) - self.spans[:, 1]).argsort()
+        taken = by_length[_systematic(self.chances[by_length].cumsum(0), self._taken, uniform(1))]
+        shuffled = (
+            None if self.hparams.ordered else (self.owner + uniform(len(self.item))).argsort()
+        )
         for group in np.random.default_rng(random.initial_seed()).permutation(len(self.groups)):
             first, end, width = self.groups[group]
-            yield self._batch(self.spans[by_length[first:end]], width, shuffled, random)
+            start, length, _ = self.spans[taken[first:end], :, None].unbind(1)
+            place = torch.arange(width, device=device)
+            events = start + place * (place < length)
+            yield Chosen(events if shuffled is None else shuffled[events], taken[first:end])
 
-    def _batch(
-        self, spans: Tensor, width: int, shuffled: Tensor | None, random: torch.Generator
-    ) -> Batch:
-        start, length, earliest = spans[:, :, None].unbind(1)
-        place = torch.arange(width, device=spans.device)
+    def draw(self, chosen: Chosen) -> Batch:
+        events, (start, length, earliest) = (
+            chosen.events,
+            self.spans[chosen.spans, :, None].unbind(1),
+        )
+        place = torch.arange(events.shape[1], device=events.device)
         inside = place < length
-        events = start + place * inside
-        events = events if shuffled is None else shuffled[events]
-        items, weights = self.item[events], self.weight[events] * inside
+        items, weights = self.item[events].long(), self.weight[events] * inside
         sample_weights = self.sample_weight[events] * (inside & (place >= earliest))
-        positions = self._positions(sample_weights, length, random)
+        sample_weights *= self.gains[chosen.spans, None]
+        positions = self._positions(sample_weights, length)
         before = place < positions[:, :, None]
         unseen = (self.new[events] & inside)[:, None] & ~before
         context, targets = (before * weights[:, None])[:, :, None], unseen * weights[:, None]
@@ -122,13 +154,13 @@ class Windows(nn.Module):
             context, targets = decay.mul_(context), nearness.mul_(targets)
         share = sample_weights.sum(1)[:, None, None] / (positions.shape[1] * self.cells)
         targets = targets * (share / (targets.sum(2, keepdim=True) + 0.01))
-        periods = self.period[events.gather(1, positions) if self.hparams.trend else start]
-        return Batch(items, context, targets, unseen, periods, *self._negatives(items, random))
+        periods = self.period[events.gather(1, positions) if self.hparams.trend else start].long()
+        return Batch(items, context, targets, unseen, periods, *self._negatives(items))
 
-    def _positions(self, weights: Tensor, length: Tensor, random: torch.Generator) -> Tensor:
+    def _positions(self, weights: Tensor, length: Tensor) -> Tensor:
         """[windows, positions]: the places of the first events to predict, by sample weight."""
         count = max(round(weights.shape[1] * self.hparams.positions), 1)
-        offsets = self._uniform(random, len(weights), 1)
+        offsets = torch.rand_like(weights[:, :1])
         spread = (torch.arange(count, device=weights.device) + offsets) / count
         if self.hparams.ordered:
             positions = torch.searchsorted(weights.cumsum(1), spread * weights.sum(1, keepdim=True))
@@ -148,16 +180,27 @@ class Windows(nn.Module):
         ahead = clock[:, None] - clock.gather(1, positions)[:, :, None]
         return decay, (ahead / -torch.where(closed, ORDER_HORIZON, HORIZON)).clamp_(-40, 0).exp2_()
 
-    def _negatives(self, items: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
+    def _negatives(self, items: Tensor) -> tuple[Tensor, Tensor]:
         """Negatives and their corrections, by systematic sampling, so that none comes twice."""
-        points = torch.arange(self.draws, device=items.device).double() + self._uniform(random, 1)
-        negatives = torch.searchsorted(self.thresholds, points).clamp(max=len(self.inclusion) - 1)
+        negatives = _systematic(self.thresholds, self.draws, torch.rand_like(self.thresholds[:1]))
         slots = torch.searchsorted(negatives, items).clamp(max=self.draws - 1)
         corrections = -self.inclusion[negatives].clamp(min=1e-9).log().repeat(len(items), 1)
         return negatives, corrections.scatter_add(1, slots, -1e4 * (negatives[slots] == items))
 
-    def _uniform(self, random: torch.Generator, *shape: int) -> Tensor:
-        return torch.rand(shape, generator=random, device=self.item.device)
+
+def _systematic(thresholds: Tensor, count: int, offset: Tensor) -> Tensor:
+    """Systematic sampling. `thresholds` are the running totals of inclusion probabilities."""
+    points = torch.arange(count, device=thresholds.device) + offset
+    return torch.searchsorted(thresholds, points).clamp(max=len(thresholds) - 1)
+
+
+def _chances(spans: Ints, sample_weights: Floats, coverage: float) -> Floats:
+    """[windows]: the probability that an epoch takes each. Those that weigh little are a waste."""
+    start, length, earliest = spans.T
+    totals = np.append(0, sample_weights.cumsum(dtype=float))
+    means = (totals[start + length] - totals[start + earliest]) / (length - earliest)
+    chances: Floats = (coverage * means.clip(1e-6)).clip(max=1)
+    return chances
 
 
 def _sample_weights(log: Interactions, hparams: Hyperparameters, order_start: Mask) -> Floats:
@@ -165,12 +208,21 @@ def _sample_weights(log: Interactions, hparams: Hyperparameters, order_start: Ma
 
     An order's first line has the full weight, and its other lines share half of that.
     """
-    lengths = np.diff(log.histories.starts)[log.user]
-    sample_weights = recency(log, hparams) * lengths**-hparams.length_discount
+    lengths = np.diff(log.histories.starts).astype(np.float32)
+    weights = recency(log, hparams).astype(np.float32)
+    weights *= (lengths**-hparams.length_discount)[log.user]
     if hparams.order_age:
-        lines = (log.order >= 0) & ~order_start
-        sample_weights[lines] *= 0.5 / np.bincount(log.order + 1)[log.order[lines] + 1]
-    return np.asarray(sample_weights / sample_weights.mean(), np.float32)
+        shares = 0.5 / np.bincount(log.order + 1).clip(1).astype(np.float32)
+        weights *= np.where((log.order < 0) | order_start, 1, shares[log.order + 1])
+    weights /= weights.mean()
+    return weights
+
+
+def _clock(times: Floats, pause_age: float) -> Floats:
+    """[events]: a running total, whose differences within a history are ages."""
+    pauses = np.abs(np.diff(times, prepend=times[0]), dtype=np.float32)
+    ticks: Floats = np.cumsum(1 + pause_age * np.log1p(pauses / HOUR), dtype=float)
+    return ticks
 
 
 def _spans(starts: Ints, hparams: Hyperparameters) -> Ints:

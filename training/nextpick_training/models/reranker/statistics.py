@@ -9,6 +9,7 @@ from nextpick.crowd.picks import previous_of
 from nextpick.ranking.features import HABITS, Features
 from nextpick.scorers.simple import Cosine
 from nextpick_training.data.interactions import Interactions
+from nextpick_training.data.popularity import Popularity
 from nextpick_training.models.default.similarity import tf_idf
 
 RANK, VECTOR_CELLS = 24, 1 << 23
@@ -26,10 +27,11 @@ def text_vectors(log: Interactions) -> Floats:
 
 def features_of(log: Interactions, text: Floats, dated: bool) -> Features:
     """`dated` says whether the log ends at one moment for all users."""
-    everyone = log.where(log.weight > 0)
-    ages = _ages(everyone, dated)
+    liked = log.where(log.weight > 0)
+    everyone, guests = liked.by_visitor(), np.count_nonzero(liked.user < 0)
+    ages = _ages(everyone, log.popularity if dated else None)
     # Personal lists are for users with ids, whose taste may differ from the guests'.
-    asking = (everyone.user >= 0) | (np.mean(everyone.user >= 0) < 0.5)
+    asking = np.arange(len(ages)) >= (guests if guests <= len(ages) / 2 else 0)
     statistics = _statistics(*_part(everyone, ages, asking))
     latest = np.zeros(len(ages), np.bool_)
     latest[best_first(-ages, MOST_EVENTS)] = True
@@ -45,15 +47,14 @@ def features_of(log: Interactions, text: Floats, dated: bool) -> Features:
 
 
 def _part(log: Interactions, ages: Floats, keep: Mask) -> tuple[Interactions, Floats]:
-    """Some events, with each guest order as a user, and their ages."""
-    part = log.where(keep)
-    return part.by_visitor(), ages[keep][part.visitor.argsort(kind="stable")]
+    """Some events and their ages. The users that are left are numbered anew."""
+    return log.where(keep).by_visitor(), ages[keep]
 
 
-def _ages(log: Interactions, dated: bool) -> Floats:
+def _ages(log: Interactions, dates: Popularity | None) -> Floats:
     """[events]: in the log's half-lives, or else in visits before the user's last."""
-    if dated:
-        return np.asarray((log.popularity.end - log.time).clip(0) / log.popularity.half_life)
+    if dates:
+        return ((dates.end - log.time).clip(0) / dates.half_life).astype(np.float32)
     visits = np.append(0, np.diff(log.time) != 0).cumsum()
     ages: Floats = (visits[log.user.searchsorted(log.user, "right") - 1] - visits).astype(float)
     return ages
@@ -61,7 +62,7 @@ def _ages(log: Interactions, dated: bool) -> Floats:
 
 def _statistics(log: Interactions, ages: Floats) -> Floats:
     """[items, 9]. An item with no events and no price has zeros."""
-    firsts = log.popularity.firsts
+    firsts = log.firsts()
 
     def totals(amounts: Floats | Ints) -> Floats:
         return np.bincount(log.item, amounts, log.n_items).astype(float)
@@ -79,9 +80,9 @@ def _statistics(log: Interactions, ages: Floats) -> Floats:
     prices = np.array([item.get("price") or 0 for item in log.catalogue], float)
     price = np.log(prices, where=prices > 0, out=np.zeros_like(prices))
     price[prices > 0] -= np.median(price[prices > 0]) if (prices > 0).any() else 0
-    oldest = np.zeros(log.n_items)
+    oldest = np.zeros(log.n_items, ages.dtype)
     np.maximum.at(oldest, log.item, ages)
-    lengths = np.log(np.diff(log.histories.starts)[log.user])
+    lengths = np.log(np.diff(log.histories.starts), dtype=np.float32)[log.user]
     columns = [scaled(users), price.clip(-4, 4), excess(1.0 - firsts), excess(lengths)]
     columns += [
         scaled(totals(np.where(firsts, 0.5 ** (ages / half_life), 0))) for half_life in (0.5, 2)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextpick.arrays import nested
+from nextpick.arrays import Arrays, nested
 from nextpick.ranking.features import Features
 from nextpick.ranking.reranker import Reranker
 from nextpick.scorers.base import Scorer
@@ -41,10 +41,10 @@ class Reranking:
         is_small = likings < 2 * FEWEST_EXAMPLES
         if scorers["personal"].published or split.method == "random" or is_small:
             return None
-        self._text, self._dated = text_vectors(split.past), split.method == "future"
-        features = features_of(split.past, self._text, self._dated)
+        text, self._dated = text_vectors(split.past), split.method == "future"
+        features = features_of(split.past, text, self._dated)
         self._trainer, gaps = Trainer(self._settings), [torch.zeros(0)]
-        for name, examples in collect(split, scorers, features, self._text).items():
+        for name, examples in collect(split, scorers, features, text).items():
             if (examples.origins != REPORTED).sum() >= FEWEST_EXAMPLES:
                 network = self._networks[name] = RerankerNetwork(examples)
                 self._train(f"Reranker, {name}", network, 1)
@@ -52,24 +52,36 @@ class Reranking:
         gains = torch.cat(gaps)
         if len(gains) < FEWEST_EXAMPLES or gains.mean() <= 2 * gains.std() / len(gains) ** 0.5:
             self._networks.clear()
-        return self._served(features) if self._networks else None
+        return _served(self._weights(), features) if self._networks else None
 
-    def refit(self, log: Interactions) -> Reranker | None:
-        """Carry on with the reported half too, and take the statistics of the whole log."""
+    def refit(self) -> Arrays:
+        """Carry on with the reported half too. The result is for `carried_over`."""
         for name, network in self._networks.items():
             network.chosen = torch.arange(len(network.examples.origins))
             self._train(f"Reranker, {name}, all users", network, 1 / 2)
-        return self._served(features_of(log, self._text, self._dated)) if self._networks else None
+        return (
+            {**self._weights(), "features.dated": np.array([self._dated])} if self._networks else {}
+        )
 
     def _train(self, stage: str, network: RerankerNetwork, share: float) -> None:
         epochs = int(np.clip(round(share * STEPS / network.steps()), 1, share * MOST_EPOCHS))
         schedule = Schedule(epochs, share * LEARNING_RATE, WEIGHT_DECAY, anneal=True)
         self._trainer.fit(stage, network, schedule)
 
-    def _served(self, features: Features) -> Reranker:
+    def _weights(self) -> Arrays:
         exported = [network.export() for network in self._networks.values()]
-        weights = {name: np.stack([exported[0][name], exported[-1][name]]) for name in exported[0]}
-        return Reranker({**weights, **nested("features", features.arrays)})
+        return {name: np.stack([exported[0][name], exported[-1][name]]) for name in exported[0]}
+
+
+def carried_over(reranker: Arrays, log: Interactions) -> Reranker | None:
+    """A reranker's weights, if it has any, with the statistics of another log."""
+    if not reranker:
+        return None
+    return _served(reranker, features_of(log, text_vectors(log), reranker["features.dated"].item()))
+
+
+def _served(weights: Arrays, features: Features) -> Reranker:
+    return Reranker({**weights, **nested("features", features.arrays)})
 
 
 @torch.no_grad()
