@@ -15,6 +15,7 @@ from nextpick.data.catalogue import Catalogue
 from nextpick.data.items import REMOVAL, ItemChange
 from nextpick.errors import NextpickError
 from nextpick_cli.commands.items import sync_items
+from nextpick_cli.inputs import InputOptions, Inputs
 from nextpick_service.jobs import feed
 from nextpick_service.runtime.mirror import Mirror
 from nextpick_service.storage.base import Change
@@ -131,6 +132,23 @@ def test_an_old_file_undoes_nothing_newer(shop):
     assert shop.sync(None, if_newer=True)
     assert shop.prices() == PRICES | {"i1": 10, "i2": 20}
     assert shop.sync(None, if_newer=True) is None
+
+
+def test_a_training_goes_by_the_newer_of_its_item_file_and_the_feed(shop, tmp_path):
+    (log := tmp_path / "log.csv").write_text("user,item\nann,i1\nbob,i2\n")
+    items = write_feed(tmp_path / "items.csv", PRICES)
+
+    def train(age):
+        os.utime(items, (1, time.time() - age))
+        inputs = Inputs(InputOptions(logs=[log], items=items, store=shop.address), tmp_path / "new")
+        read = inputs.read()[0]
+        inputs.sync_catalogue()
+        return read.catalogue[read.item_ids.index("i1")]["price"]
+
+    shop.sync(PRICES | {"i1": 11})
+    shop.edit("i2", ItemChange({"price": 22}))
+    assert (train(age=60), shop.prices()) == (11, PRICES | {"i1": 11, "i2": 22})
+    assert (train(age=0), shop.prices()) == (1, PRICES)
 
 
 def test_changes_in_format_1_yield_to_a_later_feed(shop):

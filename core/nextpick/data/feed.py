@@ -28,9 +28,9 @@ def pack_page(items: Mapping[str, Item], number: int) -> bytes:
     arrays["fields.text"] = np.frombuffer(zlib.compress(arrays["fields.text"].data, 1), np.uint8)
     arrays["ruled"] = np.array(["is_product" in item for item in fields])
     arrays["is_product"] = np.array([is_product(*entry) for entry in items.items()])
-    for name in arrays:
-        if name.endswith(("starts", "buckets")):
-            arrays[name] = arrays[name].astype(np.int32)
+    for name, array in arrays.items():
+        if name.endswith(("starts", "buckets", "rows")):
+            arrays[name] = array.astype(np.int16 if array.max(initial=0) < 2**15 else np.int32)
     layout = {name: (array.dtype.str, len(array)) for name, array in arrays.items()}
     blocks = [orjson.dumps([number, layout]) + b"\n", *(a.tobytes() for a in arrays.values())]
     return b"".join(block.ljust(_aligned(len(block))) for block in blocks)

@@ -25,7 +25,7 @@ class Finder:
     """Finds the strings that hold a pattern, by a scan of their folded text."""
 
     def __init__(self, strings: Arrays, first: int = 0, end: int | None = None) -> None:
-        starts = strings["starts"][first : None if end is None else end + 1]
+        starts = strings["starts"][first : None if end is None else end + 1].astype(np.int64)
         text = np.insert(strings["text"][starts[0] : starts[-1]], starts - starts[0], EDGE[0])
         self._text = _folded(text.tobytes().decode(errors="surrogateescape"))
         self._edges = np.flatnonzero(np.frombuffer(self._text, np.uint8) == EDGE[0])

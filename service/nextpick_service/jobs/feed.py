@@ -4,6 +4,7 @@ The feed is first compared with the catalogue, and the entries that differ go to
 Nothing is written unless all of it could be read, and it withdraws no alarming share of the items.
 """
 
+import gc
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -90,7 +91,7 @@ class FeedSync:
         self._current.update(catalogue.pages.tolist())
         listed = np.zeros(len(catalogue), np.bool_)
         spooled, by_hand = listed.copy(), dict(self._by_hand)
-        for part in source.parts(known or set(catalogue.ids())):
+        for part in source.parts(known):
             self.result.items += len(part)
             rows = {item: catalogue.row(item) for item in part}
             pages = {item: catalogue.pages.item(row) for item, row in rows.items() if row >= 0}
@@ -138,6 +139,7 @@ class FeedSync:
         """Workers take in each page as it comes. An interrupted sync is finished by the next."""
         if not self._is_new:
             return
+        gc.collect()  # The catalogue is in a cycle, and would keep the old pages in memory.
         was_closed, numbers = self._mirror.feed.closed, [p.number for p in self._pages.values()]
         first = max(max(numbers, default=0) + 1, int(self._time) - EPOCH)
         self._spool.seek(0)
@@ -183,8 +185,9 @@ class FeedSync:
         if gone > max(MOST_GONE * offered, FEW) and not force:
             raise NextpickError(
                 f"{name} lacks {gone:,} of the {offered:,} items that are on offer, so nothing was "
-                "changed. Is it whole, and are its ids the shop's? If so, pass --force to withdraw "
-                "them. To keep those that no feed has had, pass --other-items list."
+                "changed. Is it whole, and are its ids the shop's? If so, withdraw them with "
+                "`nextpick items FILE --force`. To keep those that no feed has had, pass "
+                "--other-items list."
             )
 
     def _gather_remains(self, catalogue: Catalogue, spooled: Mask) -> None:

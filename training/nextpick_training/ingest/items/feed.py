@@ -16,7 +16,7 @@ from nextpick_training.ingest.options import ReadOptions
 from nextpick_training.ingest.report import FileReading
 
 DUCKDB: dict[str, str | bool | int | float | list[str]] = {
-    "memory_limit": "256MB",
+    "memory_limit": "128MB",
     "threads": 2,
     "autoinstall_known_extensions": False,
 }

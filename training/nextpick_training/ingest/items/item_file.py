@@ -62,10 +62,9 @@ class ItemFile:
 
     def parts(self) -> Iterator[Descriptions]:
         """Every item's fields, some at a time. A part is read with all of its products' rows."""
-        products, firsts = self.sheet.products, dict[str, int]()
-        first = (firsts.setdefault(item, row) for row, item in enumerate(self.ids))
-        numbers = np.where(self._kept, np.fromiter(first, np.int64) // PART_ROWS, -1)
-        firsts.clear()
+        products, hashes = self.sheet.products, np.fromiter(map(hash, self.ids), np.int64)
+        _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
+        numbers = np.where(self._kept, firsts[places] // PART_ROWS, -1)
         for number in np.unique(numbers[self._kept]):
             wanted = numbers == number
             rows = np.flatnonzero(np.isin(products, products[wanted]))
@@ -94,7 +93,7 @@ class ItemFile:
         """Each row's id, from the column that shares most with the log, or else its name."""
         best, most = list[str](), -1
         for place, ids in self._candidates():
-            if (shared := sum(i in self.logged for i in set(ids))) > most:
+            if (shared := len({*filter(self.logged.__contains__, ids)})) > most:
                 best, most = ids, shared
                 why = f"it has {shared:,} of the log's items" if self.logged else "by its name"
                 self.columns.take("item", place, why)

@@ -31,7 +31,8 @@ def read_values(
         prices = {cell: parse(cell) for cell in cells}
         return {cell: None if p is None or math.isnan(p) else p for cell, p in prices.items()}
     texts = {cell: " ".join(clean_text(cell).split()) for cell in cells}
-    return {cell: _value(text, role, table.header[place]) for cell, text in texts.items()}
+    column = table.header[place]
+    return {cell: _value(text, role, column) for cell, text in texts.items()}
 
 
 def as_json(value: Any) -> Any:
@@ -67,7 +68,7 @@ def _categories(text: str, *, spaced: bool) -> tuple[str, ...]:
 def _first_image(text: str) -> str | None:
     if text[0] in "[{":
         return next(iter(re.findall(r"""https?://[^"']+""", text)), None)
-    return re.split(r" ?[,|;] ?(?=https?://)", text)[0]
+    return re.split(r" ?[,|;] ?(?=https?://)", text)[0] if "://" in text[8:] else text
 
 
 def _listed(text: str) -> list[str] | None:
