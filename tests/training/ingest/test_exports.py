@@ -57,7 +57,8 @@ def test_ratings_and_their_item_files(tmp_path, content, items):
     log, _ = read(tmp_path, content, items=save(tmp_path, items, "items"))
     assert events(log) == RATED
     assert (log.rating.tolist(), log.top_rating) == ([5, 1, 4], 5)
-    assert catalogue(log)["10"] == {"title": TITLE, "categories": ["Action", "Comedy"]}
+    film = {"title": TITLE, "categories": ["Action", "Comedy"], "available": True}
+    assert catalogue(log)["10"] == film
     assert catalogue(log)["20"].get("title") in (None, '"Q" (1991)')
 
 
@@ -148,7 +149,7 @@ def test_the_item_file_wins_and_its_own_items_come_last(tmp_path):
             | {"id": "1", "pack_size": "6"},
         ),
         ("z", {"title": "Zip", "price": 3, "available": False}),
-        ("a", {"id": "2"}),
+        ("a", {"id": "2", "available": True}),
     ]
     assert (reading.items, reading.items_without_events, reading.titled_items) == (2, 1, 2)
 

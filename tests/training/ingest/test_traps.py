@@ -90,7 +90,7 @@ def test_an_item_file_that_went_through_a_spreadsheet_and_pandas(tmp_path):
     )
     log, _ = read(tmp_path, "user,item\n1,00123\n1,7\n", items=save(tmp_path, rows, "items.csv"))
     mug = {"title": "Mug", "categories": ["Tea", "Gifts"], "available": False}
-    assert catalogue(log) == {"00123": mug, "7": {"title": "Jug"}}
+    assert catalogue(log) == {"00123": mug, "7": {"title": "Jug", "available": True}}
 
 
 def test_shopify_variants_share_their_products_description(tmp_path):
