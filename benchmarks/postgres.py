@@ -6,6 +6,7 @@ python -m benchmarks.postgres [--rows N]
 import argparse
 import subprocess
 import time
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,7 +22,7 @@ COLUMNS = "order_id bigint, customer_id text, sku text, quantity int, order_date
 
 def compare(rows: int) -> Rows:
     """The best of a few runs, taken in turns."""
-    with TemporaryDirectory() as folder, postgres() as db:  # type: ignore[no-untyped-call]
+    with TemporaryDirectory() as folder, postgres() as db:
         url = f"postgresql://shop:{ESCAPED}@127.0.0.1:{db.info.port}/postgres"
         write_log(file := Path(folder, "orders.csv"), rows)
 
@@ -33,7 +34,7 @@ def compare(rows: int) -> Rows:
         db.execute(f"CREATE UNLOGGED TABLE orders ({COLUMNS})")
         psql("FROM")
         db.execute("VACUUM orders")
-        ways = {
+        ways: dict[str, Callable[[], Path]] = {
             "`psql \\copy`, then the file": lambda: psql("TO"),
             "The URL": lambda: fetch(Url(f"{url}?table=orders"), Path(folder)),
         }

@@ -5,6 +5,7 @@ from urllib.parse import quote_plus
 
 import pytest
 
+from nextpick_cli.inputs import InputOptions, Inputs
 from nextpick_cli.remote import SourceOptions, fetched
 from nextpick_training.ingest import read_log
 from tests.support import servers
@@ -55,6 +56,20 @@ def test_a_query(port, inspect, written):
     sql = """SELECT *, sku FROM "Sales".orders WHERE customer_id LIKE 'c1%' AND order_id & 1 = 0;"""
     reading = inspect(url(port, f"query={written(sql)}"), "--item-col", 3)
     assert (reading["events"], reading["users"], reading["files"][0]["name"]) == (165, 11, "query")
+
+
+def test_the_next_training_has_the_url_but_not_its_password(port, tmp_path, monkeypatch, capsys):
+    def train(*logs, **flags):
+        inputs = Inputs(InputOptions(logs=logs, store="none", **flags), tmp_path)
+        reading = inputs.read()[1]
+        inputs.remember()
+        return reading
+
+    first = train(url(port), items=url(port, "table=products"), other_items="list")
+    kept = (tmp_path / "sources.json").read_text()
+    assert "hunter2" not in f"{kept} {first.public()} {capsys.readouterr()}"
+    monkeypatch.setenv("PGPASSWORD", servers.PASSWORD)
+    assert train() == first
 
 
 def test_the_usual_credentials(port, inspect, monkeypatch, tmp_path):
