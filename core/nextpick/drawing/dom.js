@@ -60,6 +60,22 @@ export function percent(share) {
 }
 /** @type {Format} */
 export const rounded = (number) => count(Number(number.toPrecision(3)));
+/**
+ * Money, in whatever currency the shop's prices are.
+ * @type {Format}
+ */
+export const amount = (sum) =>
+  sum.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+/** @type {(name: string) => string} */
+export const capitalised = (name) => name[0].toUpperCase() + name.slice(1).replaceAll(/[-_]/g, " ");
+
+/** @type {Format} */
+export function duration(seconds) {
+  const units = Object.entries({ day: 86_400, hour: 3600, minute: 60 });
+  const [unit, size] = units.find(([, size]) => seconds >= size) ?? ["second", 1];
+  return counted(Number((seconds / size).toPrecision(2)), unit);
+}
+
 /** @type {(time: string) => string} */
 export const day = (time) =>
   new Date(time).toLocaleDateString("en-GB", { dateStyle: "medium", timeZone: "UTC" });

@@ -38,6 +38,10 @@ export const get = (parts, query) => ({ method: "GET", parts, query });
 export const post = (parts, body) => ({ method: "POST", parts, body });
 /** @type {(parts: string[], body: object) => Call} */
 export const patch = (parts, body) => ({ method: "PATCH", parts, body });
+/** @type {(parts: string[], body: object) => Call} */
+export const put = (parts, body) => ({ method: "PUT", parts, body });
+/** @type {(parts: string[]) => Call} */
+export const remove = (parts) => ({ method: "DELETE", parts });
 /** @type {(request: Call) => Call} */
 export const asAdmin = (request) => ({ ...request, admin: true });
 
@@ -70,9 +74,13 @@ export async function send(request, secret = key.get()) {
   const body = await (isJson ? answer.json() : answer.text()).catch(noAnswer);
   if (answer.ok) return body;
   const { detail = `The answer had status ${answer.status}.` } = body;
-  /** @type {(list: {loc: string[], msg: string}[]) => string} */
-  const faults = (list) => list.map(({ loc, msg }) => `${loc.at(-1)}: ${msg}.`).join(" ");
-  throw new Refusal(answer.status, Array.isArray(detail) ? faults(detail) : detail);
+  throw new Refusal(answer.status, Array.isArray(detail) ? detail.map(fault).join(" ") : detail);
+}
+
+/** @type {(entry: {loc: (string | number)[], msg: string}) => string} */
+function fault({ loc, msg }) {
+  const field = loc.slice(1).findLast((part) => typeof part === "string");
+  return `${field ? `${field}: ` : ""}${msg.replace(/^Value error, |\.$/g, "")}.`;
 }
 
 /** @returns {never} */

@@ -10,8 +10,20 @@ import { count, el, fill } from "./drawing/dom.js";
 export const intro = (title, ...text) =>
   el("div.intro", {}, el("h1", {}, title), el("p", {}, text));
 
-/** @type {(label: string, onclick: () => void) => HTMLElement} */
-export const button = (label, onclick) => el("button.button", { type: "button", onclick }, label);
+/** @type {(label: string, onclick: () => void, look?: "primary") => HTMLElement} */
+export const button = (label, onclick, look) =>
+  el(look ? `button.button.${look}` : "button.button", { type: "button", onclick }, label);
+
+/**
+ * A placement's fields in a line, such as "kind: similar · n: 6".
+ * @type {(fields: Record<string, any>) => string}
+ */
+export function inBrief({ options, ...fields }) {
+  /** @type {(value: unknown) => string} */
+  const text = (value) => (Object(value) === value ? Object.values(Object(value)) : [value]).join(", ");
+  const entries = Object.entries({ ...fields, ...options });
+  return entries.map(([name, value]) => `${name}: ${text(value) || "none"}`).join(" · ");
+}
 
 /**
  * Fill a node. If the keyboard's focus was inside, it stays at the same place, or else on the node.

@@ -6,7 +6,7 @@
 import { get, send } from "./api.js";
 import { pager, toggle } from "./controls.js";
 import { count, el, empty, fill } from "./drawing/dom.js";
-import { row, rows } from "./lists.js";
+import { row, rows } from "./rows.js";
 import { panel } from "./region.js";
 import { offsetIn, remember } from "./route.js";
 

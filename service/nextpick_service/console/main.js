@@ -5,21 +5,30 @@
 
 import { get, key, send } from "./api.js";
 import { empty, fill, find } from "./drawing/dom.js";
-import { forgetItems } from "./lists.js";
+import { forgetItems } from "./rows.js";
 import { live } from "./region.js";
 import { currentRoute, link, markTab, reload } from "./route.js";
 import { cartView, tryView } from "./views/bench.js";
+import { FIRST_DAY } from "./views/first-day.js";
 import { itemView } from "./views/item.js";
+import { listsView } from "./views/lists.js";
 import { modelView } from "./views/model.js";
+import { placementsView } from "./views/placements.js";
+import { hasResults, resultsView } from "./views/results.js";
 import { trafficView } from "./views/traffic.js";
+import { trainingView } from "./views/training.js";
 import { userView } from "./views/user.js";
 
 const VIEWS = new Map([
+  ["results", resultsView],
+  ["placements", placementsView],
+  ["lists", listsView],
   ["try", tryView],
   ["user", userView],
   ["item", itemView],
   ["cart", cartView],
   ["model", modelView],
+  ["training", trainingView],
   ["traffic", trafficView],
 ]);
 const noView = () => empty("No such view", "Choose one from the bar above.");
@@ -29,18 +38,27 @@ const main = find("main");
 
 /** The view that was left goes at once, so that it cannot be taken for the new one. */
 function show() {
-  if (!currentRoute().view) history.replaceState(null, "", link("try"));
   markTab();
   forgetItems();
-  warnIfUnwritable();
+  warn();
   const { node } = live(() => send(get(["model"])), draw);
   node.addEventListener("shown", () => node.isConnected && arrive());
   fill(main, node);
   scrollTo(0, 0);
 }
 
-/** @type {(model: ModelCard) => Child | Promise<Child>} */
-function draw(model) {
+/**
+ * Results, once there are any. Before a first model, what to send next.
+ * @type {(model: ModelCard) => Promise<string>}
+ */
+const firstView = async ({ version }) =>
+  (await hasResults()) ? "results" : version === FIRST_DAY ? "training" : "try";
+
+/** @type {(model: ModelCard) => Promise<Child>} */
+async function draw(model) {
+  const first = !currentRoute().view && (await firstView(model));
+  if (first && !currentRoute().view) history.replaceState(null, "", link(first));
+  markTab();
   const { view, params } = currentRoute();
   find("#synthetic").hidden = !model.synthetic;
   return (VIEWS.get(view) ?? noView)({ params, model });
@@ -55,9 +73,10 @@ function arrive() {
   }
 }
 
-/** The banner above every view. If the service does not answer, the view itself says so. */
-async function warnIfUnwritable() {
+/** The banner above every view, and the mark on Training's tab. An outage is the view's to tell. */
+async function warn() {
   const ready = await send(get(["ready"])).catch(() => null);
+  find("#training").title = ready?.training?.problem ?? "";
   const [banner, why] = [find("#unwritable"), find("#unwritable span")];
   banner.hidden = ready?.writable !== false;
   // A screen reader reads an alert again whenever its text is set.
@@ -81,5 +100,5 @@ find("#forget").addEventListener("click", () => {
 });
 addEventListener("click", ignoreSecondClick, { capture: true });
 addEventListener("hashchange", show);
-setInterval(warnIfUnwritable, 1000 * READY_EVERY);
+setInterval(warn, 1000 * READY_EVERY);
 show();

@@ -4,13 +4,18 @@
 /** @typedef {[series: string, value: number]} Sample */
 /** @typedef {ReturnType<typeof measure>} Measures */
 
-const SHOP_ROUTES = /route="[^"]*\/(recommend|similar|bought-together|events)\b/;
-
 /** @type {(text: string) => Tally} */
 export function parse(text) {
   const samples = text.matchAll(/^nextpick_(.+) (\S+)$/gm);
   return new Map(Array.from(samples, ([, series, value]) => [series, Number(value)]));
 }
+
+/**
+ * Without the requests to other routes than these.
+ * @type {(paths: string[], tally: Tally) => Tally}
+ */
+export const only = (paths, tally) =>
+  new Map([...tally].filter(([series]) => ["", ...paths].includes(label(series, "route"))));
 
 /** @type {(before: Tally, now: Tally) => Tally} */
 export const since = (before, now) =>
@@ -23,12 +28,8 @@ const sum = (samples) => samples.reduce((total, [, value]) => total + value, 0);
 /** @type {(tally: Tally, name: string) => Sample[]} */
 const named = (tally, name) => [...tally].filter(([series]) => series.split("{")[0] === name);
 
-/**
- * Only lists and events count as traffic, so that probes and this page's polling do not.
- * @type {(tally: Tally, part: string) => Sample[]}
- */
-const requests = (tally, part) =>
-  named(tally, `request_seconds_${part}`).filter(([series]) => SHOP_ROUTES.test(series));
+/** @type {(tally: Tally, part: string) => Sample[]} */
+const requests = (tally, part) => named(tally, `request_seconds_${part}`);
 
 /** @type {(sample: Sample) => boolean} */
 const hasFailed = ([series]) => Number(label(series, "status")) >= 400;

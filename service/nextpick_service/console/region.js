@@ -5,7 +5,7 @@
 
 import { asRefusal, send } from "./api.js";
 import { button, command, refill } from "./controls.js";
-import { clock, el, fill } from "./drawing/dom.js";
+import { clock, el, empty, fill } from "./drawing/dom.js";
 import { problem } from "./problem.js";
 
 const RETRY = 2; // Seconds between tries while the service is out.
@@ -75,7 +75,7 @@ export function region(render, every) {
     node.ariaBusy = "true";
     return refresh();
   }
-  return { node, load, reload: () => load(read) };
+  return { node, load };
 }
 
 /**
@@ -98,7 +98,8 @@ export function live(read, render, every) {
  * @param {...Child} controls
  */
 export function panel(title, render, ...controls) {
-  const [body, footer] = [region(render), el("div", {})];
+  const body = region((answer) => (answer instanceof Node ? answer : render(answer)));
+  const footer = el("div", {});
   const heading = el("div.heading", {}, el("h2", {}, title), controls);
   const node = el("section.card.panel", { "aria-label": title }, heading, body.node, footer);
 
@@ -107,13 +108,19 @@ export function panel(title, render, ...controls) {
     fill(footer, command(request));
     return body.load(() => send(request));
   }
-  return { node, load, body: body.node };
+
+  /** @type {(title: string, advice: string) => Promise<void>} */
+  function say(title, advice) {
+    fill(footer);
+    return body.load(async () => empty(title, advice));
+  }
+  return { node, load, say, body: body.node };
 }
 
 /**
  * Writes, one at a time, and a place for their errors. Each is followed by a fresh read,
  * because one whose answer was lost may still have been done.
- * @param {(done: boolean) => unknown} readAgain
+ * @param {(done: Call | null) => unknown} readAgain It is given the request, if that succeeded.
  */
 export function writer(readAgain) {
   const trouble = el("div.trouble", {});
@@ -131,7 +138,7 @@ export function writer(readAgain) {
         ? el("p.warning", { role: "alert" }, lost)
         : refusal && problem(refusal, () => write(request)),
     );
-    await readAgain(!refusal);
+    await readAgain(refusal ? null : request);
     busy = false;
   }
   return { trouble, write };

@@ -57,7 +57,7 @@ def page(launched, browser_name):
     """A new tab. A script error in it, or anything that its policy blocks, fails the test."""
     with launched(browser_name).new_context(timezone_id="Asia/Tokyo") as context:
         page, faults = context.new_page(), []
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
         yield page
         assert not faults

@@ -8,7 +8,7 @@ import { button, intro, refill, toggle } from "../controls.js";
 import { HUES } from "../drawing/charts.js";
 import { el, note } from "../drawing/dom.js";
 import { finder } from "../finder.js";
-import { describe, listing, nameOf } from "../lists.js";
+import { describe, listing, nameOf } from "../rows.js";
 import { panel } from "../region.js";
 import { remember } from "../route.js";
 import { slide, threads } from "../threads.js";

@@ -7,7 +7,7 @@ import { asAdmin, asRefusal, get, meantId, patch, send } from "../api.js";
 import { button, command, intro } from "../controls.js";
 import { el, note } from "../drawing/dom.js";
 import { finder } from "../finder.js";
-import { listing, nameOf, picture } from "../lists.js";
+import { listing, nameOf, picture } from "../rows.js";
 import { problem } from "../problem.js";
 import { panel, region, writer } from "../region.js";
 import { link, reload } from "../route.js";

@@ -6,18 +6,13 @@
 import { get, send } from "../api.js";
 import { command, intro } from "../controls.js";
 import { lines } from "../drawing/charts.js";
-import { card, el, empty, note, rounded } from "../drawing/dom.js";
+import { card, duration, el, empty, note, rounded } from "../drawing/dom.js";
 import { quality } from "../drawing/quality.js";
 import { howItWasRead, logFigures } from "../drawing/reading.js";
 import { live } from "../region.js";
-import { currentRoute, remember } from "../route.js";
+import { currentRoute, link, remember } from "../route.js";
+import { FIRST_DAY } from "./first-day.js";
 
-/** @type {[Intl.RelativeTimeFormatUnit, number][]} */
-const UNITS = [
-  ["day", 86_400],
-  ["hour", 3600],
-  ["minute", 60],
-];
 const EVERY = 2; // Seconds between looks for a new version.
 const UNMEASURED = "This log held too little to measure it. Train on a longer one.";
 const STRONGER = "Training tries only the cheap baselines; nextpick evaluate adds stronger ones.";
@@ -35,6 +30,11 @@ async function read() {
 /** @type {(answer: {model: ModelCard, refused: boolean, old: string}) => Child} */
 function render({ model, refused, old }) {
   const { version, created, reading, evaluation, curve, seconds, synthetic } = model;
+  if (version === FIRST_DAY) {
+    const onward = el("a", { href: link("training") }, "See what to send next");
+    const advice = "Lists come from titles, categories and the crowd until then. ";
+    return [intro("Model"), el("div.card", {}, empty("None is trained yet", advice, onward))];
+  }
   const trained = el("time", { datetime: created, title: created }, old);
   const chosen = Object.fromEntries(currentRoute().params);
   const origin =
@@ -64,10 +64,7 @@ function render({ model, refused, old }) {
 /** @type {(time: string) => string} */
 function age(time) {
   const seconds = (Date.now() - Date.parse(time)) / 1000;
-  const [unit, size] = UNITS.find(([, size]) => seconds >= size) ?? [];
-  return unit && size
-    ? new Intl.RelativeTimeFormat("en").format(-Math.floor(seconds / size), unit)
-    : "just now";
+  return seconds < 60 ? "just now" : `${duration(seconds)} ago`;
 }
 
 /**

@@ -19,8 +19,9 @@ import {
   rounded,
   table,
 } from "../drawing/dom.js";
-import { byRoute, failures, measure, parse, since } from "../metrics.js";
+import { byRoute, failures, measure, only, parse, since } from "../metrics.js";
 import { live } from "../region.js";
+import { routes } from "../schema.js";
 
 /** @typedef {{tally: Tally, time: number}} Scrape */
 
@@ -34,6 +35,8 @@ const AXES = {
     [0, "now"],
   ],
 };
+/** With the lists, these count as traffic. Probes and this page's polling do not. */
+const SHOP_PATHS = ["/events", "/users/{user}/merge", "/placements/{name}/items"];
 const METRICS = get(["metrics"]);
 const STORE_DOWN = "The store is down. Lists miss live events, and writes are refused.";
 /** @type {Record<string, string>} */
@@ -59,7 +62,8 @@ export function trafficView() {
   let readings = [];
 
   async function read() {
-    const tally = parse(await send(METRICS));
+    const lists = (await routes()).flatMap(({ kind, path }) => (kind ? path : []));
+    const tally = only([...lists, ...SHOP_PATHS], parse(await send(METRICS)));
     return (readings = extend(readings, tally, performance.now() / 1000));
   }
 

@@ -6,7 +6,7 @@
 import { asAdmin, get, meantId, send } from "../api.js";
 import { ask, intro, pager, toggle } from "../controls.js";
 import { counted, el, empty, moment, note, ZONE } from "../drawing/dom.js";
-import { described, listing, row, rows, STORE_DOWN } from "../lists.js";
+import { described, listing, row, rows, STORE_DOWN } from "../rows.js";
 import { panel } from "../region.js";
 import { go, link, offsetIn, remember } from "../route.js";
 

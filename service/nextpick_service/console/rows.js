@@ -4,15 +4,13 @@
 /** @import { Item, Listing, OnPick, Pick, Reason } from "./types.js" */
 
 import { get, send } from "./api.js";
-import { el, empty } from "./drawing/dom.js";
+import { capitalised, el, empty } from "./drawing/dom.js";
 import { link } from "./route.js";
+import { kinds } from "./schema.js";
 
-const SOURCES = {
-  personal: "Personal: made from this history.",
-  similar: "The items that the model puts nearest.",
-  "bought-together": "The items most likely to complete the order.",
-  trending: "Trending: the model has nothing more to go on.",
-};
+const FALLBACK = "Trending: the model has nothing more to go on.";
+const PLACED = { pin: "Pinned", trial: "On trial", fallback: "Fallback" };
+const DESCRIBED = 50; // Rows after these go without a picture and a price, which cost a request.
 export const STORE_DOWN = "The store is down, so live events are missing here.";
 const WEAK_REASON = 0.15; // As a share of the item's strongest.
 
@@ -35,9 +33,14 @@ export function describe(item) {
 
 export const forgetItems = () => known.clear();
 
-/** @type {<T extends {item: string}>(entries: T[]) => Promise<(Item & {entry: T})[]>} */
+/** @type {<T extends Item>(entries: T[]) => Promise<(Item & {entry: T})[]>} */
 export const described = (entries) =>
-  Promise.all(entries.map(async (entry) => ({ ...(await describe(entry.item)), entry })));
+  Promise.all(
+    entries.map(async (entry, n) => {
+      const { item, title } = entry;
+      return { item, title, ...(n < DESCRIBED && (await describe(item))), entry };
+    }),
+  );
 
 /** @type {(fields: Item) => string} */
 export const nameOf = ({ item, title }) => title || item;
@@ -91,11 +94,14 @@ export function row(fields, { detail = summary(fields), aside, onPick } = {}) {
 export const rows = (items) => el("ol.rows", {}, items);
 
 /**
- * A list's answer as rows. `hueOf(item)` gives the colour of a reason.
+ * A list's answer as rows. `kind` is what was asked for, and `hueOf` gives a reason's colour.
  * @param {Listing} answer
- * @param {{onPick?: OnPick, hueOf?: (item: string) => number | undefined}} [options]
+ * @param {{kind?: string, onPick?: OnPick, hueOf?: (item: string) => number | undefined}} [options]
  */
-export async function listing({ items, source, degraded }, { onPick, hueOf } = {}) {
+export async function listing({ items, source, degraded }, { kind, onPick, hueOf } = {}) {
+  if (source === "external") return empty("Your own list", "nextpick gives only a list id here.");
+  const fellBack = source === "trending" && kind !== source;
+  const about = (await kinds()).get(source)?.description;
   /** @type {(reason: Reason) => Child} */
   const reason = ({ kind, item, title, contribution }) => {
     if (item === null) return el("span.reason", {}, "rising now");
@@ -108,19 +114,21 @@ export async function listing({ items, source, degraded }, { onPick, hueOf } = {
     const reasons = mainReasons(fields.entry);
     const lead = reasons.every(({ kind }) => kind === "history") ? "Because of" : "Why:";
     const detail = reasons.length ? [lead, reasons.map(reason)] : unexplained(fields);
-    return row(fields, { detail, aside: fields.entry.score.toFixed(2), onPick });
+    const { placed, score } = fields.entry;
+    const aside = placed ? el("span.badge", {}, PLACED[placed]) : score.toFixed(2);
+    return row(fields, { detail, aside, onPick });
   };
   /** @type {(fields: Item & {entry: Pick}) => string} */
   const unexplained = (fields) => {
-    const why =
-      source === "trending" ? "Trending" : fields.entry.reasons && "No one item lifted it";
+    const why = fellBack ? "Trending" : !kind && fields.entry.reasons && "No one item lifted it";
     return [why, summary(fields)].filter(Boolean).join(" · ");
   };
+  const origin = fellBack ? FALLBACK : `${capitalised(source)}: ${about}`;
   return [
     degraded && el("p.warning", { role: "alert" }, STORE_DOWN),
-    el("p.source.note", { "data-source": source }, SOURCES[source], el("span", {}, "Score")),
+    el("p.source.note", { "data-source": source }, origin, el("span", {}, "Score")),
     items.length
       ? el("ol.rows.ranked", {}, (await described(items)).map(pickRow))
-      : empty("Nothing left to list", "Every item is withdrawn or already picked."),
+      : empty("Nothing to list", "No item that is on offer fits."),
   ];
 }
