@@ -105,9 +105,7 @@ def test_the_model_view_follows_a_swap(page, serve, models):
     service = serve()
     visit(page, service, "model")
     expect(page.locator(".intro")).to_contain_text(service.get("/model")["version"])
-    publish_planted(models)
-    newest = max(folder.name for folder in models.glob("2*"))
-    expect(page.locator(".intro")).to_contain_text(newest)
+    expect(page.locator(".intro")).to_contain_text(publish_planted(models))
 
 
 @in_every_browser

@@ -1,5 +1,6 @@
 """The console in a real browser, against a real service."""
 
+import re
 from urllib.parse import quote
 
 from playwright.sync_api import expect
@@ -99,6 +100,26 @@ def test_a_user_has_history_beside_recommendations(page, shop):
     expect(panel(page, "History")).to_contain_text("No events")
 
 
+def test_a_history_gives_each_events_type_and_time_zone(page, shop):
+    for hour, kind in enumerate(["view", "cart", "purchase"]):
+        shop.click("u6", "i9", type=kind, time=f"2025-01-31T0{hour}:00:00Z")
+    visit(page, shop, "user", id="u6")
+    kinds = ["purchase", "cart", "view", *["weighs as a view"] * 5]
+    expect(page.locator(".kind")).to_have_text(kinds)
+    expect(page.locator("time").first).to_have_text(re.compile(r"31 Jan 2025.*11:00:00 GMT\+9"))
+
+
+def test_withdrawn_items_are_counted_and_listed_and_an_id_attribute_hides_no_id(page, shop):
+    shop.json("PATCH", "/items/i60", {"available": False, "id": "feed-7"})
+    visit(page, shop, "item")
+    page.get_by_label("Only withdrawn (1)").check()
+    expect(page.locator(".title")).to_have_text(["Clock model 60"])
+    page.locator(".row").click()
+    expect(page.locator(".facts")).to_contain_text("i60")
+    expect(page.locator(".facts")).to_contain_text("feed-7")
+    shop.json("PATCH", "/items/i60", {"available": True})
+
+
 def test_an_item_is_withdrawn_and_restored(page, shop):
     visit(page, shop, "item", id="i11")
     expect_list(page, "Similar", shop.get("/items/i11/similar"))
@@ -176,7 +197,7 @@ def test_latency_is_interpolated_within_its_bucket(page, shop):
 def test_views_fit_a_phone_whatever_the_title(page, shop):
     shop.json("PUT", "/items/" + "x" * 200, {"title": "W" * 500})
     page.set_viewport_size(PHONE)
-    views = {"try": "Try", "user": "User", "item": "WW", "cart": "Cart", "traffic": "Traffic"}
+    views = {"lists": "Lists", "try": "Try", "user": "User", "item": "WW", "cart": "Cart", "traffic": "Traffic"}
     for view, heading in views.items():
         visit(page, shop, view, id="x" * 200, item="x" * 200)
         expect(page.locator("h1")).to_contain_text(heading)
