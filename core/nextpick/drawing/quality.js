@@ -30,7 +30,11 @@ export function quality({ split, replay, tasks: others, notes }, options = {}) {
   function draw() {
     const task = tasks.find(({ name }) => name === state.task) ?? tasks[0];
     const shown = { task, metric: /** @type {Metric} */ (state.metric), length: state.length };
-    return fill(charts, comparison(shown), task === replay ? ageing(replay) : activityGroups(shown));
+    return fill(
+      charts,
+      comparison(shown),
+      task === replay ? ageing(replay) : activityGroups(shown),
+    );
   }
 
   /** @type {(name: string, field: string, from: [string, string][]) => Node} */

@@ -20,7 +20,8 @@ export const button = (label, onclick, look) =>
  */
 export function inBrief({ options, ...fields }) {
   /** @type {(value: unknown) => string} */
-  const text = (value) => (Object(value) === value ? Object.values(Object(value)) : [value]).join(", ");
+  const text = (value) =>
+    (Object(value) === value ? Object.values(Object(value)) : [value]).join(", ");
   const entries = Object.entries({ ...fields, ...options });
   return entries.map(([name, value]) => `${name}: ${text(value) || "none"}`).join(" · ");
 }

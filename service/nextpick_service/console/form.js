@@ -3,8 +3,8 @@
 /** @import { Child } from "./drawing/types.js" */
 /** @import { Schema, Values } from "./types.js" */
 
-import { button } from "./controls.js";
-import { capitalised, el } from "./drawing/dom.js";
+import { button, inBrief } from "./controls.js";
+import { capitalised, el, fill } from "./drawing/dom.js";
 import { suggesting } from "./suggestions.js";
 
 /** @typedef {{name: string, label: string, schema: Schema, set: (value: any) => void}} Field */
@@ -16,7 +16,7 @@ const POSITION = { type: "number", min: 1, required: true };
 
 /**
  * Controls that edit `values` in place. A blank one takes its name out, so the default applies.
- * Changes are told by the `input` event, which bubbles.
+ * Spaces around a text are dropped. Changes are told by the `input` event, which bubbles.
  * @type {(schemas: Record<string, Schema>, values: Values) => HTMLElement}
  */
 export function form(schemas, values) {
@@ -32,10 +32,15 @@ export function form(schemas, values) {
   return el("div.form", {}, entries);
 }
 
-/** @type {(label: string, schemas: Record<string, Schema>, values: Values) => HTMLElement} */
+/**
+ * Fields that are folded away, under a line that says what they hold.
+ * @type {(label: string, schemas: Record<string, Schema>, values: Values) => HTMLElement}
+ */
 function group(label, schemas, values) {
-  const open = Object.keys(schemas).some((name) => name in values);
-  return el("details", { open }, el("summary", {}, label), form(schemas, values));
+  const gist = el("span.note", {}, inBrief(values));
+  const summary = el("summary", {}, el("span", {}, label), " ", gist);
+  const oninput = () => fill(gist, inBrief(values));
+  return el("details", { oninput }, summary, form(schemas, values));
 }
 
 /**
@@ -82,6 +87,8 @@ function checkbox({ label, set }, checked) {
 function single({ name, label, schema, set }, value) {
   const blank = schema.nullable && schema.default !== undefined ? null : undefined;
   const isText = schema.type === "string";
+  /** @type {() => string | number} */
+  const read = () => (isText ? input.value.trim() : input.valueAsNumber);
   const input = el("input", {
     "aria-label": label,
     autocomplete: "off",
@@ -89,7 +96,7 @@ function single({ name, label, schema, set }, value) {
     placeholder: blank === null ? "none" : schema.default,
     ...(!isText && { type: "number", min: schema.minimum, max: schema.maximum }),
     step: schema.type === "number" && "any",
-    oninput: () => set(input.value ? (isText ? input.value : input.valueAsNumber) : blank),
+    oninput: () => set(input.value.trim() ? read() : blank),
   });
   return el("div", {}, input, isText && suggesting(name, input));
 }
@@ -128,8 +135,9 @@ function positions({ name, label, set }, ids = {}) {
     /** @type {Record<string, string>} */
     const found = {};
     for (const { at, id } of pairs) {
-      at.setCustomValidity(id.value && at.value in found ? "This position is taken." : "");
-      if (id.value) found[at.value] ??= id.value;
+      const item = id.value.trim();
+      at.setCustomValidity(item && at.value in found ? "This position is taken." : "");
+      if (item) found[at.value] ??= item;
     }
     set(found);
   }

@@ -38,11 +38,12 @@ const main = find("main");
 
 /** The view that was left goes at once, so that it cannot be taken for the new one. */
 function show() {
+  const choice = main.querySelector("[type=radio]:focus")?.getAttribute("name");
   markTab();
   forgetItems();
   warn();
   const { node } = live(() => send(get(["model"])), draw);
-  node.addEventListener("shown", () => node.isConnected && arrive());
+  node.addEventListener("shown", () => node.isConnected && arrive(choice));
   fill(main, node);
   scrollTo(0, 0);
 }
@@ -64,10 +65,15 @@ async function draw(model) {
   return (VIEWS.get(view) ?? noView)({ params, model });
 }
 
-function arrive() {
+/**
+ * The focus goes back to the choice that led here, if one did.
+ * @type {(choice?: string | null) => void}
+ */
+function arrive(choice) {
   find("#forget").hidden = !key.get();
   document.title = `${find("nav [aria-current]")?.textContent ?? "Console"} · nextpick`;
-  const field = /** @type {HTMLElement | null} */ (main.querySelector("[autofocus]"));
+  const wanted = choice ? `[name="${choice}"]:checked` : "[autofocus]";
+  const field = /** @type {HTMLElement | null} */ (main.querySelector(wanted));
   if (field || !main.contains(document.activeElement)) {
     (field ?? main).focus({ preventScroll: true });
   }

@@ -53,5 +53,8 @@ export function suggesting(field, input) {
  */
 export async function examples({ synthetic }) {
   const ids = (await search("")).slice(0, 3).map(({ item }) => item);
-  return { ...(ids.length && { item: ids[0], items: ids }), ...(synthetic && { user: "customer-1" }) };
+  return {
+    ...(ids.length && { item: ids[0], items: ids }),
+    ...(synthetic && { user: "customer-1" }),
+  };
 }

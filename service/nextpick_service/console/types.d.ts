@@ -177,9 +177,6 @@ export interface ModelCard {
 }
 
 /** A view returns its nodes. */
-export type View = (visit: {
-  params: URLSearchParams;
-  model: ModelCard;
-}) => Child | Promise<Child>;
+export type View = (visit: { params: URLSearchParams; model: ModelCard }) => Child | Promise<Child>;
 
 export type OnPick = (item: string) => void;

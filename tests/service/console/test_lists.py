@@ -24,6 +24,7 @@ def test_options_shape_the_list_and_stay_in_the_address(page, shop):
     expect(panel(page, "Personal")).to_contain_text("Enter the user")
     page.get_by_label("Trending", exact=True).click()
     expect(panel(page, "Trending")).to_contain_text("What is popular now.")
+    expect(page.get_by_label("Trending", exact=True).first).to_be_focused()
     page.get_by_label("Category 1", exact=True).fill("lamp")
     page.get_by_label("Category 2", exact=True).fill("clock")
     page.get_by_label("Max price").fill("0")

@@ -44,7 +44,9 @@ def test_a_placement_is_made_beside_a_preview_that_records_nothing(page, shop, b
     expect(page.locator("main :is(img, b)")).to_have_count(0)
     (saved,) = (one for one in shop.get("/placements")["placements"] if one["name"] == name)
     assert saved.items() >= layout.items()
-    assert not any(one["lists"] for one in shop.get("/results")["placements"] if one["placement"] == name)
+    assert not any(
+        one["lists"] for one in shop.get("/results")["placements"] if one["placement"] == name
+    )
 
     page.on("dialog", lambda dialog: dialog.accept())
     button(page, "Delete").click()
@@ -71,6 +73,7 @@ def test_an_experiment_sends_only_what_its_arms_change(page, shop):
     button(page, "Start an experiment").click()
     expect(page.locator("h1")).to_have_text("New experiment")
     field(page, "Name").first.fill("no cap")
+    page.locator(".arm[open]").get_by_text("Options", exact=True).click()
     field(page.locator(".arm[open]"), "Max price").fill("")
     field(page.locator(".arm[open]"), "Length").fill("12")
     expect(page.locator(".ranked li")).to_have_count(12)
@@ -102,7 +105,9 @@ def won(shop):
     shop.json("POST", "/events", events)
     orders = len(events) // 2
     eventually(lambda: shop.get("/placements/home/report")["orders"] == orders)
-    eventually(lambda: sum(arm["orders"] for arm in shop.get("/experiments/duel")["arms"]) == orders)
+    eventually(
+        lambda: sum(arm["orders"] for arm in shop.get("/experiments/duel")["arms"]) == orders
+    )
     return shop.get("/experiments/duel")
 
 
@@ -117,7 +122,8 @@ def test_results_come_first_with_revenue_and_intervals_drawn(page, shop, won):
     duel = panel(page, "Experiment duel")
     expect(duel.locator(".verdict")).to_have_text(won["conclusion"])
     scale, drawn = (duel.locator(part).bounding_box() for part in (".span.better", ".range"))
-    assert drawn["x"] > scale["x"] + scale["width"] / 2, "it lies clear of no lift"
+    zero = float(duel.locator(".lifts").evaluate("node => node.style.getPropertyValue('--zero')"))
+    assert drawn["x"] > scale["x"] + zero * scale["width"], "it lies clear of no lift"
     page.set_viewport_size(PHONE)
     expect_to_fit(page)
 
@@ -138,5 +144,5 @@ def test_simulated_shoppers_are_labelled(page, shop, won):
     page.route("**/results?*", simulated)
     page.route("**/experiments", simulated)
     visit(page, shop, "results")
-    expect(page.locator(".simulated")).to_contain_text("Simulated shoppers")
+    expect(page.locator(".caution")).to_contain_text("Simulated shoppers")
     expect(panel(page, "Experiment duel")).to_contain_text("Simulated shoppers")

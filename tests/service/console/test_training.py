@@ -31,7 +31,11 @@ def test_an_empty_shop_is_told_what_to_send_and_a_training_is_started(page, serv
 
 def test_progress_and_a_failures_reason_are_shown(page, shop):
     time = "2025-01-31T12:00:00Z"
-    begun = {"cause": "schedule", "started": time, "inputs": {"events": 1, "data": "", "settings": ""}}
+    begun = {
+        "cause": "schedule",
+        "started": time,
+        "inputs": {"events": 1, "data": "", "settings": ""},
+    }
     running = Running(**begun, holder="", stage="train", progress="epoch 3")
     failed = Round(**begun, ended=time, outcome="killed", reason=MARKUP)
     changes = {"state": "running", "running": running, "rounds": [failed]}

@@ -197,7 +197,14 @@ def test_latency_is_interpolated_within_its_bucket(page, shop):
 def test_views_fit_a_phone_whatever_the_title(page, shop):
     shop.json("PUT", "/items/" + "x" * 200, {"title": "W" * 500})
     page.set_viewport_size(PHONE)
-    views = {"lists": "Lists", "try": "Try", "user": "User", "item": "WW", "cart": "Cart", "traffic": "Traffic"}
+    views = {
+        "lists": "Lists",
+        "try": "Try",
+        "user": "User",
+        "item": "WW",
+        "cart": "Cart",
+        "traffic": "Traffic",
+    }
     for view, heading in views.items():
         visit(page, shop, view, id="x" * 200, item="x" * 200)
         expect(page.locator("h1")).to_contain_text(heading)

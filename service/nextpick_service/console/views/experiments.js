@@ -5,8 +5,17 @@
 
 import { asAdmin, post, remove } from "../api.js";
 import { button, inBrief } from "../controls.js";
-import { amount, capitalised, count, day, el, note, percent, rounded } from "../drawing/dom.js";
-import { table } from "../drawing/dom.js";
+import {
+  amount,
+  capitalised,
+  count,
+  day,
+  el,
+  note,
+  percent,
+  rounded,
+  table,
+} from "../drawing/dom.js";
 import { writer } from "../region.js";
 import { link } from "../route.js";
 
@@ -69,7 +78,7 @@ function actions({ name, status, winner }, write) {
 const signed = (share) => `${share < 0 ? "−" : "+"}${percent(Math.abs(share))}`;
 
 /**
- * Intervals on one scale, with no lift in the middle. One that is too wide runs off its end.
+ * Intervals on one scale. One that is too wide runs off its end.
  * @type {(report: Experiment) => Child}
  */
 function lifts({ arms: [control, ...others], metric }) {
@@ -77,13 +86,14 @@ function lifts({ arms: [control, ...others], metric }) {
   const widest = (...parts) =>
     Math.max(...others.flatMap(({ lift }) => parts.map((part) => Math.abs(lift[part] ?? 0))));
   const reach = Math.min(widest("low", "mean", "high"), Math.max(1, 2 * widest("mean")));
-  const edge = Math.ceil(11 * reach || 1) / 10;
-  const axis = [`${signed(-edge)} worse`, "same", `better ${signed(edge)}`];
+  const right = Math.ceil(12 * reach || 1) / 10;
+  const left = -Math.min(1, right);
+  const axis = [signed(left), "same", signed(right)];
   return el(
     "figure.lifts",
-    {},
+    { "--zero": left / (left - right) },
     el("figcaption", {}, `Lift in ${metric} per user over “${control.name}”`),
-    others.map(({ name, lift }) => [el("span", {}, name), interval(lift, edge)]),
+    others.map(({ name, lift }) => [el("span", {}, name), interval(lift, left, right)]),
     el(
       "div.axis",
       {},
@@ -92,25 +102,26 @@ function lifts({ arms: [control, ...others], metric }) {
   );
 }
 
-/** @type {(lift: Lift, edge: number) => Child} */
-function interval({ mean, low, high }, edge) {
+/** @type {(lift: Lift, left: number, right: number) => Child} */
+function interval({ mean, low, high }, left, right) {
   if (low === null) return el("div.span.note", {}, "Too little to go on");
   const top = high ?? Infinity;
   /** @type {(lift: number) => number} */
-  const place = (lift) => Math.min(1, Math.max(0, 0.5 + lift / (2 * edge)));
+  const place = (lift) => Math.min(1, Math.max(0, (lift - left) / (right - left)));
   const range = high === null ? `at least ${signed(low)}` : `${signed(low)} to ${signed(high)}`;
   const tone = low > 0 ? "better" : top < 0 ? "worse" : "open";
   const ends = { "--low": place(low), "--high": place(top) };
   return el(
     `div.span.${tone}`,
     { role: "img", "aria-label": `Lift: ${range}`, title: range },
-    el(`span.range${low < -edge ? ".from-afar" : ""}${top > edge ? ".to-afar" : ""}`, ends),
+    el(`span.range${low < left ? ".from-afar" : ""}${top > right ? ".to-afar" : ""}`, ends),
     mean !== null && el("span.point", { "--mean": place(mean) }, el("span", {}, signed(mean))),
   );
 }
 
 /** @type {(report: Experiment) => Child} */
 function armFigures({ arms, metric, cap }) {
+  const format = metric === "revenue" ? amount : rounded;
   /** @type {(arm: Arm, place: number) => Child[]} */
   const row = ({ name, share, changes, users, clicks, orders, revenue, mean }, place) => {
     const about = [percent(share), !place && "control", inBrief(changes)].filter(Boolean);
@@ -118,16 +129,16 @@ function armFigures({ arms, metric, cap }) {
       [el("strong", {}, name), " ", el("span.note", {}, about.join(" · "))],
       ...[users, clicks, orders].map(count),
       amount(revenue),
-      rounded(mean),
+      format(mean),
     ];
   };
   const headers = ["Arm", "Users", "Clicks", "Orders", "Revenue", "Per user"];
   return [
-    el("div.wide", {}, table("numbers", headers, arms.map(row))),
+    table("numbers.stacked", headers, arms.map(row)),
     note(
       "An arm counts all that its users did after their first list, clicked or not. ",
       `“Per user” is their mean ${metric}`,
-      cap === null ? "." : `, counting at most ${rounded(cap)} for any one of them.`,
+      cap === null ? "." : `, counting at most ${format(cap)} for any one of them.`,
     ),
   ];
 }

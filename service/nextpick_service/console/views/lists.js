@@ -3,11 +3,11 @@
 /** @import { Call, Route, Schema, Values, View } from "../types.js" */
 
 import { intro } from "../controls.js";
-import { capitalised, card, choice, el, note } from "../drawing/dom.js";
+import { capitalised, card, choice, el } from "../drawing/dom.js";
 import { form, onPause } from "../form.js";
-import { listing } from "../rows.js";
 import { panel } from "../region.js";
 import { go, remember } from "../route.js";
+import { listing } from "../rows.js";
 import { kinds, split } from "../schema.js";
 import { examples, SUBJECTS } from "../suggestions.js";
 
@@ -23,7 +23,7 @@ export async function listsView({ params, model }) {
 
   function show() {
     const missing = inPath(route).find((name) => !values[name]);
-    if (missing) list.say(`Enter the ${missing}`, "This list is made for one.");
+    if (missing) list.say(`Enter the ${missing}`, kind.description);
     else list.load(request(route, values));
   }
 
@@ -37,7 +37,6 @@ export async function listsView({ params, model }) {
   );
   const asking = card(
     "Ask for",
-    note(kind.description),
     el("div.controls", {}, routeChoice),
     form(subjects, values),
     el("h3", {}, "Options"),

@@ -1,7 +1,7 @@
 // Placements: all of them, and one being edited beside its live preview.
 
 /** @import { Child } from "../drawing/types.js" */
-/** @import { Placement, Values, View } from "../types.js" */
+/** @import { Call, Placement, Values, View } from "../types.js" */
 
 import { asAdmin, get, put, remove, send } from "../api.js";
 import { button, command, inBrief, intro } from "../controls.js";
@@ -23,7 +23,9 @@ export async function placementsView(visit) {
   const { placements } = await send(ALL);
   const placement = placements.find(({ name }) => name === params.get("name"));
   if (!placement) return params.has("new") ? editor(visit, placements) : overview(placements);
-  return params.has("experiment") ? planner(visit, placement) : editor(visit, placements, placement);
+  return params.has("experiment")
+    ? planner(visit, placement)
+    : editor(visit, placements, placement);
 }
 
 /** @type {(placements: Placement[]) => Child} */
@@ -34,7 +36,10 @@ function overview(placements) {
     const badge = experiment && el("span.badge", { title: experiment }, "Experiment running");
     return el("li", {}, el("a.row", { href: link("placements", { name }) }, words, badge));
   });
-  const none = empty("No placements yet", "Make one for your home page, a product page or the cart.");
+  const none = empty(
+    "No placements yet",
+    "Make one for your home page, a product page or the cart.",
+  );
   const add = button("New placement", () => go("placements", { new: true }), "primary");
   return [
     el("div.top", {}, intro("Placements", ABOUT), add),
@@ -52,6 +57,7 @@ async function editor(visit, all, saved) {
   const [naming, layoutSchemas] = split(schemas, ["name"]);
   /** @type {Values} */
   const draft = JSON.parse(visit.params.get("draft") ?? JSON.stringify(saved ?? {}));
+  if (saved) draft.name = saved.name;
   const layout = () => split(draft, Object.keys(layoutSchemas))[0];
   const request = () => asAdmin(put(["placements", draft.name ?? "NAME"], layout()));
   const { node: shown, show } = await preview(visit, layout());
@@ -92,20 +98,21 @@ async function editor(visit, all, saved) {
   const back = el("a", { href: link("placements") }, "‹ All placements");
   return [
     el("div.top", {}, intro(saved?.name ?? "New placement", back), saved && actions(saved, write)),
-    saved?.experiment && el("p.simulated", {}, locked(saved.experiment)),
+    saved?.experiment && el("p.caution", {}, locked(saved.experiment)),
     el("div.pair.editor", {}, node, shown),
     saved && usage(saved.name),
   ];
 }
 
-/** @type {(saved: Placement, write: (request: import("../types.js").Call) => void) => Child} */
+/** @type {(saved: Placement, write: (request: Call) => void) => Child} */
 function actions({ name, experiment }, write) {
   const plan = () => go("placements", { name, experiment: true });
   const drop = () =>
     confirm(`Delete “${name}” and its results? Your shop will get 404 for it.`) &&
     write(asAdmin(remove(["placements", name])));
   return (
-    !experiment && el("div.actions", {}, button("Start an experiment", plan), button("Delete", drop))
+    !experiment &&
+    el("div.actions", {}, button("Start an experiment", plan), button("Delete", drop))
   );
 }
 

@@ -91,13 +91,23 @@ export async function planner(visit, placement) {
     form({ name, metric }, draft),
     note(ADVICE),
     fill(arms, draft.arms.map(armForm)),
-    el("div.actions", {}, el("button.button.primary", {}, "Start"), button("Add an arm", add), state),
+    el(
+      "div.actions",
+      {},
+      el("button.button.primary", {}, "Start"),
+      button("Add an arm", add),
+      state,
+    ),
     trouble,
     footer,
   );
   onPause(node, changed);
   describe();
-  const back = el("a", { href: link("placements", { name: placement.name }) }, `‹ ${placement.name}`);
+  const back = el(
+    "a",
+    { href: link("placements", { name: placement.name }) },
+    `‹ ${placement.name}`,
+  );
   return [intro("New experiment", back), el("div.pair.editor", {}, node, shown)];
 }
 
@@ -107,7 +117,9 @@ export async function planner(visit, placement) {
  */
 function differences(schemas, base, arm) {
   const entries = Object.entries(schemas).flatMap(([name, { properties, default: usual }]) => {
-    const [was, is] = [base, arm].map((of) => (of[name] === undefined ? (usual ?? null) : of[name]));
+    const [was, is] = [base, arm].map((of) =>
+      of[name] === undefined ? (usual ?? null) : of[name],
+    );
     if (!properties) return JSON.stringify(was) === JSON.stringify(is) ? [] : [[name, is]];
     const inner = differences(properties, was, is);
     return Object.keys(inner).length ? [[name, inner]] : [];

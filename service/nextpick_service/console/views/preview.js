@@ -3,12 +3,12 @@
 /** @import { Values, View } from "../types.js" */
 
 import { asAdmin, post } from "../api.js";
+import { el, fill } from "../drawing/dom.js";
 import { form, onPause } from "../form.js";
 import { panel } from "../region.js";
 import { listing } from "../rows.js";
 import { fieldsOf, kinds, split } from "../schema.js";
 import { examples } from "../suggestions.js";
-import { el, fill } from "../drawing/dom.js";
 
 /** What each subject of a kind is asked with, beside the user. */
 const ASKED = new Map([
@@ -29,7 +29,8 @@ export async function preview({ model }, layout) {
     examples(model),
   ]);
   const asking = el("div.asking", {});
-  const list = panel("Preview", (answer) => listing(answer, { kind: layout.kind }), asking);
+  const list = panel("Preview", (answer) => listing(answer, { kind: layout.kind }));
+  list.body.before(asking);
   let names = [""];
 
   function load() {

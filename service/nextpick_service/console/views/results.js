@@ -1,13 +1,26 @@
 // What the placements earned, and what the experiments show.
 
 /** @import { Child, Series } from "../drawing/types.js" */
-/** @import { Earned, PlacementReport, Results, View } from "../types.js" */
+/** @import { Call, Earned, Experiment, PlacementReport, Results, View } from "../types.js" */
 
 import { asAdmin, get, send } from "../api.js";
 import { command, intro } from "../controls.js";
 import { bar, HUES, lines } from "../drawing/charts.js";
-import { amount, capitalised, card, choice, count, counted, day, el } from "../drawing/dom.js";
-import { empty, figures, note, percent, table } from "../drawing/dom.js";
+import {
+  amount,
+  capitalised,
+  card,
+  choice,
+  count,
+  counted,
+  day,
+  el,
+  empty,
+  figures,
+  note,
+  rounded,
+  table,
+} from "../drawing/dom.js";
 import { region } from "../region.js";
 import { link, remember } from "../route.js";
 import { experiments } from "./experiments.js";
@@ -22,7 +35,7 @@ const DAY = 86_400_000;
 const MEASURES = ["revenue", "orders", "clicks", "lists"];
 const SIMULATED = "Simulated shoppers made these figures. Nobody bought a thing.";
 
-/** @type {(days: number) => import("../types.js").Call} */
+/** @type {(days: number) => Call} */
 const resultsOf = (days) => asAdmin(get(["results"], { days }));
 
 /** Whether any placement has been shown. Without the admin key, that cannot be known. */
@@ -44,15 +57,15 @@ export function resultsView({ params }) {
     ]);
     return { results, reports: experiments };
   };
-  const trials = experiments(() => load(read));
+  const drawExperiments = experiments(() => load(read));
 
-  /** @type {(answer: {results: Results, reports: import("../types.js").Experiment[]}) => Child} */
+  /** @type {(answer: {results: Results, reports: Experiment[]}) => Child} */
   function render({ results, reports }) {
     const shown = results.placements.filter(({ days }) => days.length);
     return [
-      results.simulated && el("p.simulated", {}, SIMULATED),
+      results.simulated && el("p.caution", {}, SIMULATED),
       shown.length ? [totals(shown), overTime(shown, measure, results.note)] : nothingYet(results),
-      trials(reports),
+      drawExperiments(reports),
       shown.length > 0 && el("div.pair", {}, byPlacement(shown), bestItems(shown)),
       command(resultsOf(period)),
     ];
@@ -103,8 +116,12 @@ function totals(reports) {
   return [
     figures([
       ["Attributed revenue", amount(revenue), "after refunds"],
-      ["Orders", count(orders), "with a clicked item, by placement"],
-      ["Clicks", count(clicks), lists > 0 && `${percent(clicks / lists)} of the lists shown`],
+      ["Orders", count(orders), "counted once for each placement"],
+      [
+        "Clicks",
+        count(clicks),
+        lists > 0 && `${rounded((100 * clicks) / lists)} for every 100 lists`,
+      ],
       ["Lists", count(lists), `in ${counted(reports.length, "placement")}`],
     ]),
     unpriced > 0 &&
@@ -122,7 +139,7 @@ function totals(reports) {
  * @type {(reports: PlacementReport[], measure: keyof Earned, caveat: string) => Child}
  */
 function overTime(reports, measure, caveat) {
-  const ranked = reports.toSorted((a, b) => b[measure] - a[measure]);
+  const ranked = reports.toSorted((a, b) => b.revenue - a.revenue);
   const groups = Map.groupBy(ranked, (_, n) => Math.min(n, HUES - 1));
   const length = Math.max(FEWEST_DAYS, ...reports.map(({ days }) => days.length));
   /** @type {Series[]} */
@@ -130,7 +147,7 @@ function overTime(reports, measure, caveat) {
     name: group.length > 1 ? `${group.length} others` : group[0].placement,
     points: Array.from({ length }, (_, n) => {
       const days = group.flatMap(({ days }) => days.at(n - length) ?? []);
-      return [n, days.length ? total(days, measure) : null];
+      return [n, total(days, measure)];
     }),
   }));
   const today = Date.parse(reports[0].days.at(-1)?.day ?? "");
@@ -156,7 +173,7 @@ function byPlacement(reports) {
       amount(revenue),
     ]);
   const headers = ["Placement", "Lists", "Clicks", "Orders", "Revenue"];
-  return card("By placement", el("div.wide", {}, table("numbers", headers, rows)));
+  return card("By placement", table("numbers.stacked", headers, rows));
 }
 
 /** @type {(reports: PlacementReport[]) => Child} */
@@ -165,10 +182,16 @@ function bestItems(reports) {
     .flatMap(({ placement, items }) => items.map((earner) => ({ ...earner, placement })))
     .filter(({ revenue }) => revenue > 0)
     .sort((a, b) => b.revenue - a.revenue);
-  const rows = earners.slice(0, TOP_ITEMS).map(({ item, title, placement, revenue }) => [
-    [el("a", { href: link("item", { id: item }) }, title || item), " ", el("span.note", {}, placement)],
-    bar({ mean: revenue }, earners[0].revenue, amount, false),
-  ]);
+  const rows = earners
+    .slice(0, TOP_ITEMS)
+    .map(({ item, title, placement, revenue }) => [
+      [
+        el("a", { href: link("item", { id: item }) }, title || item),
+        " ",
+        el("span.note", {}, placement),
+      ],
+      bar({ mean: revenue }, earners[0].revenue, amount, false),
+    ]);
   const none = empty("None yet", "No purchase has followed a click.");
   return card(
     "Items that earned most",

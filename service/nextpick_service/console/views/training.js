@@ -54,7 +54,10 @@ export function trainingView() {
   }
 
   load(read);
-  return [intro("Training", "How the model is kept fresh, and the way back to an earlier one."), node];
+  return [
+    intro("Training", "How the model is kept fresh, and the way back to an earlier one."),
+    node,
+  ];
 }
 
 /** @type {(status: TrainingStatus, start: Child) => Child} */
@@ -62,14 +65,18 @@ function loop({ state, why_off, every_seconds, next, running, rounds: [last], pr
   /** @type {(title: string, why: string) => Child} */
   const warning = (title, why) => el("p.warning.said", {}, el("strong", {}, title), " ", why);
   const schedule = [
-    every_seconds && `It trains every ${duration(every_seconds)}, if anything is new. `,
+    every_seconds &&
+      `It trains every ${duration(every_seconds).replace(/^1 /, "")}, if anything is new. `,
     next && `The next round is due at ${moment(next)}.`,
   ];
   return [
     el("div.heading", {}, el("h2", { role: "status" }, worded(state)), start),
     running ? progress(running) : note(why_off ?? schedule),
     last?.reason &&
-      warning(`The last round: ${worded(last.outcome).toLowerCase()}. The model stays.`, last.reason),
+      warning(
+        `The last round: ${worded(last.outcome).toLowerCase()}. The model stays.`,
+        last.reason,
+      ),
     Object.entries(problems).map(([chore, why]) => warning(`${worded(chore)}.`, why)),
   ];
 }
@@ -89,7 +96,11 @@ function progress({ cause, started, stage, progress }) {
 /** @type {(round: Round) => Child} */
 function round({ started, ended, cause, outcome, reason, version }) {
   const took = duration((Date.parse(ended) - Date.parse(started)) / 1000);
-  const badge = el(outcome === "published" ? "span.badge.plain" : "span.badge.bad", {}, worded(outcome));
+  const badge = el(
+    outcome === "published" ? "span.badge.plain" : "span.badge.bad",
+    {},
+    worded(outcome),
+  );
   return el(
     "div.entry",
     {},
@@ -111,7 +122,10 @@ function published(versions, write) {
         ? el("span.badge.bad", {}, "Not loaded")
         : !problem && button(place > now ? "Roll back" : "Serve", serve);
     const how = seconds !== null && `${duration(seconds)}${entry.warm_rounds ? ", warm" : ""}`;
-    const name = [created && moment(created), el("p.note", {}, el("code", {}, version), " ", problem)];
+    const name = [
+      created && moment(created),
+      el("p.note", {}, el("code", {}, version), " ", problem),
+    ];
     return [
       el("div.heading", {}, el("div", {}, name), action),
       ...quality(entry),
@@ -121,7 +135,7 @@ function published(versions, write) {
   });
   const headers = ["Version", "nDCG@10", "Best baseline", "Events", "Users", "Items", "Took"];
   return [
-    el("div.wide", {}, table("numbers.versions", headers, rows)),
+    table("numbers.stacked.versions", headers, rows),
     note("Each version is measured on its own latest events, so set it beside its own baseline."),
   ];
 }
