@@ -25,8 +25,10 @@ class Notes(NamedTuple):
     arms: dict[str, list[Any]]
     """By experiment. A user who was two visitors keeps the arm that they met first."""
 
-    def shown_more_than(self, times: int) -> dict[str, int]:
-        """Those items, and by how many times."""
+    def shown_more_than(self, times: int | None) -> dict[str, int]:
+        """Those items, and by how many times. None is more than any."""
+        if not (times and self.shown):
+            return {}
         return {item: count - times for _, item, count in self.shown.values() if count > times}
 
 

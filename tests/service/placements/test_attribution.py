@@ -31,10 +31,17 @@ def refund(day, quantity=None, price=None, order=None):
     return line(day, quantity, price, order, kind="refund")
 
 
+def totals_of(account, runs=RUNS):
+    totals = Counter()
+    for sheet, field, amount in account.amounts(runs):
+        totals[sheet, field] += amount
+    return totals
+
+
 def earned(*outcomes):
     """Orders and revenue, by placement."""
     found = Counter()
-    for (sheet, field), amount in Account(outcomes).totals({}).items():
+    for (sheet, field), amount in totals_of(Account(outcomes), {}).items():
         found[sheet.split(":")[1], field] += amount
     return {p: (found[p, "orders"], found[p, "revenue"] / UNIT) for p in (HOME, CART)}
 
@@ -65,7 +72,7 @@ def test_a_purchase_goes_to_the_last_click_in_whatever_order_they_come(outcomes,
 def test_an_experiment_counts_all_from_the_first_list_to_its_end():
     outcomes = [line(0), line(2), line(3, 2), click(4), line(6)]
     enrolled = [Membership(2.5 * DAY, "test", "b"), Membership(DAY, "test", "a")]
-    totals = Account([*outcomes, *enrolled]).totals({"test": Run("orders", 5 * DAY)})
+    totals = totals_of(Account([*outcomes, *enrolled]), {"test": Run("orders", 5 * DAY)})
     arm = [totals[sheets.of_arm("test", "a"), name] for name in ("users", *accounts.METRICS)]
     assert arm == [1, 1, 2, 30 * UNIT]
     assert not totals[sheets.of_arm("test", "b"), "users"]
@@ -77,11 +84,11 @@ def test_a_bot_has_a_bounded_account_and_exact_totals():
     totals, packed = Counter(), b""
     for start in range(0, len(facts), 700):
         account = Account(held := Account.unpack(packed))
-        totals.subtract(account.totals(RUNS))
+        totals.subtract(totals_of(account))
         account = Account([*held, *facts[start : start + 700]])
-        totals.update(account.totals(RUNS))
+        totals.update(totals_of(account))
         packed = account.pack(RUNS)
-    assert +totals == +Account(facts).totals(RUNS)
+    assert +totals == +totals_of(Account(facts))
     assert len(Account.unpack(packed)) <= 2 * accounts.MOST_LINES + 1
 
 

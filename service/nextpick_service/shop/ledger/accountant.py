@@ -144,14 +144,16 @@ class Accountant:
         for number, packed in enumerate(await self._store.ledger(keys)):
             erased = self._mirror.erased_until(user := users[number])
             held = [fact for fact in Account.unpack(packed) if fact.time > erased]
-            totals.subtract(Account(held).totals(runs) if held else ())
+            for sheet, field, amount in Account(held).amounts(runs) if held else ():
+                totals[sheet, field] -= amount
             for fact in (*held, *new.get(user, ())):
                 if owner := owners.of(user, fact.time) if user in owners else user:
                     accounts[owner].add(fact)
             await _give_way(number)
         entries = []
         for number, account in enumerate(accounts.values()):
-            totals.update(account.totals(runs))
+            for sheet, field, amount in account.amounts(runs):
+                totals[sheet, field] += amount
             entries.append(Entry(keys[number], account.pack(runs), ACCOUNT_DAYS * sheets.DAY))
             await _give_way(number)
         return entries

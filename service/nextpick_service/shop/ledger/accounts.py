@@ -4,7 +4,6 @@ That depends only on what the account holds, and not on the order in which it ca
 stay exact under any change: take off what the account added before, and add what it does now.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, Self
 
@@ -61,18 +60,20 @@ class Account:
         elif fact.time < self._memberships.setdefault(fact.experiment, fact).time:
             self._memberships[fact.experiment] = fact
 
-    def totals(self, runs: Mapping[str, Run]) -> sheets.Totals:
+    def amounts(self, runs: Mapping[str, Run]) -> Iterator[tuple[str, str, int]]:
+        """What it adds to the totals: each is a sheet, a field and an amount."""
         outcomes = self._in_order()
-        sold, totals = sales(outcomes), Counter[tuple[str, str]]()
-        for sheet, field, amount in _attributed(outcomes, sold):
-            totals[sheet, field] += amount
+        sold = sales(outcomes) if outcomes else []
+        yield from _attributed(outcomes, sold)
         for member, run in self._running(runs):
+            arm = member.experiment, member.arm
             metrics = dict(zip(METRICS, _metrics(member, run, outcomes, sold), strict=True))
             for field, amount in {"users": 1, **metrics}.items():
-                totals[sheets.of_arm(member.experiment, member.arm), field] = amount
-            for field, amount in statistics.histogram([metrics[run.metric]]).items():
-                totals[sheets.of_spread(member.experiment, member.arm), field] = amount
-        return totals
+                if amount:
+                    yield sheets.of_arm(*arm), field, amount
+            if value := metrics[run.metric]:
+                for field, amount in statistics.histogram([value]).items():
+                    yield sheets.of_spread(*arm), field, amount
 
     def pack(self, runs: Mapping[str, Run]) -> bytes:
         """Only the latest outcomes, and the clicks that they go to. What the rest added stands."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter, deque
+from collections.abc import Iterable
 from contextlib import suppress
 from secrets import token_hex
 
@@ -40,7 +41,9 @@ class Recorder:
         self._mirror = mirror
         self._batcher = batcher
         self._max_raw = max_raw
-        self._lists = deque[Record](maxlen=MOST_HELD)
+        self._served: list[tuple[str, Served]] = []
+        self._tried: list[str] = []
+        self._lists = deque[tuple[str, Served]](maxlen=MOST_HELD)
         self._counts: sheets.Totals = Counter()
         self._sending: Append | None = None
         """Counts that may have been stored, and so must be sent again as they were."""
@@ -48,13 +51,10 @@ class Recorder:
         self._enrolled = asyncio.Event()
 
     def served(self, user: str, served: Served) -> None:
-        self._counts[
-            sheets.of_day(placement_of(served.list_id), sheets.day(served.time)), "lists"
-        ] += 1
-        self._lists.append(Record(LIST, user, to_json(tuple(served))))
+        self._served.append((user, served))
 
-    def tried(self, item: str) -> None:
-        self._counts[sheets.of_trial(item), "showings"] += 1
+    def tried(self, items: Iterable[str]) -> None:
+        self._tried += items
 
     def enrol(self, user: str, enrolment: Enrolment) -> None:
         """It leaves with the next batch, so that a sign-in on another worker finds it."""
@@ -74,9 +74,18 @@ class Recorder:
                 await self._send_enrolments()
 
     async def flush(self) -> None:
+        self._count()
         for send in (self._send_enrolments, self._send_counts, self._send_lists):
             with suppress(StoreError, Refusal):
                 await send()
+
+    def _count(self) -> None:
+        days = Counter((placement_of(s.list_id), sheets.day(s.time)) for _, s in self._served)
+        self._counts.update({(sheets.of_day(*day), "lists"): n for day, n in days.items()})
+        tried = Counter(self._tried).items()
+        self._counts.update({(sheets.of_trial(item), "showings"): n for item, n in tried})
+        self._lists += self._served
+        self._served, self._tried = [], []
 
     async def _send_enrolments(self) -> None:
         while some := _take(self._enrolments):
@@ -109,8 +118,9 @@ class Recorder:
         """One that is stored twice is exported once."""
         for _ in range(0, len(self._lists), AT_ONCE):
             some = _take(self._lists)
+            records = [Record(LIST, user, to_json(tuple(served))) for user, served in some]
             try:
-                await keep_raw(self._store, self._mirror, LISTS, some, self._max_raw)
+                await keep_raw(self._store, self._mirror, LISTS, records, self._max_raw)
             except BaseException:
                 self._lists.extendleft(reversed(some))
                 raise

@@ -48,7 +48,10 @@ def of_trial(item: str) -> str:
 
 async def read(store: Store, sheets: Sequence[str]) -> list[Counter[str]]:
     """Not with orjson, whose numbers have 64 bits: a sum of squares can need more."""
-    return [Counter(json.loads(value) if value else None) for value in await store.ledger(sheets)]
+    return [
+        Counter(json.loads(value.decode()) if value else None)
+        for value in await store.ledger(sheets)
+    ]
 
 
 async def added(store: Store, totals: Mapping[tuple[str, str], int]) -> list[Entry]:

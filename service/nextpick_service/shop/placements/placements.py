@@ -9,6 +9,7 @@ from nextpick_service.runtime.store_batcher import StoreBatcher
 from nextpick_service.shop.ledger.accountant import Accountant
 from nextpick_service.shop.ledger.recorder import Recorder
 from nextpick_service.shop.lists import Lists
+from nextpick_service.shop.placements.composer import Composer
 from nextpick_service.shop.placements.editor import Editor
 from nextpick_service.shop.placements.registry import Registry
 from nextpick_service.shop.placements.reports import Reports
@@ -33,7 +34,8 @@ class Placements:
         self.recorder = recorder = Recorder(store, mirror, batcher, max_raw)
         self.accountant = Accountant(store, mirror, max_raw)
         self.trials = Trials(store, lists, registry, recorder)
-        self.serving = Serving(mirror, models, batcher, lists, registry, recorder, self.trials)
+        composer = Composer(models, lists, self.trials)
+        self.serving = Serving(mirror, batcher, composer, registry, recorder, self.trials)
         self.editor = Editor(mirror, models, registry)
         self.reports = Reports(store, mirror, models, registry)
 

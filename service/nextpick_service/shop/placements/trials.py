@@ -18,7 +18,7 @@ from nextpick_service.storage.base import Store
 
 EVERY = 1.0
 AT_ONCE = 24
-"""How many items are offered to a list. They are the newest, so that those are tried soon."""
+"""How many items are on trial at a time. They are the newest, so that those are tried soon."""
 
 log = logging.getLogger("nextpick")
 
@@ -41,19 +41,17 @@ class Trials:
         free = sorted({*range(2, n + 1)}.difference(taken)) if count else []
         return self._random.sample(free, min(count, len(free)))
 
-    def owed(self, layout: Layout) -> list[str]:
-        """Some of the newest items that are still owed showings, in a random order."""
-        newest = self._owed.get((layout.options, layout.chance), ())
-        owed = list(islice((i for i in newest if self._showings[i] < layout.chance), AT_ONCE))
-        self._random.shuffle(owed)
-        return owed
+    def owed(self, layout: Layout, count: int) -> list[str]:
+        """`count` of the newest items that are still owed showings, drawn at random."""
+        newest, chance = self._owed.get((layout.options, layout.chance), ()), layout.chance
+        owed = list(islice((i for i in newest if self._showings[i] < chance), max(AT_ONCE, count)))
+        return self._random.sample(owed, min(count, len(owed)))
 
     def shown(self, items: Iterable[str]) -> None:
         """Count a list's items, whatever put them there."""
-        for item in items:
-            if item in self._showings:
-                self._showings[item] += 1
-                self._recorder.tried(item)
+        self._recorder.tried(tried := [item for item in items if item in self._showings])
+        for item in tried:
+            self._showings[item] += 1
 
     async def run(self) -> None:
         while True:

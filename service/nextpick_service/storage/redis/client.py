@@ -18,6 +18,8 @@ from nextpick.errors import NextpickError
 from nextpick_service.storage.base import PAGE, StoreError
 
 FAILURES = (RedisError, RedisClusterException, OSError)
+OWN_CONNECTIONS = 3
+"""For the requests' batches, and for the jobs that run beside them."""
 IDLE = 0.9
 """After this many idle seconds, Redis may have closed a connection."""
 URL_OPTIONS = {*URL_QUERY_ARGUMENT_PARSERS, "username", "password", "client_name", "protocol"}
@@ -37,9 +39,11 @@ class Client:
         self._timeout = timeout
         self.is_cluster = isinstance(library, RedisCluster)
         self._library = library
-        library.set_response_callback("XREVRANGE", lambda reply, **_: reply)  # As `_own` gives it.
-        self._own = None if self.is_cluster else library.connection_pool.make_connection()
-        self._own_used = 0.0
+        library.set_response_callback("XREVRANGE", lambda reply, **_: reply)  # As ours give it.
+        own = range(0 if self.is_cluster else OWN_CONNECTIONS)
+        self._used = {library.connection_pool.make_connection(): 0.0 for _ in own}
+        """Connections of our own, and when each was last used. They connect when first used."""
+        self._free = list(self._used)
 
     @classmethod
     async def connect(cls, url: str, timeout: float) -> Self:
@@ -72,15 +76,15 @@ class Client:
         return await self.command("EVAL", script, len(keys), *keys, *args)
 
     async def command(self, *words: Any) -> Any:
-        """A connection of our own, while it is free, costs half as much as the library's pool."""
-        own, self._own = self._own, None
+        """A connection of our own, while one is free, costs half as much as the library's pool."""
+        own = self._free.pop() if self._free else None
         try:
             async with asyncio.timeout(self._timeout):
                 if not own:
                     return await self._library.execute_command(*words)
-                if time.monotonic() - self._own_used > IDLE:
+                if time.monotonic() - self._used[own] > IDLE:
                     await own.disconnect(nowait=True)
-                self._own_used = time.monotonic()
+                self._used[own] = time.monotonic()
                 await own.send_packed_command(hiredis.pack_command(words))
                 return await own.read_response()
         except FAILURES as error:
@@ -88,11 +92,12 @@ class Client:
                 await self.reconnect()
             raise self._failure(error) from None
         finally:
-            self._own = own or self._own
+            if own:
+                self._free.append(own)
 
     async def reconnect(self) -> None:
         """Leave a server that has become a replica: its address may now lead to its successor."""
-        self._own_used = 0.0
+        self._used = dict.fromkeys(self._used, 0.0)
         if not self.is_cluster:
             with suppress(*FAILURES):
                 await self._library.connection_pool.disconnect(inuse_connections=False)
@@ -115,8 +120,8 @@ class Client:
         return found
 
     async def close(self) -> None:
-        if self._own:
-            await self._own.disconnect()
+        for own in self._used:
+            await own.disconnect()
         await self._library.aclose()
 
     @contextmanager
