@@ -51,9 +51,10 @@ def test_a_shop_that_sells_one_item_now_keeps_enough_for_a_list():
     assert len(rows(log)) == 61 - FEWEST_LEFT
 
 
-def test_an_untitled_code_waits_for_shoppers():
+@pytest.mark.parametrize("bare", [{"price": 4}, {"title": "Found in back"}])
+def test_a_code_without_a_title_or_a_price_waits_for_shoppers(bare):
     log = shop(365)
     log.item[log.time.argmax()] = NEW
-    titled = [{} if row in (8, NEW) else {"title": "Mug"} for row in range(62)]
+    titled = [bare if row in (8, NEW) else {"title": "Mug", "price": 4} for row in range(62)]
     assert rows(log) == [*STOPPED]
     assert rows(replace(log, catalogue=titled)) == [*STOPPED, NEW]

@@ -1,4 +1,4 @@
-"""Dormant items: those that have stopped selling, and untitled codes that no shopper picks.
+"""Dormant items: those that have stopped selling, and bare codes that no shopper picks.
 
 They stay out of lists, unless the catalogue has them on offer or the crowd picks them.
 """
@@ -19,8 +19,8 @@ MISSED_PICKS, PATIENCE = 10, 3
 times that silence."""
 FEWEST_LEFT = 20
 """The latest items never fade, so that the smallest shop has lists."""
-TITLED_SHARE = 0.8
-"""A log has titles if this share of its picks do."""
+NEARLY_ALL = 0.8
+"""A log has titles, or prices, if this share of its picks do."""
 JUDGED_PICKS = 2_000_000
 
 
@@ -33,7 +33,7 @@ def trending_scorer(log: Interactions) -> Fixed:
 def dormant(log: Interactions) -> Mask:
     """[items]."""
     offered = np.array([item.get("available") is True for item in log.catalogue])
-    return (faded(log) | unnamed(log)) & ~offered
+    return (faded(log) | undescribed(log)) & ~offered
 
 
 def faded(log: Interactions) -> Mask:
@@ -52,16 +52,18 @@ def faded(log: Interactions) -> Mask:
     return found
 
 
-def unnamed(log: Interactions) -> Mask:
-    """[items]: in a log with titles, those without one that too few shoppers have picked.
+def undescribed(log: Interactions) -> Mask:
+    """[items]: those that lack a title or a price which others have, and that few shoppers pick.
 
     Stock adjustments have no customer, so guests count only where they are nearly everybody.
     """
-    untitled, liked = np.array([not item.get("title") for item in log.catalogue]), log.weight > 0
-    if not liked.any() or untitled[log.item[liked]].mean() > 1 - TITLED_SHARE:
-        return np.zeros(log.n_items, np.bool_)
-    shoppers = log.popularity.firsts & ((log.user >= 0) | (np.mean(log.user < 0) > TITLED_SHARE))
-    return untitled & (np.bincount(log.item[shoppers], minlength=log.n_items) < FEWEST_USERS)
+    picks = np.bincount(log.item[log.weight > 0], minlength=log.n_items)
+    lacking = np.array([[not item.get(f) for f in ("title", "price")] for item in log.catalogue])
+    is_usual = picks @ ~lacking > NEARLY_ALL * picks.sum()
+    shoppers = log.popularity.firsts & ((log.user >= 0) | (np.mean(log.user < 0) > NEARLY_ALL))
+    few = np.bincount(log.item[shoppers], minlength=log.n_items) < FEWEST_USERS
+    found: Mask = few & lacking[:, is_usual].any(axis=1)
+    return found
 
 
 def _busy_clock(times: Floats) -> Floats:

@@ -12,6 +12,7 @@ import numpy as np
 from nextpick.arrays import Floats, Ints, Mask
 from nextpick.data.events import CANCELLED, NO_ID, is_user, plain
 from nextpick.data.tables import unguarded
+from nextpick.data.trackers import visitor_name
 from nextpick.options import MAX_ID_LENGTH
 from nextpick_training.data.interactions import Clock
 from nextpick_training.data.split import DAY
@@ -114,9 +115,9 @@ class RowReader:
         return Coded(codes, ids)
 
     def _or_visitor(self, user: Ints) -> Ints:
-        """Rows with no user go by their session or anonymous id. Session 17 is not user 17."""
+        """Rows with no user go by their session or anonymous id."""
         codes, ids = self._ids("visitor")
-        named = [f"session:{i}" if i.isdecimal() else i for i in ids]
+        named = list(map(visitor_name, ids))
         return np.where(user >= 0, user, self.book.number("user", named)[codes])
 
     def _reject_misdated(self, times: Floats) -> None:
