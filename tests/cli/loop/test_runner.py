@@ -20,12 +20,14 @@ def test_the_loop_carries_out_a_rollback_for_it(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "access", lambda path, *a: path != options.models and access(path, *a))
 
     async def roll_back():
-        async with open_store(options.store, create=True) as store:
-            async with (shop := Shop(options.serving(), store)).running():
-                with pytest.raises(Refusal, match="read-only"):
-                    await shop.training.roll_back(None)
-                with looping(options):
-                    assert await shop.training.roll_back(None) == shop.model_card().version == older
-                assert (await shop.training.status()).state == "off"
+        async with (
+            open_store(options.store, create=True) as store,
+            (shop := Shop(options.serving(), store)).running(),
+        ):
+            with pytest.raises(Refusal, match="read-only"):
+                await shop.training.roll_back(None)
+            with looping(options):
+                assert await shop.training.roll_back(None) == shop.model_card().version == older
+            assert (await shop.training.status()).state == "off"
 
     asyncio.run(roll_back())
