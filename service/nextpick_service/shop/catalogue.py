@@ -11,6 +11,9 @@ from nextpick_service.runtime.mirror import Mirror
 from nextpick_service.runtime.model_slot import ModelSlot
 from nextpick_service.runtime.store_batcher import StoreBatcher
 
+SMALL = 10_000
+"""Up to this many items, a PUT waits for the first-day model to learn of them."""
+
 
 class Found(TypedDict):
     """A page of the catalogue, and the number of all matches."""
@@ -56,6 +59,8 @@ class LiveCatalogue:
         row, now = (await self._current()).catalogue.row, {ADDED: time.time()}
         dated = [(item, {**fields, **now} if row(item) < 0 else fields) for item, fields in items]
         await self._change([(item, ItemChange(fields, replace=True)) for item, fields in dated])
+        if len(self._models.get().recommender.catalogue) <= SMALL:
+            await self._models.learn_content()
         return {"changed": len(items), "unknown": []}
 
     async def patch(self, items: Sequence[tuple[str, Item]]) -> Changed:
