@@ -16,11 +16,10 @@ from nextpick.errors import NextpickError
 from nextpick_training.engine.checkpoints import Checkpoints, State
 from nextpick_training.engine.device import OUT_OF_MEMORY, choose_device, has_bfloat16
 from nextpick_training.engine.distributed import ProcessGroup
+from nextpick_training.engine.graphs import Replayed, Step
 from nextpick_training.engine.optimiser import Adam
 from nextpick_training.engine.progress import StageProgress
 from nextpick_training.settings import Settings
-
-type Step = Callable[[Any], Tensor]
 
 
 class Trainable(nn.Module, ABC):
@@ -188,7 +187,7 @@ class Trainer:
             optimiser.step(rate)
             return loss.detach()
 
-        return step
+        return Replayed(step) if self.device.type == "cuda" and not self._group.joined else step
 
     def _epoch(
         self,
