@@ -16,6 +16,7 @@ from nextpick_service.settings import Settings
 from nextpick_service.shop.catalogue import LiveCatalogue
 from nextpick_service.shop.lists import Lists
 from nextpick_service.shop.placements.placements import Placements
+from nextpick_service.shop.segment import Segment
 from nextpick_service.shop.training import Summary, Training
 from nextpick_service.shop.users import Users
 from nextpick_service.storage.base import Store, StoreError
@@ -50,6 +51,7 @@ class Shop:
         self.lists = Lists(models, batcher, RankBatcher())
         self.placements = Placements(store, mirror, models, batcher, self.lists, settings.max_raw)
         self.users = Users(store, mirror, models, batcher, self.placements, lag)
+        self.segment = Segment(self.users, models)
         self.catalogue = LiveCatalogue(mirror, models, batcher, lag)
         self.training = Training(store, mirror, models)
 
