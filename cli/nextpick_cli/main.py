@@ -54,6 +54,7 @@ def _run(argv: list[str]) -> None:
         use_one_thread()
     from pydantic import ValidationError
 
+    from nextpick_cli.buckets import open_buckets
     from nextpick_cli.flags import add_flags, first_problem, refuse_urls
 
     command = import_module(f"nextpick_cli.commands.{argv[0]}")
@@ -64,6 +65,7 @@ def _run(argv: list[str]) -> None:
     except ValidationError as error:
         raise NextpickError(first_problem(error)) from None
     refuse_urls(options)
+    open_buckets(options, follow=argv[0] in SERVERS, every_version=argv[0] == "models")
     command.run(options)
 
 

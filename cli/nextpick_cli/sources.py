@@ -14,12 +14,13 @@ from typing import Any, Literal
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
+from nextpick.bundle.replica import SOURCES, replica_of
 from nextpick.disk import replace_file
 from nextpick.errors import NextpickError
+from nextpick.remote.cache import shown
 from nextpick.remote.url import Source, Url
 from nextpick_service.settings import DEFAULT_STORE, StoreSettings
 
-FILE = "sources.json"
 NONE = "none"
 """As a flag's value: do without."""
 
@@ -52,7 +53,7 @@ class ShopMemory:
     def __init__(self, models: Path) -> None:
         is_version = (models / "manifest.json").exists()
         self.models = models.resolve().parent if is_version else models
-        self._file, self._home = self.models / FILE, self.models.resolve().parent
+        self._file, self._home = self.models / SOURCES, self.models.resolve().parent
 
     def load(self) -> Sources:
         try:
@@ -75,8 +76,8 @@ class ShopMemory:
             return next((str(path) for path in usual if path.exists()), None)
         if sources.store_has_password:
             raise NextpickError(
-                f"The store of {self.models} is {sources.store}, whose password is not kept. "
-                "Put the whole URL in NEXTPICK_STORE."
+                f"The store of {shown(self.models)} is {sources.store}, whose password is not "
+                "kept. Put the whole URL in NEXTPICK_STORE."
             )
         if "://" in sources.store:
             return sources.store
@@ -87,8 +88,9 @@ class ShopMemory:
         if not path.exists():
             how = "Name the log" if flag == "log" else f"Give its new place with --{flag}"
             raise NextpickError(
-                f"The {flag.replace('items', 'item file')} that {self.models} remembers is "
-                f"missing: {path}. {how}, or start afresh with `nextpick train LOG --fresh`."
+                f"The {flag.replace('items', 'item file')} that {shown(self.models)} "
+                f"remembers is missing: {path}. {how}, or start afresh with "
+                "`nextpick train LOG --fresh`."
             )
         return path
 
@@ -112,11 +114,14 @@ class ShopMemory:
 
     def remember_store(self, store: str) -> None:
         """The store that was last served is the shop's. A read-only folder cannot note it."""
-        with suppress(OSError, NextpickError), self._changing() as sources:
-            before = sources.store
-            sources.store, sources.store_has_password = self._kept_store(store)
-            if before not in (None, sources.store):
-                print(f"The shop's store is now {sources.store}, not {before}.", file=sys.stderr)
+        with suppress(OSError, NextpickError):
+            before, kept = self.load(), self._kept_store(store)
+            if kept == (before.store, before.store_has_password):
+                return
+            with self._changing() as sources:
+                sources.store, sources.store_has_password = kept
+            if before.store not in (None, kept[0]):
+                print(f"The shop's store is now {kept[0]}, not {before.store}.", file=sys.stderr)
 
     def located[T: Path | Url](self, kept: T) -> Path | T:
         """A remembered path, as seen from the current folder."""
@@ -136,7 +141,10 @@ class ShopMemory:
     def _changing(self, *, fresh: bool = False) -> Iterator[Sources]:
         with FileLock(self.models / ".sources-lock"):
             yield (sources := Sources() if fresh else self.load())
-            replace_file(self._file, sources.model_dump_json(indent=1))
+            text = sources.model_dump_json(indent=1)
+            if replica := replica_of(self.models):
+                replica.write(SOURCES, text)
+            replace_file(self._file, text)
 
 
 def shop_store(settings: StoreSettings) -> str | None:

@@ -9,6 +9,7 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 from pydantic_core import PydanticUseDefault
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from nextpick.remote.cache import ModelsFolder
 from nextpick_service.browser_settings import BrowserSettings
 
 DEFAULT_STORE = "nextpick.db"
@@ -28,7 +29,9 @@ class StoreSettings(BaseSettings):
         env_prefix="NEXTPICK_", env_ignore_empty=True, hide_input_in_errors=True
     )
 
-    models: Path = Field(default=Path("models"), description="The folder that `train` wrote to.")
+    models: ModelsFolder = Field(
+        default=Path("models"), description="The folder or s3:// URL that `train` wrote to."
+    )
     store: str = Field(
         default=DEFAULT_STORE,
         min_length=1,
@@ -74,6 +77,9 @@ class Settings(StoreSettings, BrowserSettings):
     )
     idle_days: float = Field(
         default=30, gt=0, le=36500, description="Days that a user's live events outlast their last."
+    )
+    lame_duck: int = Field(
+        default=0, ge=0, le=3600, description="Seconds to go on serving after SIGTERM."
     )
     access_log: bool = Field(default=False, description="Log every request, not only failures.")
 

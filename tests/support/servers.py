@@ -83,8 +83,9 @@ def nginx(folder, locations):
 def s3_variables(port):
     """All that a client needs, so that it looks nowhere else for keys or for an endpoint."""
     return {
-        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
-        "AWS_ENDPOINT_URL_S3": f"http://127.0.0.1:{port}",
+        # By name, so that `Service` does not take it, in a warning, for the service's own URL.
+        "AWS_ENDPOINT_URL": f"http://localhost:{port}",
+        "AWS_ENDPOINT_URL_S3": f"http://localhost:{port}",
         "AWS_ACCESS_KEY_ID": "shop",
         "AWS_SECRET_ACCESS_KEY": PASSWORD,
         "AWS_DEFAULT_REGION": "us-east-1",

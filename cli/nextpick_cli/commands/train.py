@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import Field
 
+from nextpick.remote.cache import ModelsFolder, shown
 from nextpick_cli.inputs import InputOptions, Inputs
 from nextpick_training.settings import Settings
 
@@ -20,7 +21,7 @@ class Options(Settings, InputOptions):
     store, so the next training needs none of them named again.
     """
 
-    out: Path = Field(default=DEFAULT_OUT, description="The models folder.")
+    out: ModelsFolder = Field(default=DEFAULT_OUT, description="The models folder or s3:// URL.")
     force: bool = Field(
         default=False,
         description="Publish even a model that loses to popularity, or whose log has halved.",
@@ -55,5 +56,5 @@ def run(options: Options) -> None:
         on_publish=inputs.remember,
     ):
         inputs.sync_catalogue()
-        where = "" if options.out == DEFAULT_OUT else f" --models {shlex.quote(str(options.out))}"
+        where = "" if options.out == DEFAULT_OUT else f" --models {shlex.quote(shown(options.out))}"
         print(f"\nPublished version {version}. Serve it with: nextpick serve{where}")

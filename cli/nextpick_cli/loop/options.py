@@ -8,6 +8,7 @@ from pydantic import Field, ValidationError, create_model, field_validator, mode
 from pydantic_settings import SettingsConfigDict
 
 from nextpick.errors import NextpickError
+from nextpick.remote.cache import ModelsFolder, url_of
 from nextpick.remote.url import Source, Url
 from nextpick_cli.commands import train
 from nextpick_cli.flags import as_flags, first_problem
@@ -55,7 +56,7 @@ class RunOptions(Settings, TrainFlags):
         description=f"The file that events are moved to. Default: {ARCHIVE} in the models folder. "
         "Repeat it to train on other archives too.",
     )
-    out: Path = Field(default=train.DEFAULT_OUT, description="The same as --models.")
+    out: ModelsFolder = Field(default=train.DEFAULT_OUT, description="The same as --models.")
     first_day: bool = Field(
         default=True, description=Settings.model_fields["first_day"].description
     )
@@ -79,6 +80,11 @@ class RunOptions(Settings, TrainFlags):
             raise ValueError(first_problem(error)) from None
         if "out" in self.model_fields_set:
             self.models = self.out
+        if url_of(self.models) and self.archive_file == self.models / ARCHIVE:
+            raise ValueError(
+                "With the models in a bucket, name a file on a lasting disk with --archive. It "
+                "will be the only copy of the shop's earlier events."
+            )
         return self
 
     @property

@@ -1,5 +1,6 @@
 """A bundle's manifest: its model card, its scorers and its files' checksums."""
 
+import re
 from datetime import datetime
 from typing import Any
 
@@ -8,6 +9,8 @@ from pydantic import BaseModel, Field
 from nextpick.retrieval.index import IndexCard
 
 FORMAT = 2
+VERSION, VERSION_FORMAT = re.compile(r"\d{8}-\d{6}-\d{6}"), "%Y%m%d-%H%M%S-%f"
+"""A version's name is the time of its publication."""
 
 
 class ModelCard(BaseModel):

@@ -1,23 +1,28 @@
 """The models folder: published bundles, and a `current` file that names the one to serve."""
 
-import re
+import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock
 
 from nextpick.bundle.format import MANIFEST, Bundle, seal, verify
+from nextpick.bundle.manifest import VERSION, VERSION_FORMAT
+from nextpick.bundle.replica import CURRENT, replica_of
 from nextpick.disk import replace_file, scratch_folder
 from nextpick.errors import BundleError, NextpickError
-
-VERSION = re.compile(r"\d{8}-\d{6}-\d{6}")
+from nextpick.remote.cache import shown
 
 
 class ModelRepository:
-    """A models folder. Every change is one atomic rename, so a writer may be killed at any time."""
+    """A models folder. Every change is one atomic rename, so a writer may be killed at any time.
+
+    If the folder is the copy of one in a bucket, each change is made there first.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -28,18 +33,19 @@ class ModelRepository:
 
     def current(self) -> str | None:
         try:
-            return (self.root / "current").read_text(errors="replace").strip()
+            return (self.root / CURRENT).read_text(errors="replace").strip()
         except FileNotFoundError, NotADirectoryError:
             return None
 
     def changed(self) -> float | None:
         """When the current version was published or rolled back to, if there is one."""
-        return (self.root / "current").stat().st_mtime if self.current() else None
+        return (self.root / CURRENT).stat().st_mtime if self.current() else None
 
     def current_folder(self) -> Path:
         if not (version := self.current()):
+            name = shown(self.root)
             raise BundleError(
-                f"There is no model in {self.root}. Run `nextpick train LOG --out {self.root}` "
+                f"There is no model in {name}. Run `nextpick train LOG --out {name}` "
                 "first, or name another folder with --models."
             )
         return self.root / version
@@ -53,8 +59,10 @@ class ModelRepository:
             with self._lock():
                 if check:
                     check()
-                version = datetime.now(UTC).strftime("%Y%m%d-%H%M%S-%f")
+                version = datetime.now(UTC).strftime(VERSION_FORMAT)
                 seal(draft, version)
+                if replica := replica_of(self.root):
+                    replica.upload(draft, version)
                 draft.rename(self.root / version)
                 self._point_at(version)
         return version
@@ -62,7 +70,7 @@ class ModelRepository:
     def rollback(self, version: str | None = None) -> str:
         """Make `version` current: by default, the one before the current one."""
         self.current_folder()
-        with self._lock():
+        with self._lock(every_version=True):
             self._point_at(version := self.rollback_target(version))
         return version
 
@@ -80,12 +88,22 @@ class ModelRepository:
     def prune(self, keep: int, in_use: Collection[str] = ()) -> list[str]:
         """Delete all but the newest `keep`, those `in_use`, and the current one or its fallback."""
         self.current_folder()
-        with self._lock(), scratch_folder(self.root) as bin_:
+        with self._lock(every_version=True), scratch_folder(self.root) as bin_:
             spared = {*in_use, self.current(), next(filter(self._is_whole, self.fallbacks()), None)}
             doomed = [version for version in self.all()[::-1][keep:] if version not in spared]
+            if replica := replica_of(self.root):
+                replica.delete(doomed)
             for version in doomed:
                 (self.root / version).rename(bin_ / version)
         return doomed
+
+    def pull(self, *, every_version: bool, repair: bool = False) -> None:
+        """Bring a copy up with its bucket. `repair` also replaces a damaged current version."""
+        version = self.current() or ""
+        if repair and version in self.all() and not self._is_whole(version):
+            shutil.rmtree(self.root / version, ignore_errors=True)
+        with self._lock(every_version=every_version):
+            pass
 
     def fallbacks(self) -> list[str]:
         """The current version, then each older one: a service takes the first that is whole."""
@@ -99,11 +117,18 @@ class ModelRepository:
             return False
         return True
 
-    def _lock(self) -> FileLock:
-        return FileLock(self.root / ".lock")
+    @contextmanager
+    def _lock(self, *, every_version: bool = False) -> Iterator[None]:
+        """A change starts from what the bucket holds now."""
+        with FileLock(self.root / ".lock"):
+            if replica := replica_of(self.root):
+                replica.pull(every_version=every_version)
+            yield
 
     def _point_at(self, version: str) -> None:
-        replace_file(self.root / "current", version + "\n")
+        if replica := replica_of(self.root):
+            replica.write(CURRENT, version + "\n")
+        replace_file(self.root / CURRENT, version + "\n")
 
 
 def bundle_folder(path: Path) -> Path:

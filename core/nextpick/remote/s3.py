@@ -5,10 +5,11 @@ import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 import boto3
+from boto3.exceptions import Boto3Error
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 from urllib3.exceptions import HTTPError
@@ -19,7 +20,8 @@ from nextpick.remote.url import Url
 TRANSFERS = 8
 CONFIG = Config(
     connect_timeout=5,
-    read_timeout=30,
+    read_timeout=20,
+    max_pool_connections=4 * TRANSFERS,
     retries={"mode": "standard"},
     # Not every compatible store knows the checksums that Amazon's client would add.
     request_checksum_calculation="when_required",
@@ -44,11 +46,33 @@ class Bucket:
             listed = pages.paginate(Bucket=self._name, Prefix=prefix).search("Contents[].Key")
             return [key for key in listed if key and not key.endswith("/")]
 
-    def download(self, files: dict[str, Path]) -> None:
+    def read(self, key: str) -> str | None:
+        """A small object's text, or None if there is no such object."""
+        with self._explained(), suppress(self._client.exceptions.NoSuchKey):
+            body = self._client.get_object(Bucket=self._name, Key=key)["Body"]
+            return str(body.read().decode(errors="replace"))
+        return None
+
+    def write(self, key: str, text: str) -> None:
+        with self._explained():
+            self._client.put_object(Bucket=self._name, Key=key, Body=text.encode())
+
+    def upload(self, files: dict[str, Path]) -> None:
+        self._each(lambda key: self._client.upload_file(str(files[key]), self._name, key), files)
+
+    def delete(self, keys: Iterable[str]) -> None:
+        self._each(lambda key: self._client.delete_object(Bucket=self._name, Key=key), keys)
+
+    def download(self, files: dict[str, Path], *, missing_ok: bool = False) -> None:
         """Copy each key to its path. botocore checks the length."""
 
         def one(key: str) -> None:
-            answer = self._client.get_object(Bucket=self._name, Key=key)
+            try:
+                answer = self._client.get_object(Bucket=self._name, Key=key)
+            except self._client.exceptions.NoSuchKey:
+                if missing_ok:
+                    return
+                raise
             files[key].parent.mkdir(parents=True, exist_ok=True)
             with closing(answer["Body"]) as body, files[key].open("wb") as out:
                 shutil.copyfileobj(body, out, 1 << 20)
@@ -69,7 +93,7 @@ class Bucket:
                 f"{self.url} needs keys. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY and, for "
                 "a store other than Amazon's, AWS_ENDPOINT_URL."
             ) from None
-        except (BotoCoreError, ClientError, HTTPError, ValueError) as error:
+        except (Boto3Error, BotoCoreError, ClientError, HTTPError, ValueError) as error:
             raise NextpickError(f"Cannot use {self.url}: {error}") from None
 
 
