@@ -92,6 +92,7 @@ def _config(settings: Settings) -> Config:
         proxy_headers=False,
         server_header=False,
         date_header=False,
+        timeout_lame_duck=settings.lame_duck,
         timeout_graceful_shutdown=DRAIN_SECONDS,
         timeout_worker_healthcheck=30,
     )

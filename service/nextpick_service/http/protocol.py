@@ -20,6 +20,7 @@ class Protocol(HttpToolsProtocol):
             or parser.get_http_version() != "1.1"
             or parser.should_upgrade()
             or not parser.should_keep_alive()
+            or self.server_state.lame_duck
             or [name for name, _ in self.headers].count(b"host") != 1
         ):
             super().on_headers_complete()
