@@ -1,6 +1,6 @@
 // How a log was read: what it held, the columns chosen, and the rows skipped.
 
-/** @import { FileReading, Reading } from "./types.js" */
+/** @import { Child, FileReading, NotProduct, Reading } from "./types.js" */
 
 import { bar } from "./charts.js";
 import { card, count, counted, day, el, figures, note, table } from "./dom.js";
@@ -18,7 +18,7 @@ export function logFigures({ events, guest_events, users, items, titled_items, o
 }
 
 /** @type {(reading: Reading) => HTMLElement} */
-export function howItWasRead({ files, item_file, events, skipped }) {
+export function howItWasRead({ files, item_file, events, skipped, not_products = [] }) {
   /** @type {[string, number][]} */
   const fates = [["kept as events", events], ...Object.entries(skipped)];
   const top = Math.max(...fates.map(([, rows]) => rows));
@@ -31,7 +31,20 @@ export function howItWasRead({ files, item_file, events, skipped }) {
     fates.length === 1 && note("No row was skipped."),
   );
   const columns = [...files, item_file].map((file) => file && fileColumns(file));
-  return card("How the log was read", el("div.multiples", {}, columns, tally));
+  return card(
+    "How the log was read",
+    el("div.multiples", {}, columns, tally),
+    setAside(not_products),
+  );
+}
+
+/** @type {(found: NotProduct[]) => Child} */
+function setAside(found) {
+  const names = found.map(({ item, title }) => (title ? `${title} (${item})` : item));
+  return (
+    found.length > 0 &&
+    note(`Set aside as no products: ${names.join(", ")}. Overrule that with --product ID.`)
+  );
 }
 
 /** @type {(file: FileReading) => HTMLElement} */

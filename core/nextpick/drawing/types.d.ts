@@ -78,6 +78,10 @@ export interface FileReading {
   unused_columns: string[];
   rejected: Record<string, number[]>;
 }
+export interface NotProduct {
+  item: string;
+  title: string | null;
+}
 export interface Reading {
   events: number;
   guest_events: number;
@@ -89,6 +93,8 @@ export interface Reading {
   first: string | null;
   last: string | null;
   skipped: Record<string, number>;
+  /** The cards of older bundles have none. */
+  not_products?: NotProduct[];
   files: FileReading[];
   item_file: FileReading | null;
 }

@@ -15,6 +15,13 @@ export const button = (label, onclick, look) =>
   el(look ? `button.button.${look}` : "button.button", { type: "button", onclick }, label);
 
 /**
+ * The service's words, with what is in backticks set as code.
+ * @type {(text: string) => Child}
+ */
+export const withCode = (text) =>
+  text.split("`").map((part, n) => (n % 2 ? el("code", {}, part) : part));
+
+/**
  * A placement's fields in a line, such as "kind: similar · n: 6".
  * @type {(fields: Record<string, any>) => string}
  */

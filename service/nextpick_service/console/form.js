@@ -3,7 +3,7 @@
 /** @import { Child } from "./drawing/types.js" */
 /** @import { Schema, Values } from "./types.js" */
 
-import { button, inBrief } from "./controls.js";
+import { button, inBrief, withCode } from "./controls.js";
 import { capitalised, el, fill } from "./drawing/dom.js";
 import { suggesting } from "./suggestions.js";
 
@@ -54,9 +54,6 @@ export function onPause(node, follow) {
     timer = setTimeout(() => node.isConnected && follow(), PAUSE);
   });
 }
-
-/** @type {(text: string) => Child} */
-const withCode = (text) => text.split("`").map((part, n) => (n % 2 ? el("code", {}, part) : part));
 
 /** @type {(schema: Schema) => (field: Field, value: any) => Child} */
 const controlFor = ({ type, enum: choices }) =>

@@ -51,7 +51,11 @@ export function region(render, every) {
     }
   }
 
-  /** @type {(state: string, draw: () => Child | Promise<Child>, s: AbortSignal) => Promise<void>} */
+  /**
+   * @param {string} state
+   * @param {() => Child | Promise<Child>} draw
+   * @param {AbortSignal} signal
+   */
   async function show(state, draw, signal) {
     const nodes = state !== shown && [await draw()];
     if (signal.aborted) return;

@@ -101,7 +101,7 @@ export const rows = (items) => el("ol.rows", {}, items);
 export async function listing({ items, source, degraded }, { kind, onPick, hueOf } = {}) {
   if (source === "external") return empty("Your own list", "nextpick gives only a list id here.");
   const fellBack = source === "trending" && kind !== source;
-  const about = (await kinds()).get(source)?.description;
+  const about = (await kinds()).get(source)?.description.split(/(?<=\.) /)[0];
   /** @type {(reason: Reason) => Child} */
   const reason = ({ kind, item, title, contribution }) => {
     if (item === null) return el("span.reason", {}, "rising now");

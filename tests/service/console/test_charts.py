@@ -38,7 +38,7 @@ def expect_bars(page, results, metric, length):
 def test_the_console_draws_the_model_card(page, serve, log, tmp_path):
     models = tmp_path / "models"
     settings = Settings(model="gmf", epochs=2, device="cpu")
-    train(lambda: TrainingData(*read_log([log], ReadOptions())), models, settings, synthetic=True)
+    train(lambda: TrainingData(*read_log([log], ReadOptions()), synthetic=True), models, settings)
     service = serve("--models", models)
     card = service.get("/model")
     page.set_viewport_size({"width": 360, "height": 740})

@@ -126,6 +126,7 @@ def test_results_come_first_with_revenue_and_intervals_drawn(page, shop, won):
     assert drawn["x"] > scale["x"] + zero * scale["width"], "it lies clear of no lift"
     page.set_viewport_size(PHONE)
     expect_to_fit(page)
+    assert duel.locator("td").first.bounding_box()["width"] > 40
 
 
 def test_one_click_adopts_the_winner(page, shop, won):

@@ -88,10 +88,11 @@ function lifts({ arms: [control, ...others], metric }) {
   const reach = Math.min(widest("low", "mean", "high"), Math.max(1, 2 * widest("mean")));
   const right = Math.ceil(12 * reach || 1) / 10;
   const left = -Math.min(1, right);
-  const axis = [signed(left), "same", signed(right)];
+  const zero = left / (left - right);
+  const axis = [zero > 0.3 && signed(left), "same", signed(right)];
   return el(
     "figure.lifts",
-    { "--zero": left / (left - right) },
+    { "--zero": zero },
     el("figcaption", {}, `Lift in ${metric} per user over “${control.name}”`),
     others.map(({ name, lift }) => [el("span", {}, name), interval(lift, left, right)]),
     el(

@@ -4,7 +4,7 @@
 /** @import { FirstDay } from "../types.js" */
 
 import { asAdmin, post, put } from "../api.js";
-import { command } from "../controls.js";
+import { command, withCode } from "../controls.js";
 import { count, counted, el, note } from "../drawing/dom.js";
 
 /** The name of the model that serves until one is trained. */
@@ -31,7 +31,7 @@ export function firstDay({ items, events, events_wanted, missing, advice }) {
     "section.card",
     { "aria-label": "First day" },
     el("h2", {}, "What to send next"),
-    el("p.verdict", {}, advice.replaceAll("`", "")),
+    el("p.advice", {}, withCode(advice)),
     el("div.multiples", {}, el("div", {}, products), el("div", {}, clicks)),
   );
 }

@@ -67,7 +67,7 @@ export function trafficView() {
     return (readings = extend(readings, tally, performance.now() / 1000));
   }
 
-  const about = `Lists and events on all workers, read every ${EVERY} seconds while this view is open.`;
+  const about = `Lists and events on all workers, read every ${EVERY} seconds while this is open.`;
   return [intro("Traffic", about), live(read, board, EVERY).node, command(METRICS)];
 }
 
@@ -109,7 +109,7 @@ function between(before, after) {
 function headline(readings) {
   const latest = readings[readings.length - 1];
   const { rate, seconds, median, slowest, fallback, ...lately } = between(readings[0], latest);
-  const recent = `${count(lately.failures)} in the last ${Math.round(seconds)} s`;
+  const recent = seconds > 0 && `; ${count(lately.failures)} in the last ${Math.round(seconds)} s`;
   return figures([
     [
       "Requests a second",
@@ -117,8 +117,8 @@ function headline(readings) {
       seconds ? `over the last ${Math.round(seconds)} s` : "measuring",
     ],
     ["Median latency", shown(median, latency), slowest && `99% within ${latency(slowest)}`],
-    ["Fallback answers", shown(fallback, percent), "of lists were only trending"],
-    ["Failed requests", count(measure(latest.tally).failures), `since the start; ${recent}`],
+    ["Trending lists", shown(fallback, percent), "asked for, or for want of a history"],
+    ["Failed requests", count(measure(latest.tally).failures), ["since the start", recent]],
   ]);
 }
 
@@ -144,7 +144,7 @@ function lastMinute(readings) {
   if (!steps.some((step) => step.requests)) {
     return card(
       title,
-      empty("All quiet", "Rate, latency and fallbacks are drawn as requests arrive."),
+      empty("All quiet", "Rate, latency and trending lists are drawn as requests arrive."),
     );
   }
   const now = steps[steps.length - 1].time;
@@ -155,7 +155,7 @@ function lastMinute(readings) {
   const charts = [
     chart("Requests a second", [line("rate")]),
     chart("Latency, ms", [line("median", "median"), line("slowest", "99%")]),
-    chart("Fallback answers", [line("fallback")], percent),
+    chart("Trending lists", [line("fallback")], percent),
   ];
   const caveat = "Latency is the time inside the service, estimated from histogram buckets.";
   return card(title, el("div.multiples", {}, charts), note(caveat));
@@ -167,10 +167,9 @@ function totals(tally) {
   const { requests, sources } = measure(tally);
   if (!requests) return card(title, empty("No traffic yet", "Ask for a list, and it shows here."));
   const top = Math.max(...sources.values());
-  const made = [...sources].map(([source, mean]) => [
-    source,
-    bar({ mean }, top, count, source !== "trending"),
-  ]);
+  const made = [...sources]
+    .filter(([, lists]) => lists)
+    .map(([source, mean]) => [source, bar({ mean }, top, count, source !== "trending")]);
   const routes = byRoute(tally).map(({ route, requests, median, slowest }) => [
     el("code", {}, route),
     count(requests),

@@ -4,7 +4,7 @@
 /** @import { Call, Round, TrainingStatus, Version, View } from "../types.js" */
 
 import { asAdmin, get, post, send } from "../api.js";
-import { button, command, intro } from "../controls.js";
+import { button, command, intro, withCode } from "../controls.js";
 import { card, count, duration, el, empty, moment, note, table } from "../drawing/dom.js";
 import { region, writer } from "../region.js";
 import { firstDay } from "./first-day.js";
@@ -63,7 +63,8 @@ export function trainingView() {
 /** @type {(status: TrainingStatus, start: Child) => Child} */
 function loop({ state, why_off, every_seconds, next, running, rounds: [last], problems }, start) {
   /** @type {(title: string, why: string) => Child} */
-  const warning = (title, why) => el("p.warning.said", {}, el("strong", {}, title), " ", why);
+  const warning = (title, why) =>
+    el("p.warning.said", {}, el("strong", {}, title), " ", withCode(why));
   const schedule = [
     every_seconds &&
       `It trains every ${duration(every_seconds).replace(/^1 /, "")}, if anything is new. `,
@@ -71,7 +72,7 @@ function loop({ state, why_off, every_seconds, next, running, rounds: [last], pr
   ];
   return [
     el("div.heading", {}, el("h2", { role: "status" }, worded(state)), start),
-    running ? progress(running) : note(why_off ?? schedule),
+    running ? progress(running) : note(why_off ? withCode(why_off) : schedule),
     last?.reason &&
       warning(
         `The last round: ${worded(last.outcome).toLowerCase()}. The model stays.`,
