@@ -14,7 +14,6 @@ SLOW = [
     "core/bundle",
     "formats",
     "packaging/test_compose.py",
-    "packaging/test_kubernetes.py",
     "remote",
     "service/console",
     "service/jobs",
@@ -34,7 +33,11 @@ SLOW = [
 
 
 def pytest_configure(config):
-    """Parallel runs get a thread each: torch's threads spin while they wait for a busy core."""
+    """Parallel runs get a thread each: torch's threads spin while they wait for a busy core.
+
+    Hundreds of processes are started, so they may keep their bytecode.
+    """
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if config.getoption("numprocesses", None):
         os.environ.setdefault("OMP_NUM_THREADS", "1")
 

@@ -147,9 +147,3 @@ def _live_pairs(
         for owner, source, target in zip(owners.tolist(), *ends, strict=True):
             pairs[owner].add((source, target))
     return pairs
-
-
-def reasons(
-    ranker: Ranker, request: Request, rows: Ints, counts: Counts, trained: Counts, items: Catalogue
-) -> Reasons:
-    return explain([(ranker, request, rows)], counts, trained, items)[0]
