@@ -1,7 +1,8 @@
 """What exploring buys, and what it costs, on simulated shoppers in the sample shop.
 
-New items are added that are like nothing in the log: a few are good, and the rest are poor. A good
-item is found once the home page has listed it on its own merit `FOUND` times.
+New items are added: a few are good, and the rest are poor. They are like nothing in the log, unless
+`--alike` gives them its categories and colours. A good item is found once the home page has listed
+it on its own merit `FOUND` times.
 """
 
 import argparse
@@ -20,16 +21,21 @@ from nextpick_training.data.sample_shop import KITS, VARIANTS
 
 NEW, GOOD, FOUND = 20, 4, 20
 QUALITY = {f"novelty-{k}": 4.0 if k % (NEW // GOOD) == 0 else 0.25 for k in range(NEW)}
+USUAL_TASTE = 2.25
+"""About what tastes multiply an item's appeal by. An item with no category gets it from all."""
 
 
-def simulate(api: Api, explore: float, visits: int, seed: int) -> tuple[list[int], Row]:
+def simulate(
+    api: Api, explore: float, visits: int, seed: int, alike: bool
+) -> tuple[list[int], Row]:
     """The visit at which each good item was found, or `visits`, and the home page's figures."""
     for k, item in enumerate(QUALITY):
         fields = {"categories": [KITS[k % len(KITS)][0]], "colour": VARIANTS[k % len(VARIANTS)]}
-        api.call("PUT", f"/items/{item}", {"title": item, "price": 30, **fields})
+        api.call("PUT", f"/items/{item}", {"title": item, "price": 30, **(fields if alike else {})})
     for name, fields_ in PLACEMENTS.items():
         api.call("PUT", f"/placements/{name}", fields_ | {"explore": explore * (name == "home")})
-    shoppers, listed = Shoppers(api, seed, QUALITY), Counter[str]()
+    appeal = {item: quality * (1 if alike else USUAL_TASTE) for item, quality in QUALITY.items()}
+    shoppers, listed = Shoppers(api, seed, appeal), Counter[str]()
     found = {item: visits for item, quality in QUALITY.items() if quality > 1}
     for visit in range(visits):
         listed.update(pick["item"] for pick in shoppers.visit() if "placed" not in pick)
@@ -41,7 +47,7 @@ def simulate(api: Api, explore: float, visits: int, seed: int) -> tuple[list[int
     return list(found.values()), report
 
 
-def measure(shop: Shop, explore: float, visits: int, seeds: int) -> Row:
+def measure(shop: Shop, explore: float, visits: int, seeds: int, alike: bool) -> Row:
     found, reports = [], []
     for seed in range(seeds):
         with (
@@ -49,7 +55,7 @@ def measure(shop: Shop, explore: float, visits: int, seeds: int) -> Row:
             Ours(shop).serving(f"{folder}/store.db") as server,
             closing(Api(str(server.http.base_url))) as api,
         ):
-            some, report = simulate(api, explore, visits, seed)
+            some, report = simulate(api, explore, visits, seed, alike)
         found += some
         reports.append(report)
     return {
@@ -68,8 +74,11 @@ def main() -> None:
     parser.add_argument("models", type=Path, help="What `nextpick demo --train-only` wrote.")
     parser.add_argument("--visits", type=int, default=4000)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--alike", action="store_true")
     args = parser.parse_args()
-    rows = (measure(Shop(args.models), share, args.visits, args.seeds) for share in (0, 0.1))
+    rows = (
+        measure(Shop(args.models), share, args.visits, args.seeds, args.alike) for share in (0, 0.1)
+    )
     about = f"{args.seeds} runs of {args.visits:,} simulated visits each."
     Report(None).table("exploration", about, rows)
 
