@@ -1,8 +1,8 @@
 """What exploring buys, and what it costs, on simulated shoppers in the sample shop.
 
 New items are added: a few are good, and the rest are poor. They are like nothing in the log, unless
-`--alike` gives them its categories and colours. A good item is found once the home page has listed
-it on its own merit `FOUND` times.
+`--alike` gives them its categories and colours. A good item is found once shoppers have clicked
+it `FOUND` times.
 """
 
 import argparse
@@ -35,12 +35,12 @@ def simulate(
     for name, fields_ in PLACEMENTS.items():
         api.call("PUT", f"/placements/{name}", fields_ | {"explore": explore * (name == "home")})
     appeal = {item: quality * (1 if alike else USUAL_TASTE) for item, quality in QUALITY.items()}
-    shoppers, listed = Shoppers(api, seed, appeal), Counter[str]()
+    shoppers, clicks = Shoppers(api, seed, appeal), Counter[str]()
     found = {item: visits for item, quality in QUALITY.items() if quality > 1}
     for visit in range(visits):
-        listed.update(pick["item"] for pick in shoppers.visit() if "placed" not in pick)
+        clicks.update(shoppers.visit())
         found = {
-            item: min(at, visit) if listed[item] >= FOUND else at for item, at in found.items()
+            item: min(at, visit) if clicks[item] >= FOUND else at for item, at in found.items()
         }
     while (report := api.call("GET", "/placements/home/report"))["lists"] < visits:
         time.sleep(0.5)

@@ -92,19 +92,19 @@ class Shoppers:
         self._past: list[Shopper] = []
         self._visits = 0
 
-    def visit(self) -> list[dict[str, Any]]:
-        """Simulate a visit, and return its home page's items."""
+    def visit(self) -> list[str]:
+        """Simulate a visit, and return the items that were clicked before the cart."""
         shopper, self._visits = self._shopper(), self._visits + 1
         liked = [item for item in self._known if item["categories"][0] in shopper.categories]
         self._send(shopper, [{"item": self._random.choice(liked)["item"], "type": "view"}])
-        home, clicked = self._browse(shopper, "home")
+        clicked = self._browse(shopper, "home")
         for item in clicked[:2]:
-            clicked += self._browse(shopper, "product-page", item=item)[1]
+            clicked += self._browse(shopper, "product-page", item=item)
         if cart := self._bought(clicked):
-            cart += self._bought(self._browse(shopper, "cart", items=cart)[1])
+            cart += self._bought(self._browse(shopper, "cart", items=cart))
             line = {"type": "purchase", "order": f"simulated-{self._seed}-{self._visits}"}
             self._send(shopper, [{"item": item, **line} for item in dict.fromkeys(cart)])
-        return home
+        return clicked
 
     def _shopper(self) -> Shopper:
         if self._past and self._random.random() < RETURN:
@@ -115,10 +115,8 @@ class Shoppers:
         self._past.append(Shopper(user, categories, first["colour"]))
         return self._past[-1]
 
-    def _browse(
-        self, shopper: Shopper, placement: str, **subject: Any
-    ) -> tuple[list[dict[str, Any]], list[str]]:
-        """A placement's items, and those that were clicked."""
+    def _browse(self, shopper: Shopper, placement: str, **subject: Any) -> list[str]:
+        """Look at a placement, and return the items that were clicked."""
         body = {"user": shopper.user, **subject}
         answer = self._api.call("POST", f"/placements/{placement}/items", body)
         shown = [pick["item"] for pick in answer["items"]]
@@ -127,7 +125,7 @@ class Shoppers:
         events = [{"item": item, "type": "impression"} for item in shown]
         events += [{"item": i, "type": "click", "list_id": answer["list_id"]} for i in clicked]
         self._send(shopper, events)
-        return answer["items"], clicked
+        return clicked
 
     def _appeal(self, shopper: Shopper, item: str) -> float:
         appeal, fields = CLICK * self._quality.get(item, 1), self._items.get(item)

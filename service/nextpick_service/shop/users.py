@@ -117,7 +117,7 @@ class Users:
         packed = await self._batcher.read(user)
         model = self._models.get()
         live, seen = model.recent(user, packed or b"")
-        types = recent.types(packed or b"")
+        types = recent.types(packed or b"", model.recommender.weights)
         events, total = await asyncio.to_thread(
             _history_page, model.recommender, model.trained_user(user), live, types, page
         )
@@ -239,17 +239,17 @@ def _history_page(
 ) -> tuple[list[PastEvent], int]:
     """A page of events, newest first, and the number of all. One in both places counts once."""
     events = recommender.histories.events(trained_user, live)
-    shown = events[::-1][page]
-    return [_describe(recommender, types, *pair) for pair in shown], len(events)
+    typed = [(e, is_live, types[e[:2]].pop(0) if is_live else None) for e, is_live in events]
+    return [_describe(recommender, *each) for each in typed[::-1][page]], len(events)
 
 
-def _describe(recommender: Recommender, types: recent.Types, event: Event, live: bool) -> PastEvent:
+def _describe(recommender: Recommender, event: Event, live: bool, kind: str | None) -> PastEvent:
     row = recommender.catalogue.row(event.item)
     return {
         "item": event.item,
         "title": recommender.catalogue.title(row) if row >= 0 else None,
         "time": None if math.isnan(event.time) else records.iso(event.time),
-        "type": types.get(event[:2]) if live else None,
+        "type": kind,
         "weight": round(event.weight, 3),
         "live": live,
     }

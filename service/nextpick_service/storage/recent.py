@@ -6,6 +6,7 @@ event that was dropped to save room, and still counts as seen.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -23,8 +24,8 @@ MAX_SEEN = 5000
 SLACK = 4096
 """Recent events are compacted each time that they grow by this many bytes."""
 
-type Types = dict[tuple[str, float], str | None]
-"""Events' types, by their item and time."""
+type Types = dict[tuple[str, float], list[str | None]]
+"""Events' types, in order, by their item and time."""
 type _Weighed = tuple[Sequence[Any], float]
 
 
@@ -55,10 +56,12 @@ def compact(packed: bytes, weights: Weights, erased: float = -math.inf) -> bytes
     return pack(*reversed(latest_first), *(event for event, _ in kept))
 
 
-def types(packed: bytes) -> Types:
+def types(packed: bytes, weights: Weights) -> Types:
     """An order's line that has none is a purchase."""
-    events = (value for value in orjson.loads(b"[%b]" % packed[:-1]) if type(value) is list)
-    return {(e[1], e[0]): e[2] or ("purchase" if len(e) > 5 else None) for e in events}
+    found: Types = defaultdict(list)
+    for event, _ in _select(packed, weights, -math.inf)[0]:
+        found[event[1], event[0]].append(event[2] or ("purchase" if len(event) > 5 else None))
+    return found
 
 
 def needs_compacting(size: int, added: int) -> bool:

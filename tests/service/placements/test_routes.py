@@ -88,6 +88,17 @@ def test_an_item_is_tried_until_it_has_had_its_chance(shop):
     assert [shop.items(items) for _ in range(6)] == [["fresh"]] * 4 + [[]] * 2
 
 
+def test_an_item_that_did_better_than_average_keeps_its_place(shop):
+    for item in ("hit", "miss"):
+        shop.json("PUT", f"/items/{item}", {"categories": ["rivals"]})
+    options = {"n": 4, "category": "rivals"}
+    home = place(shop, kind="buy-again", options=options, explore=0.5, chance=1)
+    answer = eventually(lambda: (answer := shop.get(f"{home}/items"))["items"] and answer)
+    assert len(answer["items"]) == 2
+    shop.click("fan", "hit", list_id=answer["list_id"])
+    assert eventually(lambda: shop.items(f"{home}/items")) == ["hit"]
+
+
 def test_a_click_earns_its_purchase_once_across_a_sign_in(shop):
     home = place(shop, kind="trending")
     list_id = shop.get(f"{home}/items", user="cookie-1")["list_id"]

@@ -33,6 +33,12 @@ def test_an_orders_line_with_no_type_is_a_purchase(shop):
     assert (event["weight"], event["time"]) == (3, "2023-11-14T22:13:20.123Z")
 
 
+def test_a_history_tells_apart_the_types_of_one_moment(shop):
+    events = [{"user": "quick", "item": "i1", "type": kind} for kind in ("view", "cart")]
+    shop.json("POST", "/events", events)
+    assert [e["type"] for e in shop.get("/users/quick/history")["events"]] == ["cart", "view"]
+
+
 def test_placeholders_are_nobody(serve, store, tmp_path):
     publish_planted(tmp_path / "models", users=2, user_ids=["undefined", "ann"])
     shop = serve("--store", store)

@@ -11,7 +11,7 @@ import orjson
 
 from nextpick_service.shop.ledger import sheets, statistics
 from nextpick_service.shop.ledger.attribution import Sale, sales
-from nextpick_service.shop.ledger.list_ids import placement_of
+from nextpick_service.shop.ledger.list_ids import explores, placement_of
 from nextpick_service.storage.base import to_json
 from nextpick_service.storage.outcomes import Enrolment, Outcome
 
@@ -102,6 +102,8 @@ def _attributed(outcomes: list[Outcome], sold: list[Sale]) -> Iterator[tuple[str
     for click in outcomes:
         if click.kind == "click":
             yield sheets.of_day(placement_of(click.list_id), sheets.day(click.time)), "clicks", 1
+            for item in (click.item, sheets.ANY_ITEM) if explores(click.list_id) else ():
+                yield sheets.of_trial(item), "clicks", 1
     orders = set()
     for sale in sold:
         if sale.click:

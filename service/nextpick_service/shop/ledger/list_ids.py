@@ -1,6 +1,7 @@
 """List ids. Each is signed, and holds its placement and time, so a click needs no look-up.
 
-In hexadecimal: 8 digits of the placement's id, 12 of milliseconds, 8 random, and 12 of signature.
+In hexadecimal: 8 digits of the placement's id, 12 of milliseconds, 7 random, one that is 1 if the
+list explores, and 12 of signature.
 """
 
 from hashlib import blake2b
@@ -13,13 +14,17 @@ LIFE_DAYS = 7
 _random_bits = Random().getrandbits
 
 
-def make(placement: str, secret: str, time: float) -> str:
-    start = f"{placement}{round(time * 1000):012x}{_random_bits(32):08x}"
+def make(placement: str, secret: str, time: float, explores: bool = False) -> str:
+    start = f"{placement}{round(time * 1000):012x}{_random_bits(28):07x}{explores:d}"
     return start + _signature(start, secret)
 
 
 def placement_of(list_id: str) -> str:
     return list_id[:8]
+
+
+def explores(list_id: str) -> bool:
+    return list_id[27:28] == "1"
 
 
 def time_of(list_id: str, secret: str) -> float | None:

@@ -42,7 +42,7 @@ class Recorder:
         self._batcher = batcher
         self._max_raw = max_raw
         self._served: list[tuple[str, Served]] = []
-        self._tried: list[str] = []
+        self._tried: list[tuple[str, str]] = []
         self._lists = deque[tuple[str, Served]](maxlen=MOST_HELD)
         self._counts: sheets.Totals = Counter()
         self._sending: Append | None = None
@@ -53,8 +53,9 @@ class Recorder:
     def served(self, user: str, served: Served) -> None:
         self._served.append((user, served))
 
-    def tried(self, items: Iterable[str]) -> None:
-        self._tried += items
+    def tried(self, counted: Iterable[tuple[str, str]]) -> None:
+        """Add one to each field of an item's trial."""
+        self._tried += counted
 
     def enrol(self, user: str, enrolment: Enrolment) -> None:
         """It leaves with the next batch, so that a sign-in on another worker finds it."""
@@ -83,7 +84,7 @@ class Recorder:
         days = Counter((placement_of(s.list_id), sheets.day(s.time)) for _, s in self._served)
         self._counts.update({(sheets.of_day(*day), "lists"): n for day, n in days.items()})
         tried = Counter(self._tried).items()
-        self._counts.update({(sheets.of_trial(item), "showings"): n for item, n in tried})
+        self._counts.update({(sheets.of_trial(item), field): n for (item, field), n in tried})
         self._lists += self._served
         self._served, self._tried = [], []
 

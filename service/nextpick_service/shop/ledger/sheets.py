@@ -11,6 +11,8 @@ KEPT_DAYS = 1096
 """A sheet is kept for this long after it last changed."""
 UNIT = 10_000
 """Revenue is counted in this many parts of the shop's currency."""
+ANY_ITEM = ""
+"""Stands for all items together."""
 
 type Totals = Counter[tuple[str, str]]
 """Amounts by sheet and field."""
@@ -42,7 +44,7 @@ def of_spread(experiment: str, arm: str) -> str:
 
 
 def of_trial(item: str) -> str:
-    """An item's `showings` by the placements that explore."""
+    """An item's `showings`, `trials` and `clicks` in the lists that explore."""
     return f"trial:{item}"
 
 

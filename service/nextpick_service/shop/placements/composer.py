@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Mapping, Sequence
+from itertools import islice
 from typing import Annotated, Literal, TypedDict, cast
 
 from pydantic import BeforeValidator, ConfigDict, Field
@@ -21,7 +22,7 @@ OptionalId = Annotated[Id | None, BeforeValidator(lambda value: None if value ==
 SUBJECTS = frozenset({"user", "item", "items", "history", "placement"})
 PLAIN = ListOptions()
 SPARE_TRIALS = 3
-"""For those that a request's filters, or its user's history, rule out."""
+"""For those that a request's own filters rule out."""
 
 
 class Ask(Options):
@@ -137,8 +138,8 @@ class Composer:
             and (free := self._trials.places(layout, n, fixed))
         ):
             row = model.recommender.catalogue.row
-            drawn = self._trials.owed(layout, len(free) + SPARE_TRIALS)
-            owed = [i for i in drawn if i not in pins and row(i) not in taken]
+            drawn = (i for i in self._trials.draw(layout) if i not in pins and row(i) not in taken)
+            owed = list(islice(drawn, len(free) + SPARE_TRIALS))
             fixed.update(zip(free, allowed(owed, "trial"), strict=False))
         return fixed
 

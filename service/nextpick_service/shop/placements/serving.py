@@ -62,13 +62,14 @@ class Serving:
             version = None
         answer = cast("Recorded", await self._composer.compose(layout, version, ask, read, tired))
         time, items = now(), [pick["item"] for pick in answer["items"]]
-        answer["list_id"] = list_id = list_ids.make(placement.id, placement.secret, time)
+        explores = layout.explore > 0
+        answer["list_id"] = list_id = list_ids.make(placement.id, placement.secret, time, explores)
         if experiment and arm:
             answer["experiment"], answer["arm"] = experiment.name, arm.name
             if user and not note and version == layout.model:
                 self._recorder.enrol(user, Enrolment("enrolment", time, experiment.id, arm.name))
-        if layout.explore:
-            self._trials.shown(items)
+        if explores:
+            self._trials.shown(answer["items"])
         ran = answer.get("experiment"), answer.get("arm")
         self._recorder.served(user, Served(list_id, time, name, *ran, answer["model"], items))
         return answer

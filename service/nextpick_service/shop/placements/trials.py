@@ -1,9 +1,14 @@
-"""Exploration: the newest items that have had few showings, and are owed their chance."""
+"""Exploration: a few places go to new items, by Thompson sampling on their click rates.
+
+An item is on trial until it has had its chance. It then keeps a claim to those places only while it
+is clicked more than the average place, and lists would not show it as often by themselves. Without
+that, a good item's few clicks would never outweigh those of the items that are always shown.
+"""
 
 import asyncio
 import logging
-from collections.abc import Iterable
-from itertools import islice
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from random import Random
 
 from nextpick.errors import NextpickError
@@ -12,13 +17,16 @@ from nextpick_service.errors import Refusal
 from nextpick_service.shop.ledger import sheets
 from nextpick_service.shop.ledger.recorder import Recorder
 from nextpick_service.shop.lists import Lists
+from nextpick_service.shop.placements.arrangement import Placed
 from nextpick_service.shop.placements.definitions import Layout, Options
 from nextpick_service.shop.placements.registry import Registry
 from nextpick_service.storage.base import Store
 
 EVERY = 1.0
 AT_ONCE = 24
-"""How many items are on trial at a time. They are the newest, so that those are tried soon."""
+"""How many items are on trial at a time, and how many proven ones beside them: the newest."""
+DRAWS = 32
+"""Of the items' order. Lists share them until the next counts come."""
 
 log = logging.getLogger("nextpick")
 
@@ -33,7 +41,8 @@ class Trials:
         self._recorder = recorder
         self._random = Random()
         self._showings: dict[str, int] = {}
-        self._owed: dict[tuple[Options, int], list[str]] = {}
+        self._proven: set[str] = set()
+        self._draws: dict[tuple[Options, int], list[list[str]]] = {}
 
     def places(self, layout: Layout, n: int, taken: Iterable[int]) -> list[int]:
         """The positions that one list gives to trials. The first is never among them."""
@@ -41,17 +50,21 @@ class Trials:
         free = sorted({*range(2, n + 1)}.difference(taken)) if count else []
         return self._random.sample(free, min(count, len(free)))
 
-    def owed(self, layout: Layout, count: int) -> list[str]:
-        """`count` of the newest items that are still owed showings, drawn at random."""
-        newest, chance = self._owed.get((layout.options, layout.chance), ()), layout.chance
-        owed = list(islice((i for i in newest if self._showings[i] < chance), max(AT_ONCE, count)))
-        return self._random.sample(owed, min(count, len(owed)))
+    def draw(self, layout: Layout) -> Iterable[str]:
+        """The items that have a claim to those places, in a random order that favours the best."""
+        order = self._random.choice(self._draws.get((layout.options, layout.chance), [[]]))
+        return (i for i in order if self._showings[i] < layout.chance or i in self._proven)
 
-    def shown(self, items: Iterable[str]) -> None:
+    def shown(self, picks: Sequence[Placed]) -> None:
         """Count a list's items, whatever put them there."""
-        self._recorder.tried(tried := [item for item in items if item in self._showings])
-        for item in tried:
-            self._showings[item] += 1
+        counted = [(sheets.ANY_ITEM, "showings")] * len(picks)
+        for pick in picks:
+            if (item := pick["item"]) in self._showings:
+                self._showings[item] += 1
+                counted.append((item, "showings"))
+                if pick.get("placed") == "trial":
+                    counted.append((item, "trials"))
+        self._recorder.tried(counted)
 
     async def run(self) -> None:
         while True:
@@ -65,19 +78,34 @@ class Trials:
 
     async def refresh(self, *unsaved: Layout) -> None:
         layouts = *self._registry.get().layouts, *unsaved
-        wanted = {(layout.options, layout.chance) for layout in layouts if layout.explore}
-        newest = {}
-        for options in {options for options, _ in wanted}:
-            every = {"n": MAX_LIST_LENGTH, "offset": 0, "max_per_category": None, "reasons": False}
-            listing = await self._lists.answer("new", options.model_copy(update=every))
-            newest[options] = [pick["item"] for pick in listing["items"]]
-        items = list({item for some in newest.values() for item in some})
+        if not (wanted := {(each.options, each.chance) for each in layouts if each.explore}):
+            return
+        newest = {options: await self._newest(options) for options in {key[0] for key in wanted}}
+        items = [sheets.ANY_ITEM, *{item for some in newest.values() for item in some}]
         found = await sheets.read(self._store, [sheets.of_trial(item) for item in items])
-        self._showings = showings = {
-            item: max(sheet["showings"], self._showings.get(item, 0))
-            for item, sheet in zip(items, found, strict=True)
-        }
-        self._owed = {
-            (options, chance): [item for item in newest[options] if showings[item] < chance]
-            for options, chance in wanted
-        }
+        tallies = dict(zip(items, found, strict=True))
+        self._showings = {i: max(tallies[i]["showings"], self._showings.get(i, 0)) for i in items}
+        self._proven = {item for item in items if _is_proven(tallies[item], found[0])}
+        self._draws = {}
+        for options, chance in wanted:
+            owed = [item for item in newest[options] if self._showings[item] < chance][:AT_ONCE]
+            proven = [item for item in newest[options] if item in self._proven][:AT_ONCE]
+            claims = {item: tallies[item]["clicks"] for item in (*owed, *proven)}
+            self._draws[options, chance] = [self._order(claims) for _ in range(DRAWS)]
+
+    async def _newest(self, options: Options) -> list[str]:
+        every = {"n": MAX_LIST_LENGTH, "offset": 0, "max_per_category": None, "reasons": False}
+        listing = await self._lists.answer("new", options.model_copy(update=every))
+        return [pick["item"] for pick in listing["items"]]
+
+    def _order(self, clicks: dict[str, int]) -> list[str]:
+        def rate(item: str) -> float:
+            misses = max(self._showings[item] - clicks[item], 0)
+            return self._random.betavariate(1 + clicks[item], 1 + misses)
+
+        return sorted(clicks, key=rate, reverse=True)
+
+
+def _is_proven(item: Counter[str], every: Counter[str]) -> bool:
+    is_better = item["clicks"] * every["showings"] > every["clicks"] * item["showings"]
+    return is_better and 2 * item["trials"] > item["showings"]
