@@ -18,11 +18,12 @@ from nextpick.data.owners import Owners
 from nextpick.errors import BundleError, NextpickError
 from nextpick.ranking.arrivals import first_picks
 from nextpick.ranking.stages import Stages
-from nextpick_training import HeldBack, guards, memory, recipe
+from nextpick_training import HeldBack, guards, recipe
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import hold_out
 from nextpick_training.engine.device import choose_device
 from nextpick_training.engine.distributed import ProcessGroup
+from nextpick_training.engine.trainer import Trainer
 from nextpick_training.evaluation import compare as comparing
 from nextpick_training.evaluation.printing import print_summary
 from nextpick_training.evaluation.report import Evaluation
@@ -67,18 +68,16 @@ def train(
         if not force:
             guards.check_replacement(repository, data.reading, data.owners, worse_than_trending)
 
-    @memory.shortage_explained()  # Here, so that the other processes hear of it.
-    def read_and_check() -> TrainingData:
-        out.mkdir(parents=True, exist_ok=True)
-        data = read()
+    with ProcessGroup(choose_device(settings.device)) as group:
+        if not group.leader:
+            Trainer(settings, None, group).follow()
+            return None
+        with recipe.timed(seconds, "read"):
+            out.mkdir(parents=True, exist_ok=True)
+            data = read()
         print_reading(data.reading, console)
         guards.check_log(data.log, settings)
         gate(data)
-        return data
-
-    with ProcessGroup(choose_device(settings.device)) as group:
-        with recipe.timed(seconds, "read"):
-            data = group.from_leader(read_and_check)
         checkpoints = out / ".checkpoints" / _fingerprint(data.log, settings)
         rival = Rival(served, data.log, hears=bool(served) or not data.from_files)
         trained = recipe.fit(
@@ -90,8 +89,6 @@ def train(
             owners=data.owners,
             judge=rival.judge if compare else lambda *_: None,
         )
-    if not group.leader:
-        return None
     print_summary(evaluation := trained.evaluation, console)
     card = _card(data, settings, trained)
     card.seconds = seconds | trained.seconds

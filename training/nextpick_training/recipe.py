@@ -67,9 +67,6 @@ def fit(
 
     From scratch, `judge` is called with the model that has yet to learn the split's future.
     """
-    if group and not group.leader:
-        with Trainer(settings, None, group) as trainer:
-            sys.exit(trainer.follow())
     if warm:
         try:
             with Trainer(settings, None, group) as trainer:

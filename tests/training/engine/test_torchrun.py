@@ -90,9 +90,9 @@ def test_the_leader_reads_for_all(log, tmp_path, leader_has_log):
     commands = [[*processes.NEXTPICK, *train(path, tmp_path / "models", *flags)] for path in logs]
     with two_machines(tmp_path, *commands) as both:
         assert [process.wait(5 * PATIENCE) for process in both] == [int(not leader_has_log)] * 2
-    for rank in "01":
-        assert ("nowhere.csv" in (tmp_path / rank).read_text()) != leader_has_log
-        assert "Traceback" not in (tmp_path / rank).read_text()
+    for rank, cause in enumerate(["nowhere.csv", "Another training process stopped"]):
+        assert (cause in (tmp_path / str(rank)).read_text()) != leader_has_log
+        assert "Traceback" not in (tmp_path / str(rank)).read_text()
 
 
 @pytest.mark.parametrize("as_on_a_gpu", [False, True])
@@ -112,6 +112,7 @@ sys.exit(main())"""
 
 def test_a_failing_process_does_not_wait_for_the_others(monkeypatch):
     ends, group = [], ProcessGroup(CPU)
+    monkeypatch.setattr(distributed, "broadcast_object_list", lambda _: None)
     monkeypatch.setattr(distributed, "destroy_process_group", lambda: ends.append(True))
     group.joined = True
     with pytest.raises(NextpickError, match="its own message"), group:

@@ -1,7 +1,7 @@
 """Data-parallel training in the processes that torchrun starts."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import timedelta
 from itertools import islice
 from pathlib import Path
@@ -16,7 +16,7 @@ from nextpick.errors import NextpickError
 T = TypeVar("T")
 
 LOST_PROCESS = (
-    "Another training process stopped, so nothing was published. "
+    "Another training process stopped, so nothing was published. Its own output says why. "
     "Run the same command again to resume."
 )
 PATIENCE = timedelta(days=1)
@@ -97,24 +97,10 @@ class ProcessGroup:
 
     def tasks(self) -> Iterator[tuple[Any, ...]]:
         """What the leader hands out, until it is done."""
-        no_task: tuple[Any, ...] = ()
-        while task := self.broadcast(no_task):
-            task = (self._mapped(task[0]), *task[1:]) if isinstance(task[0], Path) else task
-            yield task
+        while task := self.broadcast(tuple[Any, ...]()):
+            yield (self._mapped(task[0]), *task[1:]) if isinstance(task[0], Path) else task
 
     def _mapped(self, path: Path) -> nn.Module:
         network: nn.Module = torch.load(path, "cpu", weights_only=False, mmap=True)
         distributed.barrier()
         return network
-
-    def from_leader(self, work: Callable[[], T]) -> T:
-        """Call `work` in the leader alone. Every process gets its result, or its error."""
-        result: list[T] | Exception = []
-        try:
-            if self.leader:
-                result = [work()]
-        except (NextpickError, OSError) as error:
-            result = error
-        if isinstance(result := self.broadcast(result), Exception):
-            raise result
-        return result[0]

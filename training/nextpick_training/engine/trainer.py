@@ -141,8 +141,9 @@ class Trainer:
 
     def follow(self) -> None:
         """Take part in every stage that the group's leader runs."""
-        for network, stage, schedule in self._group.tasks():
-            self.fit(stage, network, schedule)
+        with self:
+            for network, stage, schedule in self._group.tasks():
+                self.fit(stage, network, schedule)
 
     def _train(
         self,
