@@ -54,7 +54,8 @@ class Examples(NamedTuple):
     origins: Tensor
 
     def at(self, places: Tensor) -> Examples:
-        return Examples(*(column[places] for column in self))
+        rows = places.nonzero()[:, 0] if places.dtype == torch.bool else places
+        return Examples(*(column.index_select(0, rows) for column in self))
 
 
 def collect(

@@ -20,6 +20,8 @@ BATCH = 128
 DROPOUT = 0.1
 SPARSITY = 0.001
 """The group lasso's penalty, which takes out a feature that says little."""
+LINEAR = 64.0
+"""Added to the first unit, so that the ReLU lets all of it through, and then taken off."""
 SAMPLE = 2000
 """How many requests the features are standardised by."""
 
@@ -49,6 +51,7 @@ class RerankerNetwork(Trainable):
         """It learns from the `chosen` places of `examples`."""
         sample = examples.at(self.chosen[torch.randperm(len(self.chosen))[:SAMPLE]])
         self.item_scale = Standardise(sample.items[sample.plain.isfinite()].float())
+        examples.items[examples.origins == EARLIER, :, 0] = self.item_scale.mean[0].half()
         self.context_scale = Standardise(sample.context)
         self.items = nn.Linear(examples.items.shape[2], UNITS)
         self.context = nn.Linear(examples.context.shape[1], UNITS + 1)
@@ -69,16 +72,17 @@ class RerankerNetwork(Trainable):
         return misses + SPARSITY * torch.sum(self.items.weight.norm(dim=0))
 
     def scores(self, batch: Examples) -> Tensor:
-        earlier, items = (batch.origins == EARLIER)[:, None], batch.items.float()
-        items[..., 0] = torch.where(earlier, self.item_scale.mean[0], items[..., 0])
+        earlier, lift = (batch.origins == EARLIER)[:, None], LINEAR * torch.eye(UNITS)[0]
         weights, biases = self.item_scale.folded(self.items)
         shared = functional.linear(batch.context, *self.context_scale.folded(self.context))
-        hidden = items @ weights.T + (shared[:, None, :-1] + biases)
+        hidden = batch.items.float() @ weights.T
+        hidden += shared[:, None, :-1] + (biases + lift)
         out = self.out.expand(len(hidden), -1)
         out = torch.cat([out[:, :1], functional.dropout(out[:, 1:], DROPOUT, self.training)], 1)
-        units = hidden.clamp(min=torch.tensor([-torch.inf] + [0.0] * (UNITS - 1)))
         gate = functional.softplus(shared[:, -1:] + 3 * self.seen * earlier)
-        scores = gate * batch.scores + (units @ out[..., None])[..., 0]
+        scores = gate * batch.scores + (
+            (hidden.relu_() * out[:, None]).sum(2) - LINEAR * out[:, :1]
+        )
         return scores.masked_fill(batch.plain.isinf(), -1e4)
 
     @torch.no_grad()
