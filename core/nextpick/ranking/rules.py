@@ -118,7 +118,7 @@ class Filters:
 
 def unpicked(rows: Ints, counts: Counts) -> Ints:
     """Those of the rows that the crowd has not picked since training."""
-    return rows[counts.live_shares[counts.lines(rows)] == 0]
+    return rows.compress(counts.live_shares[counts.lines(rows)] == 0)
 
 
 def within_cap(primary_categories: Ints, cap: int) -> Mask:

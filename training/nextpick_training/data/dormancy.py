@@ -31,9 +31,13 @@ def trending_scorer(log: Interactions) -> Fixed:
 
 
 def dormant(log: Interactions) -> Mask:
-    """[items]."""
-    offered = np.array([item.get("available") is True for item in log.catalogue])
-    return (faded(log) | undescribed(log)) & ~offered
+    """[items]: those that lists leave out."""
+    return (faded(log) | undescribed(log)) & ~offered(log)
+
+
+def offered(log: Interactions) -> Mask:
+    """[items]: those that the shop's catalogue has on offer."""
+    return np.array([item.get("available") is True for item in log.catalogue])
 
 
 def faded(log: Interactions) -> Mask:
@@ -75,7 +79,8 @@ def _busy_clock(times: Floats) -> Floats:
     places = np.linspace(0, len(times) - 1, min(1000, len(times))).astype(int)
     usual = np.median(np.diff(times[np.linspace(0, len(times) - 1, 9).astype(int)])) * 8
     lengths = np.diff(times[places]).clip(max=10 * usual / len(places))
-    return np.interp(np.arange(len(times)), places, np.append(0, lengths.cumsum()))
+    clock: Floats = np.interp(np.arange(len(times)), places, np.append(0, lengths.cumsum()))
+    return clock
 
 
 def _rare_silence(items: Ints, clock: Floats) -> float:

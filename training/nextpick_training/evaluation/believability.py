@@ -8,6 +8,7 @@ from nextpick.data.fees import naming
 from nextpick.data.history import History
 from nextpick.ranking.kinds import KINDS
 from nextpick.ranking.stages import Stages
+from nextpick_training.data.dormancy import offered
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.split import DAY
 from nextpick_training.evaluation.report import Believability
@@ -30,12 +31,12 @@ def believability(name: str, model: Stages, log: Interactions) -> Believability:
     listed, untitled = both[both >= 0], np.array([not item.get("title") for item in catalogue])
     fees = np.array([naming(item.get("title") or "") > 0 for item in catalogue])
     days = min(STALE_DAYS, STALE_SHARE * log.popularity.span / DAY)
-    dated = log.clock == "dates"
+    dated, stale = log.clock == "dates", (_silences(log) > days * DAY) & ~offered(log)
     return Believability(
         model=name,
-        fees=_share_with(fees, both),
+        fees=_share_with(fees & (not log.top_rating), both),
         commonest=np.bincount(together[together >= 0], minlength=1).max() / len(together),
-        stale=_share_with(_silences(log) > days * DAY, of_famous) if dated else None,
+        stale=_share_with(stale, of_famous) if dated else None,
         stale_days=round(days, 1) if dated else None,
         unproven=_share_with(users == 1, of_famous[:, :LEADERS]),
         untitled=None if untitled.all() else np.count_nonzero(untitled[listed]),

@@ -5,6 +5,7 @@
 The less the model knows of the cart's item j, the more it falls back on best-sellers, and the
 larger doubt_j is. hub_i is 0 but for an item that would still be in too many lists: it takes that
 item out of those where it fits least. Each term is one more column of the scorer's tables.
+A variant that few have bought shares its siblings' context vector, and so their doubt.
 """
 
 import numpy as np
@@ -17,6 +18,7 @@ from nextpick.retrieval.scan import Request
 from nextpick.scorers.default import DefaultScorer
 from nextpick_training.data.dormancy import dormant
 from nextpick_training.data.interactions import Interactions
+from nextpick_training.data.variants import pooled
 from nextpick_training.evaluation.sets import fixed_sample
 
 DOUBT, BUYERS = 0.55, 3
@@ -34,8 +36,8 @@ def corrected(scorer: DefaultScorer, orders: Interactions) -> DefaultScorer:
     """The scorer of carts with the correction. Its queries must be sums of their contexts."""
     scorer, users = _with_doubt(scorer, orders), orders.popularity.users()
     sold, selling = np.flatnonzero(users), EligibleSet((users > 0) & ~dormant(orders))
-    hubs = np.zeros(orders.n_items)
-    if (most := max(MOST_LISTS, 1.5 * SHOWN / max(selling.mask.sum(), 1))) < 1:
+    hubs: Floats = np.zeros(orders.n_items)
+    if (most := max(MOST_LISTS, 1.5 * SHOWN / max(int(selling.mask.sum()), 1))) < 1:
         probes = sold[best_first(users[sold], BEST_SELLERS)], fixed_sample(sold, PROBES)
         hubs = _hubs([_lists(scorer, items, selling) for items in probes], most, len(hubs))
     weights = np.tile(np.array([[-1], [-OF_A_CART]], np.float32), (2, 1, 1))
@@ -49,7 +51,7 @@ def _with_doubt(scorer: DefaultScorer, orders: Interactions) -> DefaultScorer:
     counts = np.log1p(popularity.users(popularity.half_life))
     gates, gate = scorer.arrays["gates"], 1 / scorer.blends.network[0, 0]
     changed = {
-        "context": _widened(context, doubt * context.any(axis=1)),
+        "context": pooled(_widened(context, doubt * context.any(axis=1)), orders),
         "gates": _widened(gates, np.full(len(gates), gate)),
         "items": np.insert(scorer.items, context.shape[1], -counts, axis=1),
     }

@@ -10,6 +10,7 @@ from nextpick.data.content import idf, item_features
 from nextpick.data.items import Item
 from nextpick.scorers.simple import Cosine, unit_rows
 from nextpick_training.data.interactions import Interactions
+from nextpick_training.data.variants import pooled
 
 CONTENT_SHARE, CONTENT_SHARE_WITH_ORDERS = 0.15, 0.4
 """How much of two items' similarity comes from their terms, where they have any."""
@@ -23,7 +24,7 @@ def similarity(w: Floats, log: Interactions) -> Cosine:
     By orders alone a blue clock is as close to a blue lamp as to a red clock. A neighbour needs
     evidence: among thousands of items with one user each, some are close to anything by chance.
     """
-    terms, users = tf_idf(log.catalogue), log.popularity.users()
+    w, terms, users = pooled(w, log), tf_idf(log.catalogue), log.popularity.users()
     trust = LEAST_TRUST + (1 - LEAST_TRUST) * users / (users + USERS_FOR_TRUST)
     if not terms.nnz:
         return Cosine.of(w, trust)
