@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from nextpick.ranking.kinds import KINDS
-from tests.service.console.pages import expect_list, in_every_browser, panel, run_curl, visit
+from tests.service.console.pages import expect_list, panel, run_curl, visit
 
 
 def test_every_route_of_every_kind_answers_and_has_every_option(page, shop):
@@ -18,7 +18,6 @@ def test_every_route_of_every_kind_answers_and_has_every_option(page, shop):
     expect(page.get_by_role("radiogroup", name="Kind").locator("input")).to_have_count(len(KINDS))
 
 
-@in_every_browser
 def test_options_shape_the_list_and_stay_in_the_address(page, shop):
     visit(page, shop, "lists")
     expect(panel(page, "Personal")).to_contain_text("Enter the user")

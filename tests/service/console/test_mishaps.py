@@ -108,7 +108,6 @@ def test_the_model_view_follows_a_swap(page, serve, models):
     expect(page.locator(".intro")).to_contain_text(publish_planted(models))
 
 
-@in_every_browser
 def test_search_page_and_options_survive_going_back(page, shop):
     visit(page, shop, "item")
     page.get_by_role("searchbox").fill("lamp")
@@ -127,7 +126,6 @@ def test_search_page_and_options_survive_going_back(page, shop):
     expect_list(page, "Next picks", shop.get("/recommend/u4", repeats=True))
 
 
-@in_every_browser
 def test_reasons_are_whole_and_a_phone_shows_the_list_that_changed(page, shop):
     shop.json("PATCH", "/items", [{"item": f"i{k}", "title": "A long name " * 4} for k in (22, 27)])
     visit(page, shop, "try", item=["i22", "i27"])

@@ -18,7 +18,9 @@ def proxied(serve, models):
         def do_GET(self):
             if not self.path.startswith(PREFIX + "/"):
                 return self.send_error(404)
-            answer = shop.http.get(self.path.removeprefix(PREFIX), headers=self.headers.items())
+            headers = {name.lower(): value for name, value in self.headers.items()}
+            headers["accept-encoding"] = "identity"  # httpx would unpack the body, but not say so.
+            answer = shop.http.get(self.path.removeprefix(PREFIX), headers=headers)
             self.send_response(answer.status_code)
             for header in answer.headers.items():
                 self.send_header(*header)

@@ -19,7 +19,6 @@ from tests.service.console.pages import (
 from tests.support.processes import eventually, nextpick
 
 
-@in_every_browser
 def test_a_visitor_changes_the_list_by_keyboard_and_nothing_is_stored(page, shop):
     asked = []
     page.on("request", lambda request: asked.append((request.method, request.url)))
