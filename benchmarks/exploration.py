@@ -44,7 +44,7 @@ def simulate(
         }
     while (report := api.call("GET", "/placements/home/report"))["lists"] < visits:
         time.sleep(0.5)
-    return list(found.values()), report
+    return list(found.values()), report | {"good": sum(clicks[item] for item in found)}
 
 
 def measure(shop: Shop, explore: float, visits: int, seeds: int, alike: bool) -> Row:
@@ -62,6 +62,7 @@ def measure(shop: Shop, explore: float, visits: int, seeds: int, alike: bool) ->
         "explore": explore,
         "good items found": f"{sum(at < visits for at in found)} of {len(found)}",
         "median visits until found": round(median(found)),
+        "clicks on good items": sum(report["good"] for report in reports),
         **{
             f"{name}/visit": round(mean(float(report[name]) for report in reports) / visits, 3)
             for name in ("clicks", "revenue")
