@@ -130,7 +130,7 @@ def _owned(rows: Iterable[Row], owners: Owners) -> Iterator[Row]:
 def _read(path: Path, header: list[str]) -> Iterator[Row]:
     """The rows of an earlier export, if there is one."""
     try:
-        rows = read_table(path) if path.exists() else iter([header])
+        rows: Iterator[Row] = read_table(path) if path.exists() else iter([header])
         if list(next(rows)) != header:
             raise ValueError("its columns are not an export's")
         for user, time, *rest in rows:

@@ -1,11 +1,13 @@
 """Arranging a placement's list: sinking what the user tires of, and fixing items at positions."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Literal, NotRequired
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, NotRequired, cast
 
 from nextpick.data.catalogue import Catalogue
 from nextpick.queries import Pick
+
+type Why = Literal["pin", "trial", "fallback"]
 
 MOST_DOUBLINGS = 10
 
@@ -13,7 +15,11 @@ MOST_DOUBLINGS = 10
 class Placed(Pick):
     """One item of a placement's list. `placed` says what put it there, if not its own rank."""
 
-    placed: NotRequired[Literal["pin", "trial", "fallback"]]
+    placed: NotRequired[Why]
+
+
+def marked(picks: Iterable[Pick], why: Why) -> list[Placed]:
+    return [cast("Placed", {**pick, "placed": why}) for pick in picks]
 
 
 def sunk(picks: Sequence[Placed], tired: Mapping[str, int]) -> list[Placed]:

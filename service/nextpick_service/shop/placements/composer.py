@@ -12,7 +12,7 @@ from nextpick.options import Id, ListOptions, Several
 from nextpick.queries import Source
 from nextpick_service.runtime.model_slot import LiveModel, ModelSlot
 from nextpick_service.shop.lists import Lists
-from nextpick_service.shop.placements.arrangement import Placed, capped, sunk, with_fixed
+from nextpick_service.shop.placements.arrangement import Placed, capped, marked, sunk, with_fixed
 from nextpick_service.shop.placements.definitions import EXTERNAL, Layout, Options
 from nextpick_service.shop.placements.trials import Trials
 
@@ -108,7 +108,7 @@ class Composer:
             used |= {*(pick["item"] for pick in picks), *_subjects(ask)}
             wider = deep.model_copy(update={"n": deep.n + len(used)})
             more = (await self._listed(layout.fallback, wider, item, *asked))["items"]
-            picks += [{**p, "placed": "fallback"} for p in more if p["item"] not in used]
+            picks += marked((pick for pick in more if pick["item"] not in used), "fallback")
         picks = sunk(picks, tired) if tired else picks
         if cap := options.max_per_category:
             fixed, picks = capped(fixed, picks, model.recommender.catalogue, cap)
@@ -123,8 +123,7 @@ class Composer:
         def allowed(items: Sequence[str], why: Literal["pin", "trial"]) -> list[Placed]:
             # A list to rank holds only the given items, and any other list none of them.
             items = [item for item in items if (item in given) == (layout.kind == "rank")]
-            picks = cast("list[Placed]", model.recommender.allowed(options, items))
-            return [{**pick, "placed": why} for pick in picks]
+            return marked(model.recommender.allowed(options, items), why)
 
         given = _subjects(ask)
         pins = (
