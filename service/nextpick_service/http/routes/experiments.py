@@ -7,11 +7,12 @@ from pydantic import Field
 from nextpick_service.errors import Refusal
 from nextpick_service.http.auth import Access
 from nextpick_service.http.routes.base import Routes, Strict, TheShop
-from nextpick_service.http.routes.placements import Deleted
+from nextpick_service.http.routes.placements import REFUSALS, Deleted
 from nextpick_service.shop.placements.definitions import Name, Plan
 from nextpick_service.shop.placements.reports import ExperimentReport
 
 admin = Routes("Experiments", Access.ADMIN)
+admin.responses = REFUSALS
 
 
 class Choice(Strict):

@@ -6,14 +6,20 @@ from fastapi import Query
 from pydantic import Field
 
 from nextpick_service.http.auth import Access
-from nextpick_service.http.routes.base import Routes, Strict, TheShop
+from nextpick_service.http.routes.base import PROBLEMS, Problem, Routes, Strict, TheShop
 from nextpick_service.shop.ledger.sheets import KEPT_DAYS
 from nextpick_service.shop.placements.definitions import Layout, Name
 from nextpick_service.shop.placements.registry import Definitions
 from nextpick_service.shop.placements.reports import NOTE, PlacementReport
 from nextpick_service.shop.placements.serving import Ask, Recorded, Shown
 
+REFUSALS = PROBLEMS | {
+    404: {"model": Problem, "description": "There is no such placement, experiment or item."},
+    409: {"model": Problem, "description": "An experiment's state, or a limit, forbids it."},
+}
+
 api, admin = Routes("Placements", Access.API, fast=True), Routes("Placements", Access.ADMIN)
+admin.responses = REFUSALS
 
 
 class Preview(Ask):
