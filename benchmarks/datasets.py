@@ -17,6 +17,7 @@ from nextpick.crowd.counts import Counts
 from nextpick.crowd.picks import NO_PICKS
 from nextpick.data.events import PURCHASE
 from nextpick.errors import NextpickError
+from nextpick.ranking.rescoring import score
 from nextpick.ranking.stages import Stages
 from nextpick.retrieval.retriever import Retriever
 from nextpick.scorers.base import Scorer
@@ -152,7 +153,7 @@ class Sampled(EvaluationSet):
                 [scores] = Retriever(model).score([request], offered)
             else:
                 ranker = model.plan(self.kind, request, counts).ranker
-                [[scores]] = ranker.score([request], offered, [counts])
+                scores = score(ranker, request, offered, counts)
             shown = np.append(np.where(offered == offered[-1], -1, offered)[:-1], offered[-1])
             row[:] = shown[best_first(scores, k)]
         return lists

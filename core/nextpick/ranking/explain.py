@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import batched, chain
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from nextpick.crowd.counts import Counts
 from nextpick.data.catalogue import Catalogue
 from nextpick.data.history import LATEST, Batch
 from nextpick.queries import Reason
-from nextpick.ranking.ranker import Ranker, Scale
+from nextpick.ranking.ranker import Ranker
+from nextpick.ranking.rescoring import Rescorer
 from nextpick.retrieval.scan import Request
 
 MOST_LEFT_OUT = 64
@@ -23,6 +25,7 @@ EVENTS_AT_ONCE = 1 << 21
 """A cap on the total length of the histories that are scored in one batch."""
 
 type Page = tuple[Ranker, Request, Ints]
+type Pairs = set[tuple[int, int]]
 type Reasons = list[list[Reason]]
 """For each row of a page, what raises it most."""
 
@@ -52,34 +55,32 @@ def _explained(
     trained: Counts,
     catalogue: Catalogue,
 ) -> Iterator[Reasons]:
-    scale = ranker.scale(requests, counts)
+    rescorer = Rescorer(ranker, requests, counts)
     left_out = [_shortlist(ranker, *page) for page in zip(requests, rows, strict=True)]
-    scores = _without(ranker, requests, left_out, rows, counts, scale)
+    scores = _without(rescorer, requests, left_out, rows, counts)
     rises = np.zeros(rows.shape, np.float32)
     if counts.is_live:
-        before = ranker.rescore(requests, rows, trained.with_pairs_of(counts), scale)
+        lists = np.arange(len(requests))
+        before = rescorer.scores(requests, lists, rows, trained.with_pairs_of(counts))
         is_picked = counts.live_shares[counts.lines(rows)] > 0
         rises = (np.array([own[0] for own in scores]) - before) * is_picked
     pairs = _live_pairs(ranker, requests, counts)
     for items, own, rise, page, paired in zip(left_out, scores, rises, rows, pairs, strict=True):
         falls = np.vstack([rise, own[0] - own[1:]]).T.astype(float).round(5)
-        causes = (-falls).argsort(axis=1, kind="stable")[:, :REASONS].tolist()
-        labels = [(None, None), *map(catalogue.label, items)]
+        causes = None, *items
+        strongest = (-falls).argsort(axis=1, kind="stable")[:, :REASONS].tolist()
         yield [
-            [
-                {
-                    "kind": ("follows" if (items[c - 1], row) in paired else "history")
-                    if c
-                    else "rising",
-                    "item": labels[c][0],
-                    "title": labels[c][1],
-                    "contribution": fall[c],
-                }
-                for c in strongest
-                if fall[c] > 0
-            ]
-            for row, fall, strongest in zip(page.tolist(), falls.tolist(), causes, strict=True)
+            [_reason(row, causes[c], fall[c], paired, catalogue) for c in best if fall[c] > 0]
+            for row, fall, best in zip(page.tolist(), falls.tolist(), strongest, strict=True)
         ]
+
+
+def _reason(row: int, cause: int | None, fall: float, paired: Pairs, items: Catalogue) -> Reason:
+    if cause is None:
+        return {"kind": "rising", "item": None, "title": None, "contribution": fall}
+    kind: Any = "follows" if (cause, row) in paired else "history"
+    item, title = items.label(cause)
+    return {"kind": kind, "item": item, "title": title, "contribution": fall}
 
 
 def _shortlist(ranker: Ranker, request: Request, rows: Ints) -> list[int]:
@@ -104,12 +105,11 @@ def _shortlist(ranker: Ranker, request: Request, rows: Ints) -> list[int]:
 
 
 def _without(
-    ranker: Ranker,
+    rescorer: Rescorer,
     requests: list[Request],
     left_out: list[list[int]],
     rows: Ints,
     counts: Counts,
-    scale: Scale,
 ) -> list[Floats]:
     """For each request, [1 + left out, rows]: its own scores, then those without each item."""
 
@@ -122,20 +122,15 @@ def _without(
     sizes = np.array([1 + len(items) for items in left_out])
     owners = np.arange(len(requests)).repeat(sizes)
     step = EVENTS_AT_ONCE // (1 + max(len(request.history.items) for request in requests)) + 1
+    batches = batched(chain.from_iterable(map(trials, requests, left_out, strict=True)), step)
     scores = [
-        ranker.rescore(some, rows[list(own)], counts, scale.at(list(own)))
-        for some, own in zip(
-            batched(chain.from_iterable(map(trials, requests, left_out, strict=True)), step),
-            batched(owners.tolist(), step),
-            strict=True,
-        )
+        rescorer.scores(some, own, rows[own], counts)
+        for some, own in zip(batches, np.split(owners, range(step, len(owners), step)), strict=True)
     ]
     return np.split(np.concatenate(scores), offsets(sizes)[1:-1])
 
 
-def _live_pairs(
-    ranker: Ranker, requests: list[Request], counts: Counts
-) -> list[set[tuple[int, int]]]:
+def _live_pairs(ranker: Ranker, requests: list[Request], counts: Counts) -> list[Pairs]:
     """Each request's latest items, with those that the crowd picked after or bought with them."""
     pairs = [set[tuple[int, int]]() for _ in requests]
     latest = Batch.of([request.history for request in requests]).latest

@@ -7,7 +7,6 @@ overlap or leave a gap.
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,20 +30,6 @@ QUOTAS = (16, 6, 2)
 PARTNERS = np.array([(k, rank) for k, count in enumerate(QUOTAS) for rank in range(count)], "int32")
 
 
-class Scale(NamedTuple):
-    """What each list's head fixes, so that other scores can be compared with the listed ones."""
-
-    head: Ints
-    best: Floats
-    normaliser: Floats
-    shift: Floats
-    """What is added to the retriever's score of an item outside the head."""
-
-    def at(self, places: Ints | list[int]) -> Scale:
-        columns: list[Any] = [column.take(places, axis=0) for column in self]
-        return Scale(*columns)
-
-
 class Ranker:
     """One kind of list: a retriever, and what reorders the head of its lists."""
 
@@ -52,11 +37,11 @@ class Ranker:
         self, retriever: Retriever, mixture: Mixture | None = None, reranker: Reranker | None = None
     ) -> None:
         self.retriever, self.mixture, self.reranker = retriever, mixture, reranker
-        self._features = reranker.features if reranker else None
+        self.features = reranker.features if reranker else None
 
     def rank(self, requests: Sequence[Request], counts: Counts) -> list[Ranked]:
         """For each request, min(k, eligible) distinct rows, best first, and their scores."""
-        if not self._reorders(counts):
+        if not self.reorders(counts):
             return self.retriever.rank(requests)
         ranked: dict[int, Ranked] = {}
         for places, matrix in self.retriever.batches(requests):
@@ -75,7 +60,7 @@ class Ranker:
             scores, starts = matrix.exact(owners, rows), np.cumsum([0, *sizes])
             order = descending_within(owners, scores)
             rows, scores = rows[order], scores[order]
-            if self._reorders(counts):
+            if self.reorders(counts):
                 ranks = np.arange(len(rows)) - starts[owners]
                 top = ranks < RETRIEVED
                 offered = np.full((len(places), RETRIEVED), -1, np.int32)
@@ -91,49 +76,6 @@ class Ranker:
                 own = slice(start, start + min(size, requests[place].k))
                 ranked[place] = rows[own], scores[own]
         return [ranked[place] for place in range(len(requests))]
-
-    def score(self, requests: Sequence[Request], rows: Ints, counts: Sequence[Counts]) -> Floats:
-        """[counts, requests, rows] scores, for requests that are variations of the first.
-
-        They are all on the scale of the first request's list, with the first counts.
-        """
-        scale = self.scale(requests[:1], counts[0]).at(np.zeros(len(requests), int))
-        rows, places = np.unique(rows, return_inverse=True)
-        table = np.tile(rows.astype(np.int32), (len(requests), 1))
-        scores = np.array([self.rescore(requests, table, each, scale) for each in counts])
-        return scores[..., places]
-
-    def scale(self, requests: Sequence[Request], counts: Counts) -> Scale:
-        count, reorders = len(requests), self._reorders(counts)
-        scale = Scale(np.full((count, WIDTH_WITHOUT_HISTORY), -1), *np.zeros((3, count), "float32"))
-        for places, matrix in self.retriever.batches(requests) if reorders else ():
-            head, retrieved = self.head(matrix, counts, self._features)
-            scores, normaliser = self.scores(head, counts)
-            scale.head[places, : head.shape[1]], scale.best[places] = head.rows, head.best
-            scale.normaliser[places] = 0 if normaliser is None else normaliser
-            for place, own, (found, best) in zip(places, scores, retrieved, strict=True):
-                scale.shift[place] = own[: len(found)].min() - best[-1] if len(found) else 0
-        return scale
-
-    def rescore(
-        self, requests: Sequence[Request], rows: Ints, counts: Counts, scale: Scale
-    ) -> Floats:
-        """The scores of a [requests, width] table of distinct rows, each on its `scale`."""
-        scores = np.empty(rows.shape, np.float32)
-        for places, matrix in self.retriever.batches(requests):
-            given, own = rows[places], scale.at(places)
-            in_head = (given[..., None] == own.head[:, None]).any(axis=2)
-            found: Floats = np.zeros(given.shape, np.float32)
-            if not in_head.all():
-                owners = np.arange(len(given)).repeat(given.shape[1])
-                plain = matrix.exact(owners, given.ravel())
-                found = plain.reshape(given.shape) + own.shift[:, None]
-            if self._reorders(counts):
-                candidates = Candidates(matrix, given, counts)
-                candidates.best = own.best
-                found = np.where(in_head, self.scores(candidates, counts, own.normaliser)[0], found)
-            scores[places] = found
-        return scores
 
     def head(
         self, matrix: ScoreMatrix, counts: Counts, features: Features | None
@@ -162,7 +104,7 @@ class Ranker:
         eligible, rows, reranker = candidates.eligible, candidates.rows, self.reranker
         scores = reranker.score(candidates, counts) if reranker else candidates.scores
         if len(eligible.proxies):
-            judged = bool(self._features and self._features.dated) & (counts.lines(rows) > 0)
+            judged = bool(self.features and self.features.dated) & (counts.lines(rows) > 0)
             scores = scores + np.where(judged, 0, eligible.handicaps(rows))
         if self.mixture and counts.is_live:
             if normaliser is None:
@@ -172,11 +114,11 @@ class Ranker:
             scores = scores + eligible.boosts.take(rows)
         return scores, normaliser
 
-    def _reorders(self, counts: Counts) -> bool:
+    def reorders(self, counts: Counts) -> bool:
         return bool(self.reranker or (self.mixture and counts.is_live))
 
     def _rank(self, matrix: ScoreMatrix, counts: Counts) -> list[Ranked]:
-        head, retrieved = self.head(matrix, counts, self._features)
+        head, retrieved = self.head(matrix, counts, self.features)
         scores = self.scores(head, counts)[0]
         rows, best, sizes = _ordered(head.rows, scores, np.array(matrix.ks))
         lists: list[Ranked] = [(rows[i, :n], best[i, :n]) for i, n in enumerate(sizes.tolist())]

@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import batched, pairwise, starmap
 
 import numpy as np
 
-from nextpick.arrays import Floats, best_first
+from nextpick.arrays import Floats, best_first, offsets
 from nextpick.data.history import History
 from nextpick.ranking.ranker import RETRIEVED
 from nextpick.ranking.stages import Plan
-from nextpick.retrieval.scan import Ranked, Request
+from nextpick.retrieval.retriever import BATCH
+from nextpick.retrieval.scan import Ranked, Request, ScoreMatrix
 
 LEAN = 0.6
 """The most that taste adds to a score, as a share of the spread of the list's head."""
@@ -20,20 +22,22 @@ def affinities(plans: Sequence[Plan], ranked: Sequence[Ranked]) -> dict[int, Flo
     """By the place of each plan with a taste: how far its user's history raises each item of the
     list's head, in the personal model.
     """
-    by_retriever = defaultdict(list)
+    alike = defaultdict(list)
     for place, plan in enumerate(plans):
-        if (taste := plan.taste) and len(head := ranked[place][0][:RETRIEVED]) > 1:
-            by_retriever[taste.ranker.retriever].append((place, taste.request, head))
+        if (taste := plan.taste) and len(ranked[place][0]) > 1:
+            user = taste.request
+            alike[taste.ranker.retriever.scorer, user.eligible, user.repeats].append((place, user))
     found: dict[int, Floats] = {}
-    for retriever, own in by_retriever.items():
-        places, users, heads = zip(*own, strict=True)
-        requests, scores = [*users, *map(_stranger, users)], dict[int, Floats]()
-        for batch, matrix in retriever.batches(requests):
-            rows = np.array([np.resize(heads[i % len(heads)], RETRIEVED) for i in batch])
-            exact = matrix.exact(np.arange(len(batch)).repeat(RETRIEVED), rows.ravel())
-            scores.update(zip(batch, exact.reshape(rows.shape), strict=True))
-        for i, place in enumerate(places):
-            found[place] = (scores[i] - scores[i + len(heads)])[: len(heads[i])]
+    for (scorer, *_), own in alike.items():
+        for some in batched(own, BATCH):
+            places, users = zip(*some, strict=True)
+            heads = [ranked[place][0][:RETRIEVED] for place in places]
+            sizes, rows = np.array(list(map(len, heads))), np.concatenate(heads)
+            matrix = ScoreMatrix(scorer, [_stranger(users[0]), *users])
+            owners = np.arange(1, 1 + len(users)).repeat(sizes)
+            rises = matrix.exact(owners, rows) - matrix.exact(0 * owners, rows)
+            spans = starmap(slice, pairwise(offsets(sizes).tolist()))
+            found.update(zip(places, map(rises.__getitem__, spans), strict=True))
     return found
 
 

@@ -205,4 +205,9 @@ def test_the_fast_path_refuses_what_it_would_ignore(endpoint, settings, named):
 
 def test_only_lists_and_events_take_the_fast_path():
     fast = [route for router in ROUTERS if router.fast for route in router.routes]
-    assert {route.response_model.__name__ for route in fast} == {"Listing", "Receipt"}
+    assert {route.response_model.__name__ for route in fast} == {
+        "Listing",
+        "Recorded",
+        "Receipt",
+        "Taken",
+    }

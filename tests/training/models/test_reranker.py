@@ -13,7 +13,7 @@ from nextpick.data.history import History
 from nextpick.data.items import ItemChange
 from nextpick.options import RecommendOptions
 from nextpick.queries import Personal
-from nextpick.ranking import explain
+from nextpick.ranking import explain, rescoring
 from nextpick.ranking.candidates import Candidates
 from nextpick.ranking.features import REPEAT_FEATURES, Inputs
 from nextpick.recommender import load
@@ -182,7 +182,7 @@ def test_reasons_come_from_the_scores_that_are_listed(model):
     query = Personal(RecommendOptions(n=150), "u3", session=["i390"])
     plan, [ranking] = model._plan(query, model._counts), model.answer([query])
     rows = np.array([model.catalogue.row(pick["item"]) for pick in ranking.items])
-    [[scores]] = plan.ranker.score([plan.request], rows, [model._counts])
+    scores = rescoring.score(plan.ranker, plan.request, rows, model._counts)
     assert scores.tolist() == pytest.approx([pick["score"] for pick in ranking.items], abs=1e-3)
 
 
