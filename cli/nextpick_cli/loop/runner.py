@@ -17,7 +17,7 @@ from nextpick_cli.main import TRAINING_PACKAGES
 from nextpick_service.runtime.loop_state import read_state, set_state
 from nextpick_service.runtime.mirror import Mirror
 from nextpick_service.storage import open_store
-from nextpick_service.storage.base import TIMEOUT, Store, StoreError
+from nextpick_service.storage.base import TIMEOUT, Limits, Store, StoreError
 
 LOOK = 0.5
 """Seconds between looks at the store and the files."""
@@ -31,7 +31,8 @@ def looping(options: RunOptions) -> Iterator[None]:
     started, stop = Future[None](), Future[None]()
 
     async def main() -> None:
-        async with open_store(options.store, timeout=2 * TIMEOUT) as store:
+        limits = Limits(options.max_log_events)
+        async with open_store(options.store, limits, timeout=2 * TIMEOUT) as store:
             task = asyncio.create_task(Loop(options, store).run(lambda: started.set_result(None)))
             asyncio.wrap_future(stop).add_done_callback(lambda _: task.cancel())
             with suppress(asyncio.CancelledError):
@@ -68,7 +69,8 @@ class Loop:
         try:
             with suppress(StoreError):
                 await self._enrol()
-                await set_state(self._mirror, weighing=self._options.weighing())
+                weighing, has_logs = self._options.weighing(), bool(self._options.log_files)
+                await set_state(self._mirror, weighing=weighing, has_logs=has_logs)
             on_start()
             async with asyncio.TaskGroup() as tasks:
                 for step in steps:

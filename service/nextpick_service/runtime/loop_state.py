@@ -68,6 +68,8 @@ class LoopState(BaseModel):
     """A version to make current, for a service that cannot write to the models folder."""
     items: str | None = None
     """The item file that a loop last started with."""
+    has_logs: bool = False
+    """Whether it had log files to train on."""
     weighing: dict[str, Any] = {}
     """The `weights` and `top_rating` that the first-day model goes by."""
     running: Running | None = None

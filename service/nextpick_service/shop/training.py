@@ -118,8 +118,11 @@ class Training:
         )
 
     async def start(self) -> TrainingStatus:
-        if why := (await self.status()).why_off:
-            raise Refusal(409, why)
+        status, state = await self.status(), loop_state.read_state(self._mirror)
+        if status.why_off:
+            raise Refusal(409, status.why_off)
+        if status.first_day and not (status.first_day.events or state.has_logs):
+            raise Refusal(409, f"There is nothing to train on yet. {status.first_day.advice}")
         await loop_state.set_state(self._mirror, requested=True)
         return await self.status()
 

@@ -53,7 +53,7 @@ class StoreError(NextpickError):
 
 
 class Limits(NamedTuple):
-    """How much a store keeps. They bind appends, so only a program that appends needs them."""
+    """How much a store keeps. They bind appends, and tell `status` when the log is full."""
 
     max_log_entries: int = 0
     """Appends are refused while the log holds this many."""

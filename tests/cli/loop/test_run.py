@@ -3,15 +3,20 @@
 import os
 import signal
 import subprocess
-from pathlib import Path
 from random import Random
 
 import pytest
 
 from nextpick.bundle.repository import ModelRepository
 from nextpick.data.tables import read_table
+from nextpick_cli.loop import trainer
+from nextpick_cli.loop.options import RunOptions
+from nextpick_cli.loop.runner import looping
 from nextpick_cli.main import main
+from nextpick_service.runtime.loop_state import read_state
+from nextpick_service.runtime.mirror import Mirror
 from tests.support.processes import PATIENCE, eventually
+from tests.support.stores import opened
 
 RUN = ("run", "--port", "0")
 TRAINING = 10 * PATIENCE
@@ -46,6 +51,8 @@ def test_from_an_empty_folder_to_retraining_and_a_rollback(serve, tmp_path):
     shop = serve("--retrain-every", "1s", "--keep", 2, "--workers", 2, command=RUN)
     assert shop.get("/items")["total"] == len(shop.items("/recommend/me")) == 0
     assert shop.get("/training")["first_day"]["missing"] == ["items", "events"]
+    too_early = shop.http.post("/training")
+    assert too_early.status_code == 409 and "POST /events" in too_early.text
 
     items = [{"item": f"i{k}", "title": f"Thing of brand{k // 2}"} for k in range(120)]
     shop.json("PUT", "/items", items)
@@ -85,18 +92,29 @@ def test_from_an_empty_folder_to_retraining_and_a_rollback(serve, tmp_path):
     assert "Traceback" not in shop.output()
 
 
-def test_a_killed_replica_takes_its_training_along_and_another_takes_over(serve, tmp_path):
-    """The log is unreadable, so that the rounds are short."""
-    Path(tmp_path / "log.csv").write_text("user,item\n")
-    first = serve("log.csv", command=RUN)
-    archiving = eventually(lambda: child(first, "events") or child(first, "train"))
-    os.kill(archiving, signal.SIGSTOP)
-    second = serve("log.csv", "--retrain-every", "1s", command=RUN)
-    assert second.get("/training")["state"] == "running" and not child(second, "events")
-    first.process.kill()
-    eventually(lambda: not is_alive(archiving))
-    eventually(lambda: outcomes(second)[-2:] == ["failed", "killed"], TRAINING)
-    assert "holds no events" in second.get("/ready")["training"]["problem"]
+def test_a_killed_replica_takes_its_round_along_and_another_takes_over(
+    serve, tmp_path, monkeypatch
+):
+    (log := tmp_path / "log.csv").write_text("user,item\n")
+    first = serve(log, command=RUN)
+    working = eventually(lambda: child(first, "events") or child(first, "train"))
+    os.kill(working, signal.SIGSTOP)
+    store = tmp_path / "nextpick.db"
+    second = RunOptions(
+        logs=[log], models=tmp_path / "models", store=str(store), retrain_every="1s"
+    )
+    with looping(second), opened(store) as (run, reader):
+
+        def state():
+            run((mirror := Mirror(reader)).refresh())
+            return read_state(mirror)
+
+        assert state().running.cause == "first" and not state().rounds
+        first.process.kill()
+        monkeypatch.setattr(trainer, "LEASE", 0)
+        eventually(lambda: not is_alive(working))
+        eventually(lambda: (running := state().running) and running.cause == "retry")
+        assert state().rounds[-1].outcome == "killed"
 
 
 def test_without_the_extra_it_serves_a_feed_follows_it_and_archives(serve, tmp_path, redis_server):
@@ -112,13 +130,14 @@ def test_without_the_extra_it_serves_a_feed_follows_it_and_archives(serve, tmp_p
     assert shop.http.post("/training").status_code == 409
 
     shop.click("critic", "pot", type="rating", value=9)
-    shop.json("POST", "/events", clicks(10))
     feed.write_text("\n".join([*rows, "rake,Garden rake"]))
     eventually(lambda: shop.items("/items/hose/similar", n=1) == ["rake"])
+    assert not (tmp_path / "models/archive").exists(), "the log is far from full"
+    shop.json("POST", "/events", clicks(10))
     eventually(lambda: "nextpick_log_events 0.0" in shop.http.get("/metrics").text)
     assert len(list(read_table(tmp_path / "models/archive/events.parquet"))) == 1 + 61
 
-    feed.write_text("\n".join(rows[:2]))
+    feed.write_text("\n".join([*rows[:2], "pot,Red teapot\n" * 9]))
     eventually(lambda: "items" in shop.get("/training")["problems"])
     assert len(shop.items("/recommend/me")) == 4
 

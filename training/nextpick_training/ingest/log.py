@@ -14,6 +14,7 @@ from nextpick.data.items import Item
 from nextpick.data.owners import CLOCK_LEAD, Owners
 from nextpick.disk import scratch_folder
 from nextpick.errors import NextpickError
+from nextpick_training import HeldBack
 from nextpick_training.data.interactions import Clock, Interactions
 from nextpick_training.ingest import names
 from nextpick_training.ingest.arrange import in_order, number_baskets, renumber
@@ -60,7 +61,7 @@ def read_log(
     """Read files and folders, and the store, for training. Impressions are left out."""
     log, reading = _read(paths, options, stored, training=True)
     if (shown := np.isnan(log.weight)).all():
-        raise NextpickError("Every event is an impression. A log needs what users then picked.")
+        raise HeldBack("Every event is an impression. A log needs what users then picked.")
     return in_order(log.where(~shown) if shown.any() else log), reading
 
 
@@ -74,7 +75,7 @@ def _read(
 ) -> tuple[Interactions, Reading]:
     files = list_files([*map(Path, paths), *filter(None, [stored.events])], options.items)
     if not files:
-        raise NextpickError("There is no log to read. Name a file or a folder.")
+        raise HeldBack("There is no log to read. Name a file or a folder.")
     with scratch_folder() as scratch, _connect(str(scratch)) as db:
         reader = _LogReader(db, scratch, options)
         return reader.finish(reader.read_events(files, stored.owners), stored.items, training)
