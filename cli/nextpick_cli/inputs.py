@@ -67,12 +67,15 @@ class Inputs:
             # The store comes first: what a trim takes from it meanwhile is then in an archive.
             live = snapshot(self._store, scratch / SNAPSHOT) if self._store else None
             used = self._used = self._choose(live.archives if live else {})
-            stored = Stored()
+            stored, items = Stored(), used.items
             if live:
-                described = live.described(_modified(used.items))
+                outdated = live.feed_time < _modified(items)
+                if outdated and live.feed_time and not (self._other_items or self._sync(dry=True)):
+                    items, outdated = None, False
+                described = live.described(not outdated)
                 stored = Stored(scratch / SNAPSHOT if live.events else None, live.owners, described)
             self._announce()
-            reading_options = SourceOptions(items=used.items, **used.flags)
+            reading_options = SourceOptions(items=items, **used.flags)
             with fetched([*used.logs, *used.archives], reading_options) as files:
                 log, reading = read_log(*files, stored)
         if reading.local_time:
@@ -89,16 +92,21 @@ class Inputs:
 
     def sync_catalogue(self) -> None:
         """Tell the store of the item file too, or its feed and its changes would hide that."""
-        if not ((file := self._used.items) and self._store):
-            return
-        options, models = ReadOptions(**self._used.flags), self._memory.models
+        if self._used.items and self._store:
+            self._sync(dry=False)
+
+    def _sync(self, *, dry: bool) -> bool:
+        """Whether the item file is accepted. If not, the store's last feed stands in for it."""
+        assert self._used.items and self._store
+        where = self._used.items, self._store, self._memory.models, ReadOptions(**self._used.flags)
         try:
-            synced = sync_items(file, self._store, models, options, if_newer=not self._other_items)
+            synced = sync_items(*where, if_newer=not self._other_items, anew=False, dry_run=dry)
         except NextpickError as error:
             print(f"warning: The live catalogue stays as it was. {error}", file=sys.stderr)
-        else:
-            if synced and synced.counts:
-                print(synced)
+            return False
+        if synced and synced.counts and not dry:
+            print(synced)
+        return True
 
     def _choose(self, store_archives: Mapping[str, int]) -> Training:
         options, memory = self._options, self._memory

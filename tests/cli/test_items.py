@@ -105,10 +105,19 @@ def test_a_feed_adds_changes_and_withdraws(shop):
 
 def test_an_unchanged_feed_writes_nothing(shop):
     shop.sync(PRICES)
-    shop.edit("i3", ItemChange({"price": 30}))
+    shop.edit("i2", ItemChange({"available": False, "badge": "gold"}))
     revision = shop.revision()
-    assert not shop.sync(dict(reversed(PRICES.items()))).counts
-    assert (shop.revision(), shop.prices()["i3"]) == (revision, 30)
+    assert shop.sync(dict(reversed(PRICES.items()))).counts == {"still withdrawn by hand": 1}
+    assert shop.revision() == revision
+
+
+def test_the_same_feed_is_a_newer_word_if_it_is_sent_anew(shop):
+    shop.sync(PRICES)
+    shop.edit("i3", ItemChange({"price": 30}))
+    shop.sync(PRICES, anew=False)
+    assert shop.prices() == PRICES | {"i3": 30}
+    assert shop.sync(None).examples == {"API changes overruled": ["i3"]}
+    assert shop.prices() == PRICES
 
 
 def test_the_newest_word_wins_but_a_withdrawal_stands(shop):
@@ -138,17 +147,19 @@ def test_a_training_goes_by_the_newer_of_its_item_file_and_the_feed(shop, tmp_pa
     (log := tmp_path / "log.csv").write_text("user,item\nann,i1\nbob,i2\n")
     items = write_feed(tmp_path / "items.csv", PRICES)
 
-    def train(age):
+    def train(age, item="i1"):
         os.utime(items, (1, time.time() - age))
         inputs = Inputs(InputOptions(logs=[log], items=items, store=shop.address), tmp_path / "new")
         read = inputs.read()[0]
         inputs.sync_catalogue()
-        return read.catalogue[read.item_ids.index("i1")]["price"]
+        return read.catalogue[read.item_ids.index(item)]["price"]
 
     shop.sync(PRICES | {"i1": 11})
     shop.edit("i2", ItemChange({"price": 22}))
     assert (train(age=60), shop.prices()) == (11, PRICES | {"i1": 11, "i2": 22})
     assert (train(age=0), shop.prices()) == (1, PRICES)
+    write_feed(items, {"i1": 111})
+    assert (train(age=0), train(age=0, item="i9"), shop.prices()) == (1, 9, PRICES)
 
 
 def test_changes_in_format_1_yield_to_a_later_feed(shop):

@@ -16,7 +16,7 @@ from nextpick.data.catalogue import Catalogue
 from nextpick.disk import scratch_folder
 from nextpick.errors import BundleError, NextpickError
 from nextpick.remote.fetch import fetch_file
-from nextpick.remote.url import Source
+from nextpick.remote.url import Source, Url
 from nextpick_cli.flags import POSITIONAL
 from nextpick_cli.sources import ShopMemory, shop_store
 from nextpick_service.jobs.feed import FeedSync, Synced
@@ -75,6 +75,7 @@ def run(options: Options) -> None:
         options.models,
         reading,
         if_newer=options.if_newer,
+        anew=not (options.if_newer and isinstance(options.file, Url)),
         force=options.force,
         dry_run=options.dry_run,
     )
@@ -90,10 +91,14 @@ def sync_items(
     options: ReadOptions,
     *,
     if_newer: bool = False,
+    anew: bool = True,
     force: bool = False,
     dry_run: bool = False,
 ) -> Synced | None:
-    """Make the store's catalogue match a feed. With `if_newer`, an old file gives None."""
+    """Make the store's catalogue match a feed. With `if_newer`, an old file gives None.
+
+    It is not sent `anew` if it is only read again, as by a training or in polling a URL.
+    """
     is_new = "://" not in store and not Path(store).exists()
 
     async def sync(scratch: Path) -> Synced | None:
@@ -109,7 +114,7 @@ def sync_items(
                 return None
             with (scratch / "spool").open("w+b") as spool:
                 feed = FeedSync(mirror, spool, said, closed=options.other_items != "list")
-                feed.compare(_trained(models, mirror, force=force), source, force=force)
+                feed.compare(_trained(models, mirror, force=force), source, force=force, anew=anew)
                 if not dry_run:
                     await feed.write()
         for reason, lines in source.reading.rejected.items():

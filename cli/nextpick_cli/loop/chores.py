@@ -5,6 +5,7 @@ import math
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from nextpick.remote.url import Source, Url
 from nextpick_cli.loop.commands import CommandError, Commands
@@ -15,10 +16,28 @@ from nextpick_service.storage.base import Store, StoreError
 
 RETRY = 30
 """Seconds until a chore that failed is tried again."""
-
-type Stamp = tuple[int, ...] | None
+STILL = 5
+"""Seconds for which an item file that has shrunk must not change: its writer may have paused."""
 
 log = logging.getLogger("nextpick")
+
+
+class Stamp(NamedTuple):
+    """What changes when a file does."""
+
+    modified: float = 0
+    size: int = 0
+    inode: int = 0
+
+    @classmethod
+    def of(cls, file: Source | None) -> Stamp:
+        """A URL has no such thing, so it changes every hour."""
+        if isinstance(file, Url):
+            return cls(time.time() // 3600)
+        with suppress(OSError):
+            if stat := file.stat() if file else None:
+                return cls(stat.st_mtime, stat.st_size, stat.st_ino)
+        return cls()
 
 
 class Chores:
@@ -30,7 +49,8 @@ class Chores:
         self._options, self._store, self._mirror, self._commands = options, store, mirror, commands
         self._retry: dict[Chore, float] = {}
         self._file = options.item_file
-        self._seen = self._synced = _stamp(self._file)
+        self._seen = self._synced = Stamp.of(self._file)
+        self._seen_since = 0.0
 
     async def start(self) -> CommandError | None:
         """Sync the item file, if it has changed since the last feed or is another file."""
@@ -39,7 +59,7 @@ class Chores:
         if not name:
             await self._note("items", None)
             return None
-        error = await self._sync(*["--if-newer"] * (known in (None, name)))
+        error = await self._sync(if_newer=known in (None, name))
         if known != name and not error:
             await set_state(self._mirror, items=name)
         return error
@@ -53,18 +73,24 @@ class Chores:
             await self._do("archive", *self._options.archiving())
 
     async def follow_items(self) -> None:
-        """Sync a changed file once it has held still between two looks."""
-        before, self._seen = self._seen, _stamp(self._file)
-        changed = self._seen != self._synced
-        if before == self._seen and (
-            changed or time.monotonic() > self._retry.get("items", math.inf)
-        ):
-            self._synced = self._seen
-            await self._sync(*["--if-newer"] * (not changed))
+        """Sync a changed file once it has held still between two looks, or longer if it shrank.
 
-    async def _sync(self, *flags: str) -> CommandError | None:
+        It is dated by its time, unless that shows that an earlier file has been put back.
+        """
+        stamp, synced, now = Stamp.of(self._file), self._synced, time.monotonic()
+        if stamp != self._seen:
+            self._seen, self._seen_since = stamp, now
+        elif stamp != synced:
+            if stamp.size >= 0.99 * synced.size or now > self._seen_since + STILL:
+                self._synced = stamp
+                await self._sync(if_newer=stamp.modified > synced.modified)
+        elif now > self._retry.get("items", math.inf):
+            await self._sync(if_newer=True)
+
+    async def _sync(self, *, if_newer: bool) -> CommandError | None:
         assert self._file
-        words = "--models", str(self._options.models), *self._options.item_flags(), *flags
+        words = ["--models", str(self._options.models), *self._options.item_flags()]
+        words += ["--if-newer"] * if_newer
         return await self._do("items", "items", *words, "--", in_full(self._file))
 
     async def _do(self, chore: Chore, *words: str) -> CommandError | None:
@@ -90,13 +116,3 @@ class Chores:
         if read_state(self._mirror).problems.get(chore) != problem:
             with suppress(StoreError):
                 await edit_state(self._mirror, note)
-
-
-def _stamp(file: Source | None) -> Stamp:
-    """What changes when the file does. A URL has no such thing, so it changes every hour."""
-    if isinstance(file, Url):
-        return (int(time.time()) // 3600,)
-    with suppress(OSError):
-        if stat := file.stat() if file else None:
-            return stat.st_ino, stat.st_size, stat.st_mtime_ns
-    return None

@@ -48,8 +48,9 @@ class Snapshot(NamedTuple):
     """Every erasure and merge."""
     revision: int
     """Every erasure up to this revision is in `owners`."""
-    described: Callable[[float], Mapping[str, Item]]
-    """The items of the feed and the API, given the time of an item file that may outdate them."""
+    feed_time: float
+    described: Callable[[bool], Mapping[str, Item]]
+    """The items of the API and, if given True, of the feed."""
     archives: Mapping[str, int]
     """The absolute path of each file that events were moved to, and the revision of that move."""
 
@@ -61,7 +62,8 @@ def snapshot(store: str, path: Path) -> Snapshot:
         async with open_store(store) as opened:
             mirror, owners = await _read_state(opened)
             count = await _write(opened, owners, (), path, scratch)
-        return Snapshot(count, owners, mirror.revision, mirror.described, mirror.archives())
+        items = mirror.feed.time, mirror.described
+        return Snapshot(count, owners, mirror.revision, *items, mirror.archives())
 
     path.parent.mkdir(parents=True, exist_ok=True)
     with scratch_folder(path.parent) as scratch:

@@ -84,8 +84,11 @@ class FeedSync:
         """For each page's number, how many of its entries no later page has."""
         self._is_new = not mirror.feed.time or mirror.feed.closed != closed
 
-    def compare(self, catalogue: Catalogue, source: Source, *, force: bool) -> None:
-        """`catalogue` is the served bundle's, as it was trained."""
+    def compare(self, catalogue: Catalogue, source: Source, *, force: bool, anew: bool) -> None:
+        """`catalogue` is the served bundle's, as it was trained.
+
+        A feed that is the same as the last overrules the API only if the shop has sent it `anew`.
+        """
         known = set(catalogue.ids())
         catalogue.update({}, self._mirror.feed)
         self._current.update(catalogue.pages.tolist())
@@ -113,7 +116,7 @@ class FeedSync:
             if page := catalogue.pages.item(row):
                 self._queue(catalogue.id(row), {**catalogue.fields(row), "available": False}, page)
                 spooled[row] = True
-        if self.result.items and not self._is_new:
+        if self.result.items and not (self._is_new or anew):
             return
         gone, offered = int(absent.sum()), int(catalogue.available.sum())
         for item, change in by_hand.items() if self._closed else ():
@@ -126,7 +129,6 @@ class FeedSync:
                 if change.replace:
                     self._queue(item, {**change.applied({}), "available": False}, 0)
         self._check(source.name, gone, offered, force=force)
-        self._gather_remains(catalogue, spooled)
         for item, left in list(self._overruled.items()):
             if left.fields.get("available") is False and item not in by_hand:
                 self.result.note("still withdrawn by hand", item)
@@ -134,6 +136,9 @@ class FeedSync:
                 del self._overruled[item]
             else:
                 self.result.note("API changes overruled", item)
+                self._is_new = True
+        if self._is_new:
+            self._gather_remains(catalogue, spooled)
 
     async def write(self) -> None:
         """Workers take in each page as it comes. An interrupted sync is finished by the next."""

@@ -81,10 +81,9 @@ class Mirror:
         """What the API has changed of an item that it has changed, and when, in microseconds."""
         return changes.item_change(held := self._held[ITEM, item]), changes.made(held)
 
-    def described(self, file_time: float = 0) -> dict[str, Item]:
-        """Every item of the feed and the API. An item file of a later time outdates the feed."""
-        feed = self.feed if self.feed.time >= file_time else Feed()
-        return feed.described(self.items_since(0))
+    def described(self, with_feed: bool = True) -> dict[str, Item]:
+        """Every item of the feed and the API."""
+        return (self.feed if with_feed else Feed()).described(self.items_since(0))
 
     def erased_until(self, user: str) -> float:
         """The time of a user's last erasure."""
