@@ -9,7 +9,7 @@ import numpy as np
 from nextpick.arrays import NO_ROWS
 from nextpick.bundle.format import Bundle
 from nextpick.bundle.manifest import ModelCard
-from nextpick.data.feed import is_product
+from nextpick.data.feed import judged
 from nextpick.data.history import Histories
 from nextpick.data.items import Item
 from nextpick.scorers.content import Content
@@ -36,7 +36,7 @@ def first_day_bundle(items: Mapping[str, Item], **weighing: Any) -> Bundle:
         **weighing,
     )
     items = items or {PLACEHOLDER: {"available": False}}
-    described = [f if is_product(i, f) else {**f, "is_product": False} for i, f in items.items()]
+    described = judged(items)
     popularity = np.zeros(len(items), np.float32)
     content = Content.of(described)
     scorers = {

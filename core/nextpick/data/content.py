@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nextpick.arrays import Floats, Ints, run_starts, totals
+from nextpick.arrays import Floats, Ints
 from nextpick.data.items import Item, text_facets
 
 MAX_FEATURES = 10
@@ -39,15 +39,3 @@ def item_features(items: Sequence[Item]) -> Ints:
     for line, row in zip(table, rows, strict=True):
         line[: len(row)] = row
     return table
-
-
-def nearest(seekers: Ints, rows: Ints, weights: Floats, popularity: Floats) -> tuple[Ints, Ints]:
-    """Each seeker, and the row with which its matches weigh most, or of those the most popular."""
-    pairs, overlap = totals(seekers.astype(np.int64) << 32 | rows, weights)
-    seekers, overlap = pairs >> 32, overlap.round(6)
-    starts = run_starts(seekers)
-    pairs = pairs[overlap == np.maximum.reduceat(overlap, starts.nonzero()[0])[starts.cumsum() - 1]]
-    seekers, rows = pairs >> 32, pairs & 0xFFFFFFFF
-    order = np.lexsort((popularity[rows], seekers))[::-1]
-    best = order[run_starts(seekers[order])]
-    return seekers[best], rows[best]

@@ -41,6 +41,11 @@ def is_product(item: str, fields: Item) -> bool:
     return bool(fields.get("is_product", not is_fee(fields.get("title") or item)))
 
 
+def judged(items: Mapping[str, Item]) -> list[Item]:
+    """Their fields, with those that are no products marked."""
+    return [f if is_product(i, f) else {**f, "is_product": False} for i, f in items.items()]
+
+
 class FeedPage(PackedItems):
     """Its array `ruled` tells for which items the shop itself has set `is_product`."""
 

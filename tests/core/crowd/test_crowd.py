@@ -10,7 +10,7 @@ import pytest
 from nextpick.crowd import picks
 from nextpick.crowd.counts import Counts
 from nextpick.crowd.window import CrowdEvent
-from nextpick.data import catalogue
+from nextpick.data import catalogue, layers
 from nextpick.data.events import REJECTION, Event
 from nextpick.data.items import ItemChange
 from nextpick.data.owners import Merge
@@ -194,7 +194,7 @@ def test_reasons_name_the_crowd(model):
 
 def test_memory_is_bounded_whatever_is_sent(model, monkeypatch):
     monkeypatch.setattr(picks, "WINDOW", 2000)
-    monkeypatch.setattr(catalogue, "MOST_ADMITTED", 300)
+    monkeypatch.setattr(layers, "MOST_ADMITTED", 300)
     monkeypatch.setattr(catalogue, "LABELS", 10)
     model, sizes = Recommender(planted_bundle()), []
     tracemalloc.start()
