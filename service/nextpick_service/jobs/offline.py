@@ -8,8 +8,8 @@ from itertools import batched
 from nextpick.options import RecommendOptions
 from nextpick.queries import Personal
 from nextpick.recommender import Recommender
+from nextpick_service.runtime.live_model import LiveModel
 from nextpick_service.runtime.mirror import Mirror
-from nextpick_service.runtime.model_slot import LiveModel
 from nextpick_service.storage import open_store
 from nextpick_service.storage.base import PAGE, Store
 

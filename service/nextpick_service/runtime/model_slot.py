@@ -3,30 +3,17 @@
 import asyncio
 import gc
 import logging
-import math
-import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from nextpick.bundle.first_day import FIRST_DAY, PLACEHOLDER, first_day_bundle
-from nextpick.bundle.format import load_bundle
+from nextpick.bundle.first_day import FIRST_DAY
 from nextpick.bundle.repository import ModelRepository
-from nextpick.data.events import is_user
-from nextpick.data.feed import Feed
-from nextpick.data.items import REMOVAL, ItemChange
 from nextpick.errors import BundleError
-from nextpick.kernels import compile_all
-from nextpick.options import ListOptions, RecommendOptions
-from nextpick.queries import Personal, Query
-from nextpick.ranking.kinds import KINDS
-from nextpick.recommender import Recommender
-from nextpick_service.runtime.follower import LOOK, REST, Follower
-from nextpick_service.runtime.loop_state import read_state
+from nextpick_service.runtime.first_day import FirstDayBuilder
+from nextpick_service.runtime.follower import LOOK
+from nextpick_service.runtime.live_model import LiveModel as LiveModel
+from nextpick_service.runtime.live_model import load
 from nextpick_service.runtime.mirror import Mirror
 from nextpick_service.storage.base import Store, StoreError
-from nextpick_service.storage.recent import Recent, unpack
 
 WATCH = 0.5
 """Seconds between looks at the pointer."""
@@ -34,67 +21,6 @@ RETRY = 8
 """A refused version is tried again after this many looks, since a copy may have been under way."""
 
 log = logging.getLogger("nextpick")
-
-
-class LiveModel:
-    """A bundle's recommender, with the store's item changes, erasures and crowd laid over it."""
-
-    def __init__(self, recommender: Recommender, store: Store, mirror: Mirror) -> None:
-        self.recommender = recommender
-        self.follower = Follower(recommender, store, mirror)
-        self.version = recommender.card.version
-        self._mirror = mirror
-        self._item_edits = 0
-
-    def catch_up(self) -> None:
-        """Apply the item changes that have come in since the last call."""
-        if self._item_edits != self._mirror.item_edits:
-            self._update(self._take_changes(), self._mirror.feed)
-
-    async def catch_up_aside(self) -> None:
-        """Do that in a thread, and count the crowd. It is for a model that is not served yet."""
-        await asyncio.to_thread(self._update, self._take_changes(), self._mirror.feed)
-        with suppress(StoreError):  # A rollback does not wait for a store that is down.
-            await self.follower.catch_up()
-
-    def trained_user(self, user: str | None) -> str | None:
-        """`user`, unless that names nobody, or the bundle may hold erased events of theirs."""
-        if user is None or not is_user(user):
-            return None
-        erasure = self._mirror.erasures.get(user)
-        if erasure and (events := self.recommender.histories.trained_events(user)):
-            card = self.recommender.card
-            if not erasure.spares(events[0].time, card.created.timestamp(), card.store_revision):
-                return None
-        return user
-
-    def is_erased(self, user: str) -> bool:
-        return user in self._mirror.erasures
-
-    def recent(self, user: str, packed: bytes) -> Recent:
-        """A user's recent events, weighed as this model weighs them."""
-        erased = self._mirror.erased_until(user) if is_user(user) else math.inf
-        return unpack(packed, self.recommender.weights, erased)
-
-    def personal(
-        self,
-        options: RecommendOptions,
-        user: str | None,
-        packed: bytes,
-        session: Sequence[str] = (),
-    ) -> Personal:
-        query = Personal(options, self.trained_user(user), session=session)
-        if user and packed:
-            query.events, query.seen = self.recent(user, packed)
-        return query
-
-    def _take_changes(self) -> Iterator[tuple[str, ItemChange]]:
-        since, self._item_edits = self._item_edits, self._mirror.item_edits
-        return self._mirror.items_since(since)
-
-    def _update(self, edits: Iterable[tuple[str, ItemChange]], feed: Feed) -> None:
-        with self.recommender.steady_catalogue() as catalogue:
-            catalogue.update(dict(edits), feed)
 
 
 class ModelSlot:
@@ -110,12 +36,10 @@ class ModelSlot:
         self._store = store
         self._mirror = mirror
         self._pinned: dict[str, LiveModel] = {}
-        self._learning, self._rested = asyncio.Lock(), 0.0
-        self._learned: object = None
-        """What the first-day model was built from."""
+        self._builder = FirstDayBuilder(store, mirror)
         if first_day and not self.repository.current():
             self.served = FIRST_DAY
-            self._current = LiveModel(_first_day(Feed(), ()), store, mirror)
+            self._current = self._builder.empty()
         else:
             self._current = self._first()
 
@@ -138,23 +62,10 @@ class ModelSlot:
         _collect_soon()
 
     async def learn_content(self) -> None:
-        """On the first day, build the model again if items have changed and it has had its rest."""
-        start, mirror = time.monotonic(), self._mirror
-        if self.served != FIRST_DAY or self._learning.locked() or start < self._rested:
-            return
-        edits, feed, weighing = mirror.item_edits, mirror.feed, read_state(mirror).weighing
-        half_written = feed.pages and not feed.time and self._learned
-        if (edits, weighing) == self._learned or half_written:
-            return
-        async with self._learning:
-            recommender = await asyncio.to_thread(
-                _first_day, feed, mirror.items_since(0), **weighing
-            )
-            model = LiveModel(recommender, self._store, self._mirror)
-            await model.catch_up_aside()
-            if self.served == FIRST_DAY:
-                self._current, self._learned = model, (edits, weighing)
-            self._rested = time.monotonic() + REST * (time.monotonic() - start)
+        """On the first day, serve a model that knows the latest items."""
+        model = await self._builder.newer() if self.served == FIRST_DAY else None
+        if model and self.served == FIRST_DAY:
+            self._current = model
             _collect_soon()
 
     async def follow(self) -> None:
@@ -199,7 +110,7 @@ class ModelSlot:
         refusals = []
         for version in self.repository.fallbacks():
             try:
-                recommender = _load(self.repository.root / version)
+                recommender = load(self.repository.root / version)
             except BundleError as error:
                 refusals.append(error)
             else:
@@ -213,7 +124,7 @@ class ModelSlot:
 
     async def _open(self, version: str) -> LiveModel:
         if not (model := self._held(version)):
-            recommender = await asyncio.to_thread(_load, self.repository.root / version)
+            recommender = await asyncio.to_thread(load, self.repository.root / version)
             model = LiveModel(recommender, self._store, self._mirror)
             await model.catch_up_aside()
         return model
@@ -233,30 +144,3 @@ class ModelSlot:
 def _collect_soon() -> None:
     """A dropped model's caches refer to it, so only the collector unmaps its files."""
     asyncio.get_running_loop().call_later(WATCH, gc.collect)
-
-
-def _first_day(feed: Feed, edits: Iterable[tuple[str, ItemChange]], **weighing: Any) -> Recommender:
-    compile_all()
-    items = feed.described(edits)
-    recommender = Recommender(first_day_bundle(items, **weighing))
-    if not items:
-        recommender.update_items({PLACEHOLDER: REMOVAL})
-    return recommender
-
-
-def _load(folder: Path) -> Recommender:
-    """Verify a bundle, and have it answer once in each way."""
-    compile_all()
-    try:
-        recommender = Recommender(load_bundle(folder))
-        item = recommender.catalogue.id(0)
-        recommender.recommend()
-        for kind in KINDS:
-            recommender.answer([Query(ListOptions(), session=[item], kind=kind, item=item)])
-    except BundleError:
-        raise
-    except Exception as error:
-        raise BundleError(
-            f"The bundle {folder} cannot answer: {error!r}. Train again, or upgrade nextpick."
-        ) from error
-    return recommender
