@@ -3,7 +3,6 @@
 import csv
 import re
 from collections.abc import Iterable, Sequence
-from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,8 @@ HEADERS = [
     *("id", "email", "emailaddress"),
 ]
 """The `plain` names of a column of users, best first."""
+TOP_ROWS = 10
+"""The header is among these, below any title."""
 _FLOAT = re.compile(r"^(\d+)\.0$")
 
 
@@ -40,16 +41,17 @@ def read_users(path: Path) -> list[str]:
 
 def _text_rows(path: Path) -> Iterable[Sequence[Any]]:
     with path.open(encoding="utf-8-sig", newline="") as file:
-        lines = list(dropwhile(str.isspace, file))
-    return csv.reader(lines, delimiter=max(",;\t", key="".join(lines[:1]).count))
+        lines = list(file)
+    return csv.reader(lines, delimiter=max(",;\t", key="".join(lines[:TOP_ROWS]).count))
 
 
 def _user_column(path: Path, rows: list[list[str]]) -> list[str]:
-    names = list(map(plain, rows[0])) if rows else []
-    for header in HEADERS:
-        if header in names:
-            column = names.index(header)
-            return [row[column] for row in rows[1:] if column < len(row)]
-    if any(any(row[1:]) for row in rows):
+    is_table = any(any(row[1:]) for row in rows)
+    for top, row in enumerate(rows[: TOP_ROWS if is_table else 1]):
+        names = list(map(plain, row))
+        if any(row[1:]) == is_table and (found := [h for h in HEADERS if h in names]):
+            column = names.index(found[0])
+            return [row[column] for row in rows[top + 1 :] if column < len(row)]
+    if is_table:
         raise NextpickError(f"{path} has several columns. Name the one with the users' ids `user`.")
     return [row[0] for row in rows]

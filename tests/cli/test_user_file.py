@@ -15,6 +15,7 @@ from nextpick_cli.user_file import read_users
         "\ufeffuser\n007\n17850\n",
         'id,Name,Customer ID\n1,"Lee, Ann",007\n2,Bo,17850\n3,Cy,\n4\n',
         "email;user_id\na@example.com;007\nb@example.com;17850\n",
+        "sep=;\nCustomers\nUser\nuser;name\n007;Ann\n17850;Bo\n",
         "user\tname\n007\tAnn\n17850\tBo\n",
     ],
 )

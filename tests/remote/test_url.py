@@ -62,3 +62,5 @@ def test_anything_else_is_a_path_or_an_error():
     assert SOURCE.validate_python("logs/http:/a.csv") == Path("logs/http:/a.csv")
     with pytest.raises(ValidationError, match="but not mysql://"):
         SOURCE.validate_python("mysql://db/shop")
+    with pytest.raises(ValidationError, match="but not jdbc:postgresql://"):
+        SOURCE.validate_python("jdbc:postgresql://db/shop?password=hunter2")

@@ -154,5 +154,7 @@ def _explain_gaps(
             print(f"{new:,} of {len(users):,} users are not in the model's log.")
     elif not listed and kind.subject == "user" and not len(model.users):
         print("The model's log has only guests. Try --lists similar or --lists bought-together.")
+    if not listed and options.lists == "buy-again":
+        print("Only an event with an order, a quantity or a type such as purchase is a purchase.")
     if not listed and options.filters:
         print("No available item passes the filters. Letter case matters in --category.")

@@ -40,20 +40,24 @@ _AMBIGUOUS = """
 _DOUBTFUL = """
     post postal ship packaging manual sample samples tip tips deposit duty debt insurance courier
     transport misc miscellaneous promo correction voucher verpackung port emballage kurier moms
+    rate duties dhl ups dpd gls fedex usps
 """
 """These may be a product's even then, as in "Service manual"."""
 _QUALIFIERS = """
     and of for to on n p s standard express expedited economy priority next same day days overnight
-    saturday first second class st nd tracked signed ground air flat rate free local home domestic
+    saturday first second class st nd tracked signed ground air flat free local home domestic
     international overseas worldwide uk us eu europe zone extra additional cost costs service order
     small minimum bank credit payment processing transaction booking restocking sales bad stock
-    price code customer loyalty staff cash fuel dhl ups dpd gls fedex usps hermes royal mail
+    price code customer loyalty staff cash fuel hermes royal mail std intl h hour hours business
+    working mainland method protection cod paypal customs import gratis gratuite kostenloser
     und kosten pauschale liefer bearbeitungs verpackungs zahlungs mindermengen inland ausland paket
     de d du et à en domicile dossier gestion colissimo bancaires y e di da do por costo coste custo
     estándar urgente gestión padrão contributo imballo administratie transactie kostnad avgifter
-    kulut maksu za a költség díj taxă ücreti bedeli kirim vận chuyển giao hàng
+    kulut maksu kurierska za a költség díj taxă ücreti bedeli kirim vận chuyển giao hàng
     стоимость вартість услуга курьером за έξοδα דמי مصاريف 代引 代引き 決済 追加 补 추가 기본
 """
+_INITIALS = re.compile(r"p ?[&+] ?p|s ?[&/] ?h", re.I)
+"""Postage and packing; shipping and handling."""
 LONGEST_NAME, SHORTEST_STEM = 64, 4
 
 
@@ -73,6 +77,8 @@ def naming(name: str) -> Naming:
     """The name "Next day carriage" is a fee's. "Manual" and "Acme shipping" may be."""
     if len(name) > LONGEST_NAME or name.isdecimal():
         return Naming.PRODUCT
+    if _INITIALS.fullmatch(name):
+        return Naming.FEE
     words = list(map(_stems, _words(name)))
     stems = [stem for word in words for stem in word]
     if _SUSPECT.isdisjoint(stems):
@@ -84,6 +90,11 @@ def naming(name: str) -> Naming:
     lead = re.split(r"[:(]| - | (?:to|via|by|for|nach|per|par|por) ", name, maxsplit=1, flags=re.I)
     ends_so = words.count(()) <= 2 and not _FEE.isdisjoint(words[-1]) and "free" not in stems
     return Naming.MAYBE_A_FEE if ends_so or (lead[1:] and is_fee(lead[0])) else Naming.PRODUCT
+
+
+def thing_words(name: str) -> list[str]:
+    """The distinct words of a name that may be those of a thing: no fee's, and not too short."""
+    return [word for word in set(_words(name)) - _KNOWN if len(word) > 2]
 
 
 def _words(text: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 /** @import { Evaluation, Reading } from "./types.js" */
 
+import { believability } from "./believability.js";
 import { day, el, fill, find } from "./dom.js";
 import { quality } from "./quality.js";
 import { howItWasRead, logFigures } from "./reading.js";
@@ -20,5 +21,6 @@ fill(
   ),
   logFigures(report.reading),
   quality(report.evaluation),
+  believability(report.evaluation.believability ?? []),
   howItWasRead(report.reading),
 );

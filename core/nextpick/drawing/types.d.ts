@@ -61,11 +61,22 @@ export interface Replayed extends Task {
   unseen_items: number;
   periods: Period[];
 }
+export interface Believability {
+  model: string;
+  fees: number;
+  commonest: number;
+  stale: number | null;
+  stale_days: number | null;
+  unproven: number;
+  untitled: number | null;
+}
+
 export interface Evaluation {
   split: { description: string; past_events: number; future_events: number };
   /** The cards of older bundles have none. */
   replay?: Replayed | null;
   tasks: Task[];
+  believability?: Believability[];
   notes: string[];
 }
 

@@ -23,7 +23,7 @@ _PLAIN_PARAMETER = re.compile(
 )
 """Any other parameter of a download may be a token or a signature."""
 _SECRET_SETTING = re.compile("password|secret|_key$")
-_PARTS = re.compile(r"(\w[\w+.-]+)://([^/?#]*)(.*)", re.DOTALL)
+_PARTS = re.compile(r"(\w[\w+.:-]+)://([^/?#]*)(.*)", re.DOTALL)
 _BAD_ESCAPES = (
     "the URL's host is unclear. In a password or a path, write @ as %40, / as %2F, ? as %3F and "
     "# as %23."

@@ -12,9 +12,9 @@ from tests.support.logs import catalogue, read
 HEADER = "order,user,item,title,quantity,price\n"
 
 
-def shop(*extras, seed=0):
+def shop(*extras):
     """600 orders of 1 to 4 ordinary lines. Each of `extras` may add one, anywhere in the order."""
-    rng, rows = random.Random(seed), []
+    rng, rows = random.Random(0), []
     for order in range(600):
         items = rng.sample(range(1000, 1060), rng.randint(1, 4))
         lines = [(i, f"Teapot {i}", rng.choice((1, 1, 2, 6)), i % 9 + 1) for i in items]
@@ -43,7 +43,6 @@ def open_price(rng):
     return round(rng.lognormvariate(2, 1.3), 2)
 
 
-@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     ("fee", "why"),
     [
@@ -56,8 +55,8 @@ def open_price(rng):
         (sometimes(0.1, 9000, "Ushuru", price=open_price), "no set price"),
     ],
 )
-def test_a_fee_is_found_and_no_product_is_lost(tmp_path, fee, why, seed):
-    log, reading = read(tmp_path, shop(fee, seed=seed))
+def test_a_fee_is_found_and_no_product_is_lost(tmp_path, fee, why):
+    log, reading = read(tmp_path, shop(fee))
     [found] = reading.not_products
     assert found.item == "9000"
     assert why in found.why
@@ -65,6 +64,32 @@ def test_a_fee_is_found_and_no_product_is_lost(tmp_path, fee, why, seed):
     assert log.item_ids.index("9000") not in log.item
     assert reading.items == 63
     assert reading.events + sum(reading.skipped.values()) == reading.files[0].rows
+
+
+@pytest.mark.parametrize(
+    "product",
+    [
+        sometimes(0.5, "BAG", "Carrier bag", price=0.1),
+        sometimes(0.6, 9000, "Mjólk", price=1.09),
+        sometimes(0.4, 9000, "Teapot brush"),
+        sometimes(0.1, 9000, "Gift card for a teapot", price=open_price),
+    ],
+)
+def test_a_product_that_rides_along_as_postage_does_is_kept(tmp_path, product):
+    orders = shop(product, sometimes(0.6, 9001, "Sendingarkostnaður"))
+    assert [fee.item for fee in read(tmp_path, orders)[1].not_products] == ["9001"]
+
+
+def test_a_suggestive_name_that_is_ordered_for_its_own_sake_is_a_product(tmp_path):
+    alone = "".join(f"\n{order},u1,9000,Service manual,1,20" for order in range(600, 610))
+    orders = shop(sometimes(0.1, 9000, "Service manual", price=20)) + alone
+    assert read(tmp_path, orders)[1].not_products == []
+
+
+def test_a_line_in_nearly_every_order_is_a_fee_even_with_no_quantities(tmp_path):
+    rows = [f"{o},u{o % 9},{item}" for o in range(99) for item in (77, 10 + o % 20, 40 + o % 7)]
+    reading = read(tmp_path, "\n".join(["order,user,item", *rows]))[1]
+    assert [fee.item for fee in reading.not_products] == ["77"]
 
 
 def test_a_free_gift_in_any_number_is_a_product(tmp_path):

@@ -11,7 +11,7 @@ from nextpick_training.evaluation.report import Evaluation
 from nextpick_training.ingest import Reading
 
 DRAWING = files("nextpick") / "drawing"
-MODULES = ("dom.js", "charts.js", "quality.js", "reading.js", "report.js")
+MODULES = ("dom.js", "charts.js", "quality.js", "believability.js", "reading.js", "report.js")
 """They are joined into one module, so no two may declare the same name."""
 
 OPENING = '<!doctype html>\n<html lang="en">\n<meta name="generator" content="nextpick">\n'
