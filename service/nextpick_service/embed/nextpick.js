@@ -119,6 +119,7 @@
 
   /** @param {Action} action */
   function report(action) {
+    if (who.token && !customer()) identify();
     if (waiting.push(action) === 1) setTimeout(flush, 200);
   }
 
@@ -130,10 +131,11 @@
 
   // The element
 
-  /** An absolute URL, if it is one of the web. @param {unknown} text */
+  /** An absolute URL, if it is one of the web. @param {string} [text] */
   function webUrl(text) {
-    const url = typeof text === "string" && text ? URL.parse(text, document.baseURI) : null;
-    return url && /^https?:$/.test(url.protocol) ? url.href : "";
+    // An anchor parses it, since the browsers of some shoppers have no URL.parse.
+    const url = Object.assign(document.createElement("a"), { href: text });
+    return text && /^https?:$/.test(url.protocol) ? url.href : "";
   }
 
   /** @type {(tag: string, field: string) => HTMLElement} */
@@ -185,6 +187,7 @@
 
     /** Fetch the list again. What the element holds stays until there is one to show. */
     async refresh() {
+      if (who.token && !customer()) identify();
       const turn = ++this.#turn;
       await merging;
       if (turn !== this.#turn || !this.isConnected) return;

@@ -72,8 +72,10 @@ class Browser:
         self.quotas.requests.spend(self.address)
         if ask.user:
             self._act_for(ask.user)
-        answer = await self.shop.placements.serving.items(name, ask)
         catalogue = self.shop.models.get().recommender.catalogue
+        if ask.items:  # A ranked list is logged with its unknown ids, which may be any text.
+            self.quotas.events.spend(self.address, sum(catalogue.row(i) < 0 for i in ask.items))
+        answer = await self.shop.placements.serving.items(name, ask)
         for pick in cast("list[dict[str, Any]]", answer["items"]):
             fields = catalogue.fields(row) if (row := catalogue.row(pick["item"])) >= 0 else {}
             pick.update({name: fields[name] for name in CARD if name in fields})
@@ -105,7 +107,10 @@ class Browser:
         self.quotas.ids.spend(self.address, once_for=user)
 
     def _is_credible(self, event: NewEvent) -> bool:
-        is_known = self.shop.models.get().recommender.catalogue.row(event.item) >= 0
-        fans = self.quotas.fans if is_known else self.quotas.first_fans
+        model, fans = self.shop.models.get().recommender, self.quotas.fans
+        if model.catalogue.row(event.item) < 0:
+            if model.card.events and not model.card.closed_catalogue:
+                return False  # A few addresses could put any text on the shop's pages, as an id.
+            fans = self.quotas.first_fans
         key = self.address, event.item
         return event.type == "impression" or fans.allows(key, once_for=event.user)

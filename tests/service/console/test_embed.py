@@ -124,6 +124,19 @@ def test_an_id_is_kept_only_with_consent_and_is_merged_at_sign_in(site, page):
     assert visitor(page) is None
 
 
+def test_a_page_that_outlives_its_token_goes_on_as_a_visitors(site, page):
+    claims = {"sub": "ann", "exp": time.time() + 600}
+    token = jwt.encode(claims, jwt.Key.load(KEYS["NEXTPICK_SIGNING_KEY"], "HS256"))
+    page.goto(
+        site.publish("open.html", PLAIN.replace("data-key", f'data-token="{token}" data-key'))
+    )
+    eventually(lambda: picks(site, "ann"))
+    page.clock.set_fixed_time(claims["exp"] + 1)
+    page.locator("nextpick-list").evaluate("list => list.setAttribute('item', 'kettle')")
+    eventually(lambda: visitor(page) and "kettle" in picks(site, visitor(page)))
+    assert "kettle" not in picks(site, "ann")
+
+
 def test_the_page_keeps_its_own_list_if_the_service_hangs_or_has_none(site, page):
     html = SCRIPT + '<nextpick-list placement="own"><a data-item="kettle">Ours</a></nextpick-list>'
     with socket.create_server(("127.0.0.1", 0)) as silent:

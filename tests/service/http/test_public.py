@@ -136,12 +136,24 @@ def test_one_address_cannot_pose_as_a_crowd(browser):
     users = [uuid4() for _ in range(100)]
     assert send(browser, *users).json() == {"accepted": 2, "skipped": 98}
     assert send(browser, users[0]).json()["accepted"] == 1
-    assert send(browser, *users, item="unknown").json()["accepted"] == 1
     assert send(browser, *(uuid4() for _ in range(100))).status_code == 429
     browser.headers["x-forwarded-for"] = f"198.51.100.1, {browser.headers['x-forwarded-for']}"
     assert send(browser, uuid4()).status_code == 429
     browser.headers["x-forwarded-for"] = next(ADDRESSES)
     assert send(browser, uuid4()).json()["accepted"] == 1
+
+
+def test_it_brings_no_item_into_a_trained_shops_lists(browser):
+    assert send(browser, uuid4(), item="Visit evil.example").json()["skipped"] == 1
+
+
+def test_ids_to_rank_cannot_fill_the_log(shop, browser):
+    shop.json("PUT", "/placements/found", {"kind": "rank"})
+    for items, status in ((["x"], 200), (["x"], 200), (["x"], 429), (["i1"], 200)):
+        assert (
+            browser.post("/placements/found/items", json={"items": items * 1000}).status_code
+            == status
+        )
 
 
 def test_one_network_cannot_fill_the_log(browser):
