@@ -1,6 +1,7 @@
 """The entry point. Only the chosen command is imported, so that each starts quickly."""
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -60,8 +61,12 @@ def _run(argv: list[str]) -> None:
     command = import_module(f"nextpick_cli.commands.{argv[0]}")
     parser = argparse.ArgumentParser(f"nextpick {argv[0]}", description=command.Options.__doc__)
     add_flags(parser, command.Options)
+    given, unknown = parser.parse_known_intermixed_args(argv[1:])
+    if unknown:  # A URL may hold a password.
+        shown = (re.sub("(?s)://.*", "://...", word) for word in unknown)
+        parser.error(f"unrecognized arguments: {' '.join(shown)}")
     try:
-        options = command.Options(**vars(parser.parse_intermixed_args(argv[1:])))
+        options = command.Options(**vars(given))
     except ValidationError as error:
         raise NextpickError(first_problem(error)) from None
     refuse_urls(options)

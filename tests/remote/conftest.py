@@ -1,11 +1,16 @@
 """The servers that this folder's tests share, and a way to run a command in the test's process."""
 
 import json
+from functools import cache
 
 import pytest
+from botocore.loaders import create_loader
 
 from nextpick_cli.main import main
 from tests.support import servers
+
+shared_loader = cache(create_loader)
+"""Each client would otherwise parse the description of S3's API again."""
 
 
 @pytest.fixture(scope="session")
@@ -20,6 +25,7 @@ def s3(seaweedfs, monkeypatch, tmp_path):
     port, client = seaweedfs
     for name, value in servers.s3_variables(port).items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setattr("botocore.session.create_loader", shared_loader)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     return client
 

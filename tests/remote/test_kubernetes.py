@@ -89,15 +89,15 @@ def test_a_night_of_training_and_a_rolling_restart(base, variables, s3, serve, t
     def on(machine):
         return variables | {"XDG_CACHE_HOME": str(tmp_path / machine)}
 
-    def start(name):
+    def start(name, lame_duck):
         [container] = base["Deployment"]["spec"]["template"]["spec"]["containers"]
-        pod = serve("--lame-duck=4", command=command(container), **on(name))
+        pod = serve("--lame-duck", lame_duck, command=command(container), **on(name))
         for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
             pod.get(container[probe]["httpGet"]["path"])
         pod.http.headers["x-api-key"] = "rule"
         return pod
 
-    old = start("old")
+    old = start("old", 4)
     old.click("early", "i1")
     s3.put_object(Bucket="shop", Key="k8s/log/clicks.csv", Body=LOG.encode())
     job = training_pod(base)["spec"]
@@ -105,7 +105,7 @@ def test_a_night_of_training_and_a_rolling_restart(base, variables, s3, serve, t
         quick = ["--epochs=1", "--force"] * (container["name"] == "train")
         done = nextpick(*command(container), *quick, cwd=tmp_path, **on("job"))
         assert done.returncode == 0, done.stderr
-    new = start("new")
+    new = start("new", 0)
     eventually(lambda: old.get("/model")["version"] == new.get("/model")["version"] != "first-day")
     assert [event["live"] for event in new.get("/users/early/history")["events"]] == [False]
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
 from nextpick.remote.url import Source, Url
+from nextpick_cli.main import main
 
 SOURCE = TypeAdapter(Source)
 
@@ -56,6 +57,13 @@ def test_a_badly_escaped_password_is_hidden_or_refused(form, start):
 def test_a_query_may_be_typed_or_encoded(written, sql):
     url = Url(f"postgresql://me:x@db/shop?query={written}&sslmode=require")
     assert url.settings() == {"query": sql, "sslmode": "require"}
+
+
+def test_a_misplaced_url_is_not_echoed(capsys):
+    with pytest.raises(SystemExit):
+        main(["models", "--x=https://me:hunter2@127.0.0.1:1"])
+    assert "--x=https://..." in (said := capsys.readouterr().err)
+    assert "hunter2" not in said
 
 
 def test_anything_else_is_a_path_or_an_error():

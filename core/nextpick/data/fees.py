@@ -34,11 +34,11 @@ _FEES = """
 """
 _AMBIGUOUS = """
     carriage charge charges packing commission adjust porto frais expédition gastos spese trasporto
-    koszt ongkos biaya phí rabat
+    koszt ongkos biaya phí rabat ship
 """
 """Alone, one of these may be a product's name. Beside another known word it is a fee's."""
 _DOUBTFUL = """
-    post postal ship packaging manual sample samples tip tips deposit duty debt insurance courier
+    post postal packaging manual sample samples tip tips deposit duty debt insurance courier
     transport misc miscellaneous promo correction voucher verpackung port emballage kurier moms
     rate duties dhl ups dpd gls fedex usps
 """
