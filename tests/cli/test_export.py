@@ -2,6 +2,7 @@
 
 import shutil
 from collections import defaultdict
+from contextlib import chdir
 
 import duckdb
 import pytest
@@ -29,8 +30,8 @@ def models(planted, tmp_path_factory):
 
 def export(folder, models, *flags, name="lists.csv"):
     """Each user's or item's list, best first."""
-    done = nextpick("export", name, "--models", models, *flags, cwd=folder)
-    assert done.returncode == 0, done.stderr
+    with chdir(folder):
+        assert main(["export", name, "--models", str(models), *map(str, flags)]) == 0
     return read(folder / name)
 
 
