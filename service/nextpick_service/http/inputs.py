@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
-from urllib.parse import parse_qs, unquote
+from urllib.parse import unquote
 
 from pydantic import ValidationError
 from pydantic_core import from_json
@@ -27,8 +27,13 @@ def parse_query(query: bytes) -> dict[str, str | list[str]]:
     """The query's fields. A repeated name makes a list."""
     if b"%00" in query:
         raise invalid(["query"], NO_NUL)
-    try:
-        fields = parse_qs(query.decode(), keep_blank_values=True, errors="strict")
+    fields: dict[str, Any] = {}
+    try:  # Three times as quick as `parse_qs`.
+        for pair in filter(None, query.decode().replace("+", " ").split("&")):
+            name, _, value = pair.partition("=")
+            if "%" in pair:
+                name, value = unquote(name, errors="strict"), unquote(value, errors="strict")
+            fields.setdefault(name, []).append(value)
     except UnicodeDecodeError:
         raise invalid(["query"], "Percent-encode the query as UTF-8.") from None
     return {name: values if len(values) > 1 else values[0] for name, values in fields.items()}

@@ -5,8 +5,11 @@ import sqlite3
 import time
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import closing
+from itertools import batched
 from pathlib import Path
 from typing import Any
+
+import orjson
 
 from nextpick.data.owners import Merge
 from nextpick_service.storage import base
@@ -14,7 +17,10 @@ from nextpick_service.storage.base import LOG, PAGE, Append, Change, Place, Reco
 from nextpick_service.storage.sqlite.database import Database
 from nextpick_service.storage.sqlite.schema import STREAM
 
+AMONG = "IN (SELECT value FROM json_each(?))"
+"""Takes a JSON array. One query for many ids is ten times as quick as one for each."""
 RECENT = "SELECT events FROM recent WHERE user = ? AND expires > ?"
+ALL_RECENT = "SELECT user, events FROM recent WHERE expires > ?"
 SET_RECENT = """INSERT INTO recent VALUES (?, ?, ?)
     ON CONFLICT (user) DO UPDATE SET events = excluded.events, expires = excluded.expires"""
 LEDGER = "SELECT value FROM ledger WHERE key = ? AND expires > ?"
@@ -37,9 +43,13 @@ class SqliteStore(base.Store):
                 sizes, fence = await self._write(lambda db: self._append(db, appends, known))
             except base.StoreError as error:
                 refusal = str(error)
-        now = time.time()
+        found: dict[str, bytes] = {}
         with self._database.reading() as db:
-            recent = [_value(db, RECENT, user, now) or b"" for user in users]
+            # Not as JSON, which older versions of SQLite cut short at the NUL of `NOTES`.
+            for some in batched(users, PAGE, strict=False):
+                query = f"{ALL_RECENT} AND user IN ({'?,' * (len(some) - 1)}?)"
+                found.update(db.execute(query, (time.time(), *some)))
+            recent = [found.get(user, b"") for user in users]
             return Reply(_value(db, REVISION), recent, sizes, refusal, fence)
 
     async def rewrite(self, user: str, old: bytes, new: bytes) -> bool:
@@ -85,11 +95,10 @@ class SqliteStore(base.Store):
     async def merges(
         self, party: base.Party = "user", ids: Collection[str] | None = None
     ) -> AsyncIterator[Merge]:
-        query = "SELECT * FROM merges" + ("" if ids is None else f" WHERE {party} = ?")
+        query = "SELECT * FROM merges" + ("" if ids is None else f" WHERE {party} {AMONG}")
         with self._database.reading() as db:
-            for values in [()] if ids is None else zip(ids):
-                for row in db.execute(query, values):
-                    yield Merge(*row)
+            for row in db.execute(query, () if ids is None else (_array(ids),)):
+                yield Merge(*row)
 
     async def add_merge(self, merge: Merge, known: int) -> bool:
         query = "REPLACE INTO merges SELECT ?, ?, ? FROM state WHERE fence <= ?"
@@ -107,14 +116,13 @@ class SqliteStore(base.Store):
     ) -> AsyncIterator[list[Record]]:
         if not self._read("SELECT 1 FROM sqlite_master WHERE name = ?", _table(stream)):
             return
-        whose = "? IS NULL" if users is None else "user = ?"
+        whose = "? IS NULL" if users is None else f"user {AMONG}"
         query = f"""SELECT kind, user, record, place FROM "{_table(stream)}"
             WHERE {whose} AND place > ? ORDER BY place LIMIT ?"""
-        for wanted in [None] if users is None else users:
-            start = (after or {}).get(0, 0)
-            while rows := self._read(query, wanted, start, PAGE):
-                start = rows[-1][3]
-                yield [Record(kind, user, value, (0, place)) for kind, user, value, place in rows]
+        wanted, start = None if users is None else _array(users), (after or {}).get(0, 0)
+        while rows := self._read(query, wanted, start, PAGE):
+            start = rows[-1][3]
+            yield [Record(kind, user, value, (0, place)) for kind, user, value, place in rows]
 
     async def ends(self, streams: Sequence[str]) -> base.Ends:
         last = dict(self._read("SELECT name, seq FROM sqlite_sequence"))
@@ -134,7 +142,9 @@ class SqliteStore(base.Store):
         def push(db: sqlite3.Connection) -> None:
             table = f'"{_table(stream)}"'
             db.execute(f"CREATE TABLE IF NOT EXISTS {table} {STREAM}")
-            db.execute(f'CREATE INDEX IF NOT EXISTS "{_table(stream)}_by_user" ON {table} (user)')
+            if stream != base.LISTS:  # It would be most of the cost of recording a list.
+                index = f'"{_table(stream)}_by_user"'
+                db.execute(f"CREATE INDEX IF NOT EXISTS {index} ON {table} (user)")
             _insert(db, stream, [record[:3] for record in records])
             latest = f"SELECT max(place) FROM {table}"
             db.execute(f"DELETE FROM {table} WHERE place <= ({latest}) - ?", (cap,))
@@ -153,7 +163,7 @@ class SqliteStore(base.Store):
     async def ledger(self, keys: Sequence[str]) -> list[bytes]:
         query = """SELECT coalesce(ledger.value, x'') FROM json_each(?) AS wanted
             LEFT JOIN ledger ON ledger.key = wanted.value AND expires > ? ORDER BY wanted.key"""
-        return [value for (value,) in self._read(query, base.to_json(keys).decode(), time.time())]
+        return [value for (value,) in self._read(query, _array(keys), time.time())]
 
     async def post(self, entries: Sequence[base.Entry], old: bytes) -> bool:
         def post(db: sqlite3.Connection) -> bool:
@@ -213,6 +223,10 @@ class SqliteStore(base.Store):
 
 def _table(stream: str) -> str:
     return LOG if stream == LOG else f"stream_{stream}"
+
+
+def _array(ids: Collection[str]) -> str:
+    return orjson.dumps(list(ids)).decode()
 
 
 def _value(db: sqlite3.Connection, query: str, *values: Any) -> Any:
