@@ -1,7 +1,7 @@
 """A user's notes: what they were shown, and their arms. Only placements read them.
 
 They are packed as recent events are. A note is a time, then either an item and how often it was
-shown, or an experiment's id and the name of the user's arm.
+shown, or an experiment's id, the name of the user's arm and when the note was last written.
 """
 
 from operator import itemgetter
@@ -15,6 +15,8 @@ from nextpick_service.storage.records import now
 MAX_ITEMS, MAX_ARMS = 200, 50
 SHOWN_SECONDS = 14 * 86400
 """An item's showings are forgotten once it has not been shown for this long."""
+
+_time = itemgetter(0)
 
 
 class Notes(NamedTuple):
@@ -40,11 +42,11 @@ def unpack(packed: bytes, erased: float) -> Notes:
     shown: dict[str, list[Any]] = {}
     arms: dict[str, list[Any]] = {}
     forgotten = max(now() - SHOWN_SECONDS, erased)
-    for note in sorted(orjson.loads(b"[%b]" % packed[:-1]), key=itemgetter(0)):
-        time, name, value = note
-        if type(value) is str:
-            if time > erased:
-                arms.setdefault(name, note)
+    for note in sorted(orjson.loads(b"[%b]" % packed[:-1]), key=_time):
+        time, name = note[0], note[1]
+        if len(note) > 3:
+            if time > erased and arms.setdefault(name, note)[2] == note[2]:
+                arms[name][3] = max(arms[name][3], note[3])
         elif time > forgotten:
             if earlier := shown.pop(name, None):
                 note[2] += earlier[2]

@@ -58,6 +58,7 @@ def earned(*outcomes):
         ([click(0), line(1, 3), refund(30)], (0, 0), (0, 0)),
         ([click(0), line(1, 3), refund(2, 1)], (1, 20), (0, 0)),
         ([click(0), line(1), refund(2, 1, 2.5), refund(3, 1, 2.5)], (1, 5), (0, 0)),
+        ([click(0), line(1), refund(2, 1, 5e-324)], (1, 10), (0, 0)),
         ([click(0), line(1, 3), refund(2, 99)], (0, 0), (0, 0)),
         ([click(0), refund(1), line(2)], (1, 10), (0, 0)),
         ([click(0), line(1), click(2, CART), line(3), refund(4)], (1, 10), (0, 0)),

@@ -64,6 +64,9 @@ def test_a_fallback_fills_a_short_list(shop):
     assert [pick.get("placed") for pick in picks] == [None, "fallback", "fallback"]
     page = place(shop, kind="similar", fallback="trending")
     assert shop.items(f"{page}/items", item="unheard of") == shop.items("/trending")
+    shop.json("PUT", home, {"kind": "recently-viewed", "fallback": "similar"})
+    for item in ("", "unheard of"):
+        assert shop.items(f"{home}/items", user="browser", item=item) == ["i77"]
 
 
 def test_an_item_passed_over_again_and_again_sinks_for_that_user(shop):
@@ -86,6 +89,12 @@ def test_an_item_is_tried_until_it_has_had_its_chance(shop):
     items = f"{place(shop, kind='buy-again', options=options, explore=0.5, chance=5)}/items"
     assert eventually(lambda: shop.items(items)) == ["fresh"]
     assert [shop.items(items) for _ in range(6)] == [["fresh"]] * 4 + [[]] * 2
+
+
+def test_trials_are_not_for_items_that_the_model_knows_well(shop):
+    options = {"n": 4, "min_price": 49, "max_price": 50}
+    items = f"{place(shop, kind='buy-again', options=options, explore=0.5)}/items"
+    assert eventually(lambda: shop.items(items)) == ["i50"]
 
 
 def test_an_item_that_did_better_than_average_keeps_its_place(shop):
@@ -148,6 +157,13 @@ def test_an_experiment_from_start_to_adoption(shop):
     assert (shop.get(home)["kind"], shop.get(home)["options"]) == ("trending", {"n": 3})
     assert "arm" not in shop.get(f"{home}/items", user="x50")
     assert shop.get(test) in shop.get("/experiments")["experiments"]
+
+
+def test_a_list_that_fails_in_one_arm_does_not_skew_the_split(shop):
+    test = start(shop, page := place(shop, kind="similar"))
+    asked = [shop.http.get(f"{page}/items?item=unknown&user=y{k}") for k in range(10)]
+    assert {answer.status_code for answer in asked} == {200, 404}
+    eventually(lambda: sum(arm["users"] for arm in shop.get(test)["arms"]) == 10)
 
 
 def test_a_running_experiment_cannot_be_changed(shop):

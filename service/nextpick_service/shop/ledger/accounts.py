@@ -62,8 +62,12 @@ class Account:
 
     def amounts(self, runs: Mapping[str, Run]) -> Iterator[tuple[str, str, int]]:
         """What it adds to the totals: each is a sheet, a field and an amount."""
+        if not self._outcomes:  # As most are, so this is worth a short cut.
+            for member, _ in self._running(runs):
+                yield sheets.of_arm(member.experiment, member.arm), "users", 1
+            return
         outcomes = self._in_order()
-        sold = sales(outcomes) if outcomes else []
+        sold = sales(outcomes)
         yield from _attributed(outcomes, sold)
         for member, run in self._running(runs):
             arm = member.experiment, member.arm

@@ -69,7 +69,7 @@ def _subtract(refund: Outcome, bought: list[Sale]) -> None:
     for sale in chosen:
         units, paid = min(left, sale.line.quantity or 1), sale.line.price
         # A refund at half the price paid takes back half of each unit.
-        share = refund.price / paid if refund.price and paid else 1
+        share = max(refund.price / paid, 1e-9) if refund.price and paid else 1
         taken = min(units * share, sale.units)
         sale.units, left = round(sale.units - taken, 9), left - taken / share
         if left < 1e-9:

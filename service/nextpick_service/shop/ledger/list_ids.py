@@ -15,7 +15,8 @@ _random_bits = Random().getrandbits
 
 
 def make(placement: str, secret: str, time: float, explores: bool = False) -> str:
-    start = f"{placement}{round(time * 1000):012x}{_random_bits(28):07x}{explores:d}"
+    number = round(time * 1000) << 32 | _random_bits(28) << 4 | explores
+    start = placement + number.to_bytes(10).hex()
     return start + _signature(start, secret)
 
 

@@ -1,8 +1,7 @@
 """A worker's record of the lists that it serves. No request waits for it to reach the store."""
 
 import asyncio
-from collections import Counter, deque
-from collections.abc import Iterable
+from collections import Counter, defaultdict, deque
 from contextlib import suppress
 from secrets import token_hex
 
@@ -37,13 +36,15 @@ class Recorder:
     """Counts and enrolments go to the inbox, and are sent until they are known to be stored."""
 
     def __init__(self, store: Store, mirror: Mirror, batcher: StoreBatcher, max_raw: int) -> None:
+        self.tried = defaultdict[tuple[str, str], int](int)
+        """What to add to items' trials, by item and field."""
         self._store = store
         self._mirror = mirror
         self._batcher = batcher
         self._max_raw = max_raw
-        self._served: list[tuple[str, Served]] = []
-        self._tried: list[tuple[str, str]] = []
-        self._lists = deque[tuple[str, Served]](maxlen=MOST_HELD)
+        self._served = defaultdict[tuple[str, int], int](int)
+        """How many lists, by placement and day."""
+        self._lists = deque[tuple[str, bytes]](maxlen=MOST_HELD)
         self._counts: sheets.Totals = Counter()
         self._sending: Append | None = None
         """Counts that may have been stored, and so must be sent again as they were."""
@@ -51,11 +52,8 @@ class Recorder:
         self._enrolled = asyncio.Event()
 
     def served(self, user: str, served: Served) -> None:
-        self._served.append((user, served))
-
-    def tried(self, counted: Iterable[tuple[str, str]]) -> None:
-        """Add one to each field of an item's trial."""
-        self._tried += counted
+        self._served[placement_of(served.list_id), sheets.day(served.time)] += 1
+        self._lists.append((user, to_json(served[:])))
 
     def enrol(self, user: str, enrolment: Enrolment) -> None:
         """It leaves with the next batch, so that a sign-in on another worker finds it."""
@@ -81,19 +79,19 @@ class Recorder:
                 await send()
 
     def _count(self) -> None:
-        days = Counter((placement_of(s.list_id), sheets.day(s.time)) for _, s in self._served)
-        self._counts.update({(sheets.of_day(*day), "lists"): n for day, n in days.items()})
-        tried = Counter(self._tried).items()
-        self._counts.update({(sheets.of_trial(item), field): n for (item, field), n in tried})
-        self._lists += self._served
-        self._served, self._tried = [], []
+        for day, lists in self._served.items():
+            self._counts[sheets.of_day(*day), "lists"] += lists
+        for (item, field), count in self.tried.items():
+            self._counts[sheets.of_trial(item), field] += count
+        self._served.clear()
+        self.tried.clear()
 
     async def _send_enrolments(self) -> None:
         while some := _take(self._enrolments):
             appends = []
             for user, enrolment in some:
                 if enrolment.time > self._mirror.erased_until(user):
-                    appends.append(Append(NOTES + user, pack(enrolment[1:]), b""))
+                    appends.append(Append(NOTES + user, pack((*enrolment[1:], now())), b""))
                     appends.append(Append(user, b"", b"", outcome=to_json(tuple(enrolment))))
             stored = False
             try:
@@ -119,7 +117,7 @@ class Recorder:
         """One that is stored twice is exported once."""
         for _ in range(0, len(self._lists), AT_ONCE):
             some = _take(self._lists)
-            records = [Record(LIST, user, to_json(tuple(served))) for user, served in some]
+            records = [Record(LIST, *served) for served in some]
             try:
                 await keep_raw(self._store, self._mirror, LISTS, records, self._max_raw)
             except BaseException:

@@ -1,7 +1,7 @@
 """Arranging a placement's list: sinking what the user tires of, and fixing items at positions."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NotRequired, cast
 
 from nextpick.data.catalogue import Catalogue
@@ -18,8 +18,8 @@ class Placed(Pick):
     placed: NotRequired[Why]
 
 
-def marked(picks: Iterable[Pick], why: Why) -> list[Placed]:
-    return [cast("Placed", {**pick, "placed": why}) for pick in picks]
+def mark(pick: Pick, why: Why) -> Placed:
+    return cast("Placed", {**pick, "placed": why})
 
 
 def sunk(picks: Sequence[Placed], tired: Mapping[str, int]) -> list[Placed]:

@@ -147,8 +147,9 @@ class Experiment(BaseModel):
         own = [(arm.name, arm.share, arm.changes) for arm in self.arms]
         return (self.placement, self.metric, own) == (plan.placement, plan.metric, arms)
 
-    def arm(self, name: str) -> Variant | None:
-        return next((arm for arm in self.arms if arm.name == name), None)
+    @cached_property
+    def by_name(self) -> dict[str, Variant]:
+        return {arm.name: arm for arm in self.arms}
 
     def assign(self, user: str) -> Variant:
         """The arm that a hash of the experiment's name and the user's id falls in."""

@@ -103,7 +103,7 @@ class Editor:
 
         await self._mirror.refresh()
         experiment = self._registry.get().experiment(name)
-        if not (variant := experiment.arm(arm)):
+        if not (variant := experiment.by_name.get(arm)):
             raise invalid(["body", "arm"], f"The experiment has no arm {arm!r}.")
         await self.check(layout := variant.layout, "body", "arm")
         await self._write(PLACEMENT, experiment.placement, adopted)

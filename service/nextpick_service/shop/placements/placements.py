@@ -33,7 +33,7 @@ class Placements:
         self.registry = registry = Registry(mirror, models)
         self.recorder = recorder = Recorder(store, mirror, batcher, max_raw)
         self.accountant = Accountant(store, mirror, max_raw)
-        self.trials = Trials(store, lists, registry, recorder)
+        self.trials = Trials(store, models, lists, registry, recorder)
         composer = Composer(models, lists, self.trials)
         self.serving = Serving(mirror, batcher, composer, registry, recorder, self.trials)
         self.editor = Editor(mirror, models, registry)

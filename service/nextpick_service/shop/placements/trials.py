@@ -1,4 +1,7 @@
-"""Exploration: a few places go to new items, by Thompson sampling on their click rates.
+"""Exploration: a few places go to items that have had few showings.
+
+Half of them give each such item a first look, newest first. The rest go by Thompson sampling on
+click rates, which alone would never get past the untried items of a large catalogue.
 
 An item is on trial until it has had its chance. It then keeps a claim to those places only while it
 is clicked more than the average place, and lists would not show it as often by themselves. Without
@@ -8,12 +11,14 @@ that, a good item's few clicks would never outweigh those of the items that are 
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from heapq import nlargest
 from random import Random
 
 from nextpick.errors import NextpickError
 from nextpick.options import MAX_LIST_LENGTH
 from nextpick_service.errors import Refusal
+from nextpick_service.runtime.model_slot import ModelSlot
 from nextpick_service.shop.ledger import sheets
 from nextpick_service.shop.ledger.recorder import Recorder
 from nextpick_service.shop.lists import Lists
@@ -23,9 +28,13 @@ from nextpick_service.shop.placements.registry import Registry
 from nextpick_service.storage.base import Store
 
 EVERY = 1.0
+WELL_KNOWN = 20
+"""An item that this many users had liked when the model was trained needs no trial."""
+FIRST_LOOK = 0.1
+"""The part of its chance that an item gets whether or not it is clicked."""
 AT_ONCE = 24
-"""How many items are on trial at a time, and how many proven ones beside them: the newest."""
-DRAWS = 32
+"""How many items have their first look at a time, and how many are sampled."""
+DRAWS = 16
 """Of the items' order. Lists share them until the next counts come."""
 
 log = logging.getLogger("nextpick")
@@ -34,8 +43,11 @@ log = logging.getLogger("nextpick")
 class Trials:
     """A worker adds its own showings to the ledger's at once, and learns of the others' soon."""
 
-    def __init__(self, store: Store, lists: Lists, registry: Registry, recorder: Recorder) -> None:
+    def __init__(
+        self, store: Store, models: ModelSlot, lists: Lists, registry: Registry, recorder: Recorder
+    ) -> None:
         self._store = store
+        self._models = models
         self._lists = lists
         self._registry = registry
         self._recorder = recorder
@@ -44,11 +56,12 @@ class Trials:
         self._proven: set[str] = set()
         self._draws: dict[tuple[Options, int], list[list[str]]] = {}
 
-    def places(self, layout: Layout, n: int, taken: Iterable[int]) -> list[int]:
-        """The positions that one list gives to trials. The first is never among them."""
-        count = int(layout.explore * n + self._random.random())
-        free = sorted({*range(2, n + 1)}.difference(taken)) if count else []
-        return self._random.sample(free, min(count, len(free)))
+    def places(self, layout: Layout, n: int) -> list[int]:
+        """The positions that one list gives to trials, evenly spread. The first is never one."""
+        free = [at for at in range(2, n + 1) if at not in layout.pins]
+        count = min(int(layout.explore * n + self._random.random()), len(free))
+        shift = self._random.randrange(len(free) or 1)
+        return [free[(shift + k * len(free) // count) % len(free)] for k in range(count)]
 
     def draw(self, layout: Layout) -> Iterable[str]:
         """The items that have a claim to those places, in a random order that favours the best."""
@@ -57,14 +70,14 @@ class Trials:
 
     def shown(self, picks: Sequence[Placed]) -> None:
         """Count a list's items, whatever put them there."""
-        counted = [(sheets.ANY_ITEM, "showings")] * len(picks)
+        count, showings = self._recorder.tried, self._showings
+        count[sheets.ANY_ITEM, "showings"] += len(picks)
         for pick in picks:
-            if (item := pick["item"]) in self._showings:
-                self._showings[item] += 1
-                counted.append((item, "showings"))
-                if pick.get("placed") == "trial":
-                    counted.append((item, "trials"))
-        self._recorder.tried(counted)
+            if (item := pick["item"]) in showings:
+                showings[item] += 1
+                count[item, "showings"] += 1
+                if "placed" in pick and pick["placed"] == "trial":
+                    count[item, "trials"] += 1
 
     async def run(self) -> None:
         while True:
@@ -86,24 +99,37 @@ class Trials:
         tallies = dict(zip(items, found, strict=True))
         self._showings = {i: max(tallies[i]["showings"], self._showings.get(i, 0)) for i in items}
         self._proven = {item for item in items if _is_proven(tallies[item], found[0])}
-        self._draws = {}
-        for options, chance in wanted:
-            owed = [item for item in newest[options] if self._showings[item] < chance][:AT_ONCE]
-            proven = [item for item in newest[options] if item in self._proven][:AT_ONCE]
-            claims = {item: tallies[item]["clicks"] for item in (*owed, *proven)}
-            self._draws[options, chance] = [self._order(claims) for _ in range(DRAWS)]
+        self._draws = {
+            (options, chance): self._orders(newest[options], chance, tallies)
+            for options, chance in wanted
+        }
 
     async def _newest(self, options: Options) -> list[str]:
         every = {"n": MAX_LIST_LENGTH, "offset": 0, "max_per_category": None, "reasons": False}
         listing = await self._lists.answer("new", options.model_copy(update=every))
-        return [pick["item"] for pick in listing["items"]]
+        catalogue = self._models.get().recommender.catalogue
+        items = (pick["item"] for pick in listing["items"])
+        return [item for item in items if catalogue.popularity(catalogue.row(item)) < WELL_KNOWN]
 
-    def _order(self, clicks: dict[str, int]) -> list[str]:
-        def rate(item: str) -> float:
-            misses = max(self._showings[item] - clicks[item], 0)
-            return self._random.betavariate(1 + clicks[item], 1 + misses)
-
-        return sorted(clicks, key=rate, reverse=True)
+    def _orders(
+        self, newest: list[str], chance: int, tallies: Mapping[str, Counter[str]]
+    ) -> list[list[str]]:
+        """In half of them the untried items lead, and in the others the sampled ones."""
+        untried, rates = [], {}
+        for item in newest:
+            showings, clicks = self._showings[item], tallies[item]["clicks"]
+            if showings < FIRST_LOOK * chance:
+                untried.append(item)
+            elif showings < chance or item in self._proven:
+                rates[item] = 1 + clicks, 1 + max(showings - clicks, 0)
+        del untried[AT_ONCE:]
+        best = nlargest(AT_ONCE, rates, key=lambda item: rates[item][0] / sum(rates[item]))
+        orders, random = list[list[str]](), self._random
+        for _ in range(DRAWS):
+            random.shuffle(untried)
+            sampled = sorted(best, key=lambda item: -random.betavariate(*rates[item]))
+            orders += untried + sampled, sampled + untried
+        return orders
 
 
 def _is_proven(item: Counter[str], every: Counter[str]) -> bool:
