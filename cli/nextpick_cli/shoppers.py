@@ -4,8 +4,9 @@ Each favours two categories and a colour. They arrive at an item that they like,
 page, and follow what appeals to them from list to list, less often the further down it is.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from http.client import HTTPConnection, HTTPException
+from itertools import count
 from random import Random
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -79,63 +80,72 @@ class Shopper(NamedTuple):
     colour: str
 
 
-class Shoppers:
-    """`quality` multiplies some items' appeal. Those are new: no shopper arrives at one."""
+class Tastes:
+    """Who comes, and what they pick of these `items`. `quality` multiplies some items' appeal."""
 
-    def __init__(self, api: Api, seed: int, quality: Mapping[str, float] = {}) -> None:
+    def __init__(
+        self, items: Iterable[Mapping[str, Any]], seed: int, quality: Mapping[str, float] = {}
+    ) -> None:
+        self._seed, self._random, self._quality = seed, Random(seed), quality
+        described = {i["item"]: i for i in items if i["categories"] and "colour" in i}
+        self._traits = {k: (i["categories"][0], i["colour"]) for k, i in sorted(described.items())}
+        self._past: list[Shopper] = []
+
+    def arrival(self) -> tuple[Shopper, str]:
+        """The next shopper, and the item at which they arrive."""
+        if self._past and self._random.random() < RETURN:
+            shopper = self._random.choice(self._past)
+        else:
+            (first, colour), (second, _) = self._random.sample(list(self._traits.values()), 2)
+            shopper = Shopper(f"simulated-{self._seed}-{len(self._past)}", [first, second], colour)
+            self._past.append(shopper)
+        liked = [item for item, traits in self._traits.items() if traits[0] in shopper.categories]
+        return shopper, self._random.choice(liked)
+
+    def clicked(self, shopper: Shopper, shown: list[str]) -> list[str]:
+        chances = (self._appeal(shopper, item) * ATTENTION**at for at, item in enumerate(shown))
+        return [i for i, p in zip(shown, chances, strict=True) if self._random.random() < p]
+
+    def bought(self, clicked: list[str]) -> list[str]:
+        return [item for item in clicked if self._random.random() < BUY]
+
+    def _appeal(self, shopper: Shopper, item: str) -> float:
+        category, colour = self._traits.get(item, ("", ""))
+        appeal = CLICK * self._quality.get(item, 1)
+        appeal *= FAVOURITE if category in shopper.categories else 1
+        return appeal * (COLOUR if colour == shopper.colour else 1)
+
+
+class Shoppers:
+    """They go from the home page to product pages and the cart, and report all that they do."""
+
+    def __init__(self, api: Api, seed: int) -> None:
         if not api.call("GET", "/model")["synthetic"]:
             raise NextpickError("That is a real shop, and simulated shoppers would spoil its data.")
-        self._api, self._seed, self._random, self._quality = api, seed, Random(seed), quality
-        listed = api.call("GET", "/items?n=1000")["items"]
-        self._items = {i["item"]: i for i in listed if i["categories"] and "colour" in i}
-        self._known = [self._items[item] for item in sorted(self._items.keys() - quality.keys())]
-        self._past: list[Shopper] = []
-        self._visits = 0
+        self._api, self._tastes = api, Tastes(api.call("GET", "/items?n=1000")["items"], seed)
+        self._orders = (f"simulated-{seed}-{number}" for number in count(1))
 
-    def visit(self) -> list[str]:
-        """Simulate a visit, and return the items that were clicked before the cart."""
-        shopper, self._visits = self._shopper(), self._visits + 1
-        liked = [item for item in self._known if item["categories"][0] in shopper.categories]
-        self._send(shopper, [{"item": self._random.choice(liked)["item"], "type": "view"}])
+    def visit(self) -> None:
+        (shopper, first), bought = self._tastes.arrival(), self._tastes.bought
+        self._send(shopper, [{"item": first, "type": "view"}])
         clicked = self._browse(shopper, "home")
         for item in clicked[:2]:
             clicked += self._browse(shopper, "product-page", item=item)
-        if cart := self._bought(clicked):
-            cart += self._bought(self._browse(shopper, "cart", items=cart))
-            line = {"type": "purchase", "order": f"simulated-{self._seed}-{self._visits}"}
+        if cart := bought(clicked):
+            cart += bought(self._browse(shopper, "cart", items=cart))
+            line = {"type": "purchase", "order": next(self._orders)}
             self._send(shopper, [{"item": item, **line} for item in dict.fromkeys(cart)])
-        return clicked
-
-    def _shopper(self) -> Shopper:
-        if self._past and self._random.random() < RETURN:
-            return self._random.choice(self._past)
-        first, second = self._random.sample(self._known, 2)
-        categories = [first["categories"][0], second["categories"][0]]
-        user = f"simulated-{self._seed}-{len(self._past)}"
-        self._past.append(Shopper(user, categories, first["colour"]))
-        return self._past[-1]
 
     def _browse(self, shopper: Shopper, placement: str, **subject: Any) -> list[str]:
         """Look at a placement, and return the items that were clicked."""
         body = {"user": shopper.user, **subject}
         answer = self._api.call("POST", f"/placements/{placement}/items", body)
         shown = [pick["item"] for pick in answer["items"]]
-        chances = (self._appeal(shopper, item) * ATTENTION**at for at, item in enumerate(shown))
-        clicked = [i for i, p in zip(shown, chances, strict=True) if self._random.random() < p]
+        clicked = self._tastes.clicked(shopper, shown)
         events = [{"item": item, "type": "impression"} for item in shown]
         events += [{"item": i, "type": "click", "list_id": answer["list_id"]} for i in clicked]
         self._send(shopper, events)
         return clicked
-
-    def _appeal(self, shopper: Shopper, item: str) -> float:
-        appeal, fields = CLICK * self._quality.get(item, 1), self._items.get(item)
-        if fields:
-            appeal *= FAVOURITE if fields["categories"][0] in shopper.categories else 1
-            appeal *= COLOUR if fields["colour"] == shopper.colour else 1
-        return appeal
-
-    def _bought(self, clicked: list[str]) -> list[str]:
-        return [item for item in clicked if self._random.random() < BUY]
 
     def _send(self, shopper: Shopper, events: list[dict[str, Any]]) -> None:
         self._api.call("POST", "/events", [{"user": shopper.user, **event} for event in events])
