@@ -5,25 +5,20 @@ A test runs in Chromium, or in the browser that CONSOLE_BROWSER names. One that 
 """
 
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cache
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.service.console.pages import ODD_ID
+from tests.service.console.pages import DESKTOP, ODD_ID
 from tests.support.bundles import publish_planted
 from tests.support.processes import PATIENCE, Service, require
 
 LAUNCH = {
     "chromium": {
-        "executable_path": "chromium",
-        "args": [
-            "--disable-gpu",
-            "--disable-quic",
-            "--disable-background-networking",
-            "--force-prefers-reduced-motion",
-        ],
+        "executable_path": "chromium-headless-shell",
+        "args": ["--disable-gpu", "--disable-quic", "--force-prefers-reduced-motion"],
     },
     "firefox": {
         "executable_path": "firefox-esr",
@@ -52,15 +47,45 @@ def browser_name():
     return os.environ.get("CONSOLE_BROWSER", "chromium")
 
 
-@pytest.fixture
-def page(launched, browser_name):
-    """A new tab. A script error in it, or anything that its policy blocks, fails the test."""
-    with launched(browser_name).new_context(timezone_id="Asia/Tokyo") as context:
+@contextmanager
+def opened(browser):
+    """A new tab, and the script errors and blocks by its policy that it meets."""
+    with browser.new_context(timezone_id="Asia/Tokyo", viewport=DESKTOP) as context:
         page, faults = context.new_page(), []
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
+        yield page, faults
+
+
+@pytest.fixture(scope="package")
+def shared_tab(launched):
+    with ExitStack() as tabs:
+        yield cache(lambda name: tabs.enter_context(opened(launched(name))))
+
+
+@pytest.fixture
+def page(request, launched, shared_tab, browser_name):
+    """A blank tab, in which any fault fails the test.
+
+    A new one is slow to open, so the tests of `shop` share one, unless they take over its `clock`.
+    """
+    with ExitStack() as stack:
+        if "shop" in request.fixturenames and "clock" not in request.fixturenames:
+            page, faults = shared_tab(browser_name)
+            stack.callback(faults.clear)
+            stack.callback(page.set_viewport_size, DESKTOP)
+            stack.callback(page.goto, "about:blank")
+            stack.callback(page.unroute_all, behavior="ignoreErrors")
+        else:
+            page, faults = stack.enter_context(opened(launched(browser_name)))
         yield page
         assert not faults
+
+
+@pytest.fixture
+def clock(page):
+    page.clock.install()
+    return page.clock
 
 
 @pytest.fixture(scope="package")
@@ -70,8 +95,9 @@ def planted(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def shop(planted, tmp_path_factory):
+    """A service that most tests share. It has no placements."""
     folder = tmp_path_factory.mktemp("shop")
     with Service("--models", planted, "--store", folder / "store.db", cwd=folder) as service:
         yield service

@@ -12,6 +12,7 @@ from tests.support.processes import require
 
 ODD_ID = 'it\'s a/b?c#d&e=%41 $(echo x) `echo y` \\ "é" [1-2]'
 MARKUP = "<img src=nowhere> <b>bold</b> &amp;"
+DESKTOP = {"width": 1280, "height": 720}
 PHONE = {"width": 360, "height": 740}
 
 in_every_browser = pytest.mark.parametrize("browser_name", ["chromium", "firefox"])

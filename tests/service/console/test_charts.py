@@ -5,12 +5,12 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from nextpick_cli.main import main
 from nextpick_training.ingest import ReadOptions, read_log
 from nextpick_training.pipeline import TrainingData, train
 from nextpick_training.settings import Settings
 from tests.support.news import news_log, save_clicks
 from tests.support.planted import planted_events
-from tests.support.processes import nextpick
 
 MARKUP = "</script><b>{column}</b>"
 QUICK = ("--model", "gmf", "--epochs", "2", "--device", "cpu", "--no-search")
@@ -21,6 +21,17 @@ def log(tmp_path):
     lines = (f"u{user},i{item},{n % 9},x" for n, (user, item) in enumerate(planted_events()))
     (tmp_path / "log.csv").write_text("\n".join([f"user,item,time,{MARKUP}", *lines]))
     return tmp_path / "log.csv"
+
+
+@pytest.fixture
+def evaluate(capsys):
+    """Runs the command in this process, which has the training libraries loaded already."""
+
+    def run(*words, status=0):
+        assert main(["evaluate", *map(str, words)]) == status
+        return capsys.readouterr()
+
+    return run
 
 
 def expect_bars(page, results, metric, length):
@@ -52,10 +63,10 @@ def test_the_console_draws_the_model_card(page, serve, log, tmp_path):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-def test_the_report_is_one_file_that_agrees_with_the_json(page, log, tmp_path):
+def test_the_report_is_one_file_that_agrees_with_the_json(page, evaluate, log, tmp_path):
     report, asked = tmp_path / "report.html", []
-    done = nextpick("evaluate", log, *QUICK, "--json", "--report", report)
-    results = json.loads(done.stdout)["tasks"][0]["results"]
+    done = evaluate(log, *QUICK, "--json", "--report", report)
+    results = json.loads(done.out)["tasks"][0]["results"]
     page.on("request", lambda request: asked.append(request.url))
     page.goto(report.as_uri())
     expect_bars(page, results, "ndcg", "20")
@@ -63,18 +74,22 @@ def test_the_report_is_one_file_that_agrees_with_the_json(page, log, tmp_path):
     page.get_by_label("Top 5").check()
     expect_bars(page, results, "recall", "5")
     expect(page.get_by_text(f"Not used: {MARKUP}.")).to_be_visible()
+    expect(page.get_by_role("row", name="hold the commonest item")).to_contain_text("%")
     assert asked == [report.as_uri()]
 
-    again = nextpick("evaluate", tmp_path / "missing.csv", "--report", report)
-    assert "missing.csv" in again.stderr, "an earlier report may be replaced"
+    again = evaluate(tmp_path / "missing.csv", "--report", report, status=1)
+    assert "missing.csv" in again.err, "an earlier report may be replaced"
 
 
-def test_a_dated_log_leads_with_its_replay_by_hours_since_training(page, tmp_path):
+def test_a_dated_log_leads_with_its_replay_by_hours_since_training(
+    page, evaluate, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("COLUMNS", "300")
     log = save_clicks(news_log(visits=1000, stories=100), tmp_path / "news.csv")
     report, figures = tmp_path / "report.html", tmp_path / "figures.json"
-    done = nextpick("evaluate", log, *QUICK, "--json", figures, "--report", report, COLUMNS="300")
+    done = evaluate(log, *QUICK, "--json", figures, "--report", report)
     replay = json.loads(figures.read_text())["replay"]
-    lines = done.stdout.splitlines()
+    lines = done.out.splitlines()
     assert max(map(len, lines)) <= 100
     for period in replay["periods"]:
         row = next(line for line in lines if line.startswith(f"{period['first_hour']:g} to "))
@@ -89,9 +104,7 @@ def test_a_dated_log_leads_with_its_replay_by_hours_since_training(page, tmp_pat
     expect(page.locator("figure")).to_have_count(0)
 
 
-def test_a_log_taken_for_the_report_is_kept(log):
+def test_a_log_taken_for_the_report_is_kept(evaluate, log):
     before = log.read_text()
-    done = nextpick("evaluate", "--report", log, log)
-    assert done.returncode == 1
-    assert "would replace" in done.stderr
+    assert "would replace" in evaluate("--report", log, log, status=1).err
     assert log.read_text() == before

@@ -7,11 +7,11 @@ from tests.service.console.pages import expect_list, panel, run_curl, visit
 
 
 def test_every_route_of_every_kind_answers_and_has_every_option(page, shop):
-    shop.click("u2", "i2", "i17", type="purchase")
+    shop.click("u7", "i2", "i17", type="purchase")
     for name, kind in KINDS.items():
         title = name.replace("-", " ").capitalize()
         for route in kind.routes:
-            visit(page, shop, "lists", kind=name, method=route.split()[0], user="u2", n=2)
+            visit(page, shop, "lists", kind=name, method=route.split()[0], user="u7", n=2)
             expect(page.get_by_label(route, exact=True)).to_be_checked()
             expect_list(page, title, run_curl(panel(page, title)))
             expect(page.locator("h3 + .form .field")).to_have_count(len(kind.options.model_fields))

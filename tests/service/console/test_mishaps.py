@@ -12,12 +12,10 @@ from tests.service.console.pages import (
     panel,
     visit,
 )
-from tests.support.bundles import publish_planted
 
 
 @in_every_browser
 def test_a_double_click_is_one_action(page, shop):
-    shop.json("PATCH", "/items/i12", {"available": True})
     visit(page, shop, "item", id="i12")
     button(page, "Withdraw").hover()
     page.mouse.down()
@@ -30,6 +28,7 @@ def test_a_double_click_is_one_action(page, shop):
         page, "Bought together", shop.json("POST", "/bought-together", {"items": ["i2", "i3"]})
     )
     assert not shop.get("/items/i12")["available"]
+    shop.json("PATCH", "/items/i12", {"available": True})
 
 
 def test_a_withdrawal_whose_answer_is_lost_is_read_afresh(page, shop):
@@ -44,6 +43,7 @@ def test_a_withdrawal_whose_answer_is_lost_is_read_afresh(page, shop):
     button(page, "Withdraw").click()
     expect(page.get_by_role("status")).to_have_text("Withdrawn")
     expect(page.get_by_role("alert")).to_contain_text("may or may not")
+    shop.json("PATCH", "/items/i13", {"available": True})
 
 
 def test_a_slow_service_never_shows_one_users_history_under_anothers_id(page, shop):
@@ -68,17 +68,17 @@ def test_traffic_shows_refusals_from_before_it_was_opened(page, shop):
     for _ in range(3):
         assert shop.http.post("/events", json=[{"user": "u1"}]).status_code == 422
     visit(page, shop, "traffic")
-    expect(page.locator(".figures dt + dd").last).to_have_text("3")
-    expect(page.get_by_role("row").filter(has_text="422")).to_contain_text("POST /events")
+    row = page.get_by_role("row").filter(has_text="POST /events").filter(has_text="422")
+    expect(row.get_by_text("3", exact=True)).to_be_visible()
+    assert int(page.locator(".figures dt + dd").last.inner_text()) >= 3
 
 
-def test_figures_are_marked_stale_while_the_service_hangs(page, shop):
-    page.clock.install()
+def test_figures_are_marked_stale_while_the_service_hangs(page, clock, shop):
     visit(page, shop, "traffic")
     expect(page.locator(".figures")).to_be_visible()
     shop.process.send_signal(signal.SIGSTOP)
     try:
-        page.clock.run_for(4500)
+        clock.run_for(4500)
         expect(page.get_by_role("alert")).to_contain_text("Stale")
         button(page, "Try again").press("Enter")
     finally:
@@ -87,8 +87,7 @@ def test_figures_are_marked_stale_while_the_service_hangs(page, shop):
     assert page.evaluate("document.activeElement.closest('main') !== null")
 
 
-def test_an_outage_is_waited_out_after_try_again_and_the_focus_stays(page, shop):
-    page.clock.install()
+def test_an_outage_is_waited_out_after_try_again_and_the_focus_stays(page, clock, shop):
     visit(page, shop, "item")
     expect(page.locator(".row").first).to_be_visible()
     page.route("**/model", lambda route: route.abort())
@@ -97,15 +96,8 @@ def test_an_outage_is_waited_out_after_try_again_and_the_focus_stays(page, shop)
         button(page, "Try again").press("Enter")
     expect(button(page, "Try again")).to_be_focused()
     page.unroute("**/model")
-    page.clock.run_for(2000)
+    clock.run_for(2000)
     expect(page.locator(".figures")).to_be_visible()
-
-
-def test_the_model_view_follows_a_swap(page, serve, models):
-    service = serve()
-    visit(page, service, "model")
-    expect(page.locator(".intro")).to_contain_text(service.get("/model")["version"])
-    expect(page.locator(".intro")).to_contain_text(publish_planted(models))
 
 
 def test_search_page_and_options_survive_going_back(page, shop):

@@ -13,7 +13,15 @@ from tests.service.console.pages import (
     panel,
     visit,
 )
-from tests.support.processes import eventually
+from tests.support.processes import Service, eventually
+
+
+@pytest.fixture(scope="module")
+def shop(planted, tmp_path_factory):
+    """Its own, since results change the view that the console opens on."""
+    store = tmp_path_factory.mktemp("placements") / "store.db"
+    with Service("--models", planted, "--store", store) as service:
+        yield service
 
 
 def field(within, name):

@@ -51,10 +51,11 @@ def test_progress_and_a_failures_reason_are_shown(page, shop):
     expect_to_fit(page)
 
 
-def test_a_rollback_serves_the_earlier_version(page, serve, models):
-    publish_planted(models)
+def test_the_model_view_follows_a_swap_and_a_rollback_undoes_it(page, serve, models):
     shop = serve()
-    earlier = shop.get("/models")["versions"][1]["version"]
+    visit(page, shop, "model")
+    expect(page.locator(".intro")).to_contain_text(earlier := shop.get("/model")["version"])
+    expect(page.locator(".intro")).to_contain_text(publish_planted(models))
     visit(page, shop, "training")
     expect(page.get_by_role("status")).to_have_text("No training loop is running")
     button(page, "Roll back").click()

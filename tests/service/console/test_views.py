@@ -67,7 +67,6 @@ def test_the_console_works_behind_a_path_prefix(page, shop):
         expect(page.locator("[aria-busy=true], [role=alert]:visible")).to_have_count(0)
     assert page.get_by_role("link", name="API").evaluate("link => link.href") == f"{home}docs"
     assert not strays
-    page.unroute_all(behavior="ignoreErrors")
 
 
 def test_a_late_answer_does_not_replace_a_newer_one(page, shop):
@@ -168,14 +167,13 @@ def test_a_model_that_was_not_evaluated_says_so(page, shop):
     expect(page.get_by_text("Not measured")).to_be_visible()
 
 
-def test_traffic_counts_lists_and_not_its_own_polling(page, shop):
-    page.clock.install()
-    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 3600)
+def test_traffic_counts_lists_and_not_its_own_polling(page, clock, shop):
+    clock.pause_at(page.evaluate("Date.now()") / 1000 + 3600)
     visit(page, shop, "traffic")
     expect(page.get_by_text("All quiet")).to_be_visible()
     for user in ["u1", "u2", "u4", "stranger"]:
         shop.get(f"/recommend/{user}")
-    page.clock.run_for(2000)
+    clock.run_for(2000)
     figures = page.locator(".figures dt + dd")
     expect(figures.nth(0)).to_have_text("2")
     expect(figures.nth(1)).to_contain_text(" ms")
@@ -210,45 +208,18 @@ def test_views_fit_a_phone_whatever_the_title(page, shop):
         expect_to_fit(page)
 
 
-def test_keys_are_asked_for_and_never_shown(page, serve, models):
-    keys = {
-        "NEXTPICK_API_KEY": "reader-key-0123456789",
-        "NEXTPICK_ADMIN_KEY": "owner-key-0123456789",
-    }
-    service = serve("--models", models, **keys)
-
-    def enter(prompt, key):
-        expect(page.get_by_role("alert")).to_contain_text(prompt)
-        page.get_by_label("Key").fill(key)
-        page.keyboard.press("Enter")
-
-    visit(page, service, "user", id="u1")
-    enter("needs a key", "wrong")
-    enter("not accepted", keys["NEXTPICK_API_KEY"])
-    enter("needs the admin key", "mistyped")
-    expect(panel(page, "History")).to_contain_text("not accepted")
-    page.reload()
-    expect(panel(page, "Next picks")).to_contain_text("Personal:")
-    enter("needs the admin key", keys["NEXTPICK_ADMIN_KEY"])
-    expect(panel(page, "History").locator("li")).to_have_count(5)
-    assert run_curl(panel(page, "History"), **keys)["total"] == 5
-    assert run_curl(panel(page, "Next picks"), **keys)["source"] == "personal"
-    assert "0123456789" not in page.content() + page.url
-    page.get_by_role("button", name="Forget key").click()
-    expect(page.get_by_role("alert")).to_contain_text("needs a key")
-
-
-def test_a_full_log_shows_above_every_view_until_there_is_room(page, serve, models, tmp_path):
+def test_a_full_log_shows_above_every_view_until_there_is_room(
+    page, clock, serve, models, tmp_path
+):
     service = serve("--models", models, "--max-log-events", 2)
     banner = page.get_by_role("alert").filter(has_text="Events are being refused")
-    page.clock.install()
     visit(page, service, "try")
     expect(panel(page, "Next picks")).to_contain_text("Trending:")
     expect(banner).to_be_hidden()
 
     service.click("u1", "i1", "i2")
     eventually(lambda: not service.get("/ready")["writable"])
-    page.clock.run_for(10_000)
+    clock.run_for(10_000)
     expect(banner).to_contain_text("The event log is full.")
     page.goto("about:blank")
     visit(page, service, "model")
@@ -256,12 +227,22 @@ def test_a_full_log_shows_above_every_view_until_there_is_room(page, serve, mode
 
     assert not nextpick("events", "old.csv", "--trim", "--models", models, cwd=tmp_path).returncode
     eventually(lambda: service.get("/ready")["writable"])
-    page.clock.run_for(10_000)
+    clock.run_for(10_000)
     expect(banner).to_be_hidden()
 
 
-def test_a_lost_store_and_a_lost_service_are_explained(page, serve, models, redis_server):
+def test_the_crowd_a_lost_store_and_a_lost_service_are_put_in_words(
+    page, serve, models, redis_server
+):
     service = serve("--models", models, "--store", redis_server.url)
+    pairs = [{"user": f"v{k}", "item": item} for k in range(30) for item in ("i7", "i98")]
+    service.json("POST", "/events", pairs + [{"user": f"w{k}", "item": "i96"} for k in range(900)])
+    service.click("ann", "i7")
+    eventually(lambda: "i96" in service.items("/recommend/ann"))
+    visit(page, service, "user", id="ann")
+    expect(page.locator("[data-item=i98] .reason").first).to_have_text("often follows Lamp model 7")
+    expect(page.locator("[data-item=i96] .reason").first).to_have_text("rising now")
+
     redis_server.kill()
     eventually(lambda: service.get("/ready")["degraded"])
     visit(page, service, "try")
@@ -271,14 +252,3 @@ def test_a_lost_store_and_a_lost_service_are_explained(page, serve, models, redi
     page.get_by_label("Allow repeats").check()
     expect(panel(page, "Next picks")).to_contain_text("The service does not answer")
     expect(page.get_by_role("button", name="Try again")).to_be_visible()
-
-
-def test_the_crowds_reasons_are_put_in_words(page, models, serve):
-    shop = serve("--models", models, "--store", "crowd.db")
-    pairs = [{"user": f"v{k}", "item": item} for k in range(30) for item in ("i7", "i98")]
-    shop.json("POST", "/events", pairs + [{"user": f"w{k}", "item": "i96"} for k in range(900)])
-    shop.click("ann", "i7")
-    eventually(lambda: "i96" in shop.items("/recommend/ann"))
-    visit(page, shop, "user", id="ann")
-    expect(page.locator("[data-item=i98] .reason").first).to_have_text("often follows Lamp model 7")
-    expect(page.locator("[data-item=i96] .reason").first).to_have_text("rising now")

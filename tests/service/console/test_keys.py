@@ -1,4 +1,4 @@
-"""The console and /docs, behind a reverse proxy that serves them under a path."""
+"""The console and /docs of a service with keys, behind a proxy that serves them under a path."""
 
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
@@ -6,13 +6,16 @@ from threading import Thread
 import pytest
 from playwright.sync_api import expect
 
+from tests.service.console.pages import panel, run_curl
+from tests.support.processes import Service
+
 PREFIX = "/shop/picks"
+KEYS = {"NEXTPICK_API_KEY": "reader-key-0123456789", "NEXTPICK_ADMIN_KEY": "owner-key-0123456789"}
 
 
-@pytest.fixture
-def proxied(serve, models):
-    """The URL of a service with keys. Nothing outside the prefix reaches it."""
-    shop = serve(NEXTPICK_API_KEY="ask", NEXTPICK_ADMIN_KEY="rule")
+@pytest.fixture(scope="module")
+def proxied(planted, tmp_path_factory):
+    """The service's URL. Nothing outside the prefix reaches it."""
 
     class Proxy(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -27,22 +30,43 @@ def proxied(serve, models):
             self.end_headers()
             return self.wfile.write(answer.content)
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+    with (
+        Service(
+            "--models", planted, "--store", tmp_path_factory.mktemp("keys") / "store.db", **KEYS
+        ) as shop,
+        ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy,
+    ):
         Thread(target=proxy.serve_forever).start()
         yield f"http://127.0.0.1:{proxy.server_port}{PREFIX}"
         proxy.shutdown()
 
 
-def test_the_console_works_under_a_prefix(proxied, page):
-    page.add_init_script("sessionStorage.setItem('nextpick-key', 'ask')")
-    page.goto(proxied + "/")
-    expect(page.get_by_text("Clock model 0").first).to_be_visible()
+def test_keys_are_asked_for_and_never_shown(page, proxied):
+    def enter(prompt, key):
+        expect(page.get_by_role("alert")).to_contain_text(prompt)
+        page.get_by_label("Key").fill(key)
+        page.keyboard.press("Enter")
+
+    page.goto(f"{proxied}/#/user?id=u1")
+    enter("needs a key", "wrong")
+    enter("not accepted", KEYS["NEXTPICK_API_KEY"])
+    enter("needs the admin key", "mistyped")
+    expect(panel(page, "History")).to_contain_text("not accepted")
+    page.reload()
+    expect(panel(page, "Next picks")).to_contain_text("Personal:")
+    enter("needs the admin key", KEYS["NEXTPICK_ADMIN_KEY"])
+    expect(panel(page, "History").locator("li")).to_have_count(5)
+    assert run_curl(panel(page, "History"), **KEYS)["total"] == 5
+    assert run_curl(panel(page, "Next picks"), **KEYS)["source"] == "personal"
+    assert "0123456789" not in page.content() + page.url
+    page.get_by_role("button", name="Forget key").click()
+    expect(page.get_by_role("alert")).to_contain_text("needs a key")
 
 
 def test_the_admin_key_alone_works_in_the_docs_under_a_prefix(proxied, page):
     page.goto(proxied + "/docs")
     page.get_by_role("button", name="Authorize", exact=True).click()
-    page.locator(".auth-container input").fill("rule")
+    page.locator(".auth-container input").fill(KEYS["NEXTPICK_ADMIN_KEY"])
     page.locator(".auth-container button.authorize").click()
     page.locator(".auth-container button.btn-done").click()
     for path, user in (("/model", None), ("/users/{user}/history", "u1")):
