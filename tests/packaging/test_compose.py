@@ -16,6 +16,7 @@ import yaml
 from nextpick.bundle.repository import ModelRepository
 from tests.packaging.shop import ROOT, write_orders
 from tests.support import processes
+from tests.support.bundles import planted_bundle
 from tests.support.processes import Service, environment, eventually, require
 
 ENTRY = [sys.executable, ROOT / "docker/entry.py"]
@@ -41,7 +42,6 @@ class Stack:
         self.shop = ModelRepository(self.home / "models/shop")
         for volume in ("archive", "input", "keys", "models"):
             (self.home / volume).mkdir(parents=True)
-        self.configure()
 
     def configure(self, **dotenv):
         self.services = resolve(self.project, **dotenv)
@@ -135,7 +135,11 @@ def test_a_wrong_variable_is_named(stack, dotenv, message):
 
 
 def test_from_the_demo_to_a_shop_that_retrains(stack):
-    stack.trainer()
+    """The demo's model is planted: `tests/cli/test_train.py` trains the real one."""
+    (planted := planted_bundle()).manifest.card.synthetic = True
+    ModelRepository(stack.home / "models/demo").publish(planted)
+    stack.configure()
+    assert "sample shop's model is already in models/demo" in stack.trainer()
     with stack.service() as demo:
         assert demo.get("/model")["synthetic"] and is_healthy(demo.url)
         demo.click("u0", *demo.items("/recommend/u0", n=3))
