@@ -56,7 +56,9 @@ class Inputs:
     def __init__(self, options: InputOptions, models: Path) -> None:
         self._options, self._memory = options, ShopMemory(models)
         self._store: str | None = None
-        self._used, self._other_items = Training(), False
+        self._used = Training()
+        self._other_items = False
+        """Whether the item file is another than last time, or is read otherwise."""
 
     def read(self) -> tuple[Interactions, Reading, Owners, int]:
         """The log, how it was read, the store's merges and erasures, and the store's revision."""
@@ -129,16 +131,18 @@ class Inputs:
                 for path in (*last.archives, *newer)
                 if memory.located(path).exists() or path.name not in moved
             ]
-        if options.items and last.items:
-            self._other_items = str(last.items) != str(memory.kept(options.items))
         items = options.items or (last.items and remembered(last.items, "items"))
-        return Training(
+        used = Training(
             logs=logs if options.logs else [remembered(log, "log") for log in last.logs],
             items=None if str(items) == NONE else items,
             archives=list({path.resolve(): path for path in (*archives, *named)}.values()),
             flags=_joined_flags(last.flags, options),
             known_archives=dict(store_archives) if self._store else last.known_archives,
         )
+        if used.items and last.items:
+            same_file = not options.items or str(last.items) == str(memory.kept(options.items))
+            self._other_items = not same_file or used.item_flags != last.item_flags
+        return used
 
     def _from_card(self) -> Training:
         """A folder from before `sources.json`. Its model card has the files' names, at least."""

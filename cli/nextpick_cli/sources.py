@@ -23,6 +23,8 @@ from nextpick_service.settings import DEFAULT_STORE, StoreSettings
 
 NONE = "none"
 """As a flag's value: do without."""
+ITEM_FLAGS = {"other_items", "attributes", "decimal", "encoding", "max_rejected"}
+"""The reading options that bear on an item file."""
 
 
 class Training(BaseModel):
@@ -35,6 +37,10 @@ class Training(BaseModel):
     """The reading options that were set."""
     known_archives: dict[str, int] = {}
     """The store's list of archives at that time. Only what is newer needs to be added."""
+
+    @property
+    def item_flags(self) -> dict[str, Any]:
+        return {name: value for name, value in self.flags.items() if name in ITEM_FLAGS}
 
 
 class Sources(BaseModel):

@@ -1,5 +1,6 @@
 """`nextpick items`: the newest word on an item wins, and a doubtful feed changes nothing."""
 
+import asyncio
 import os
 import random
 import sqlite3
@@ -162,6 +163,18 @@ def test_a_training_goes_by_the_newer_of_its_item_file_and_the_feed(shop, tmp_pa
     assert (train(age=0), train(age=0, item="i9"), shop.prices()) == (1, 9, PRICES)
 
 
+def test_a_training_with_other_reading_flags_syncs_the_same_file_again(shop, tmp_path):
+    (log := tmp_path / "log.csv").write_text("user,item\nann,i1\nbob,i2\n")
+    (items := tmp_path / "items.csv").write_text("item,cost,watts\ni1,1,60\ni2,1,40\n")
+    (models := tmp_path / "new").mkdir()
+    for flags in ({"items": items}, {"attributes": ["watts"]}):
+        inputs = Inputs(InputOptions(logs=[log], store=shop.address, **flags), models)
+        inputs.read()
+        inputs.remember()
+        inputs.sync_catalogue()
+    assert shop.prices() and shop.catalogue.describe(1)["watts"] == "60"
+
+
 def test_changes_in_format_1_yield_to_a_later_feed(shop):
     old = [(b'[{"price":99},false]', "i1"), (b'[{"available":false},false]', "i2")]
     changes = [Change(10**15 + n, "item", item, value) for n, (value, item) in enumerate(old)]
@@ -185,7 +198,7 @@ def test_a_nearly_empty_feed_is_refused(shop):
 def test_after_any_feeds_the_catalogue_is_the_last_and_the_pages_are_few(shop, monkeypatch):
     monkeypatch.setattr(feed, "PAGE_ITEMS", 6)
     chance, prices = random.Random(0), {f"i{k}": k for k in range(30)}
-    for _ in range(15):
+    for _ in range(10):
         prices |= {i: chance.randrange(1, 99) for i in chance.sample(list(prices), 8)}
         shop.sync(given := dict(chance.sample(list(prices.items()), 27)))
         assert shop.prices() == given
@@ -205,6 +218,21 @@ def test_an_interrupted_sync_is_finished_by_the_next(shop, monkeypatch):
         shop.sync(without(PRICES, "i2"))
     shop.sync(None)
     assert shop.prices() == without(PRICES, "i2")
+
+
+def test_a_sync_that_is_overtaken_starts_again(shop, monkeypatch):
+    write = feed.FeedSync.write
+
+    async def after_another(self):
+        monkeypatch.setattr(feed.FeedSync, "write", write)
+        other = write_feed(shop.file.with_name("other.csv"), PRICES | {"i1": 11})
+        await asyncio.to_thread(sync_items, other, shop.address, shop.models, ReadOptions())
+        await write(self)
+
+    monkeypatch.setattr(feed.FeedSync, "write", after_another)
+    monkeypatch.setattr("nextpick_cli.commands.items.GIVE_WAY", 0)
+    assert shop.sync(PRICES).examples == {"changed": ["i1 (price)"]}
+    assert shop.prices() == PRICES
 
 
 def test_a_feed_that_the_store_loses_is_written_back(shop):

@@ -18,8 +18,8 @@ from nextpick.errors import BundleError, NextpickError
 from nextpick.remote.fetch import fetch_file
 from nextpick.remote.url import Source, Url
 from nextpick_cli.flags import POSITIONAL
-from nextpick_cli.sources import ShopMemory, shop_store
-from nextpick_service.jobs.feed import FeedSync, Synced
+from nextpick_cli.sources import ITEM_FLAGS, ShopMemory, Training, shop_store
+from nextpick_service.jobs.feed import FeedSync, Overtaken, Synced
 from nextpick_service.runtime.mirror import Mirror
 from nextpick_service.settings import StoreSettings
 from nextpick_service.storage import open_store
@@ -27,7 +27,8 @@ from nextpick_service.storage.changes import MODELS
 from nextpick_training.ingest import ReadOptions
 from nextpick_training.ingest.items.feed import FeedFile
 
-READING = {"other_items", "attributes", "decimal", "encoding", "max_rejected"}
+GIVE_WAY = 2
+"""Seconds until a sync starts again if another came between, as when replicas follow one file."""
 
 
 def _as_in_training(name: str) -> Any:
@@ -61,10 +62,9 @@ class Options(StoreSettings):
 
 
 def run(options: Options) -> None:
-    last = ShopMemory(options.models).load().training
-    flags = {name: value for name, value in (last.flags if last else {}).items() if name in READING}
+    flags = (ShopMemory(options.models).load().training or Training()).item_flags
     try:
-        reading = ReadOptions(**flags | options.model_dump(include=READING, exclude_unset=True))
+        reading = ReadOptions(**flags | options.model_dump(include=ITEM_FLAGS, exclude_unset=True))
     except ValueError:
         raise NextpickError(f"--encoding: there is no encoding {options.encoding!r}.") from None
     if not (store := shop_store(options)) and options.store == "none":
@@ -123,7 +123,10 @@ def sync_items(
         return feed.result
 
     with scratch_folder() as scratch:
-        return asyncio.run(sync(scratch))
+        while True:
+            with suppress(Overtaken):
+                return asyncio.run(sync(scratch))
+            time.sleep(GIVE_WAY)
 
 
 def _trained(models: Path, mirror: Mirror, *, force: bool) -> Catalogue:

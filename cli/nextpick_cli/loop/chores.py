@@ -2,6 +2,7 @@
 
 import logging
 import math
+import shlex
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -53,12 +54,13 @@ class Chores:
         self._seen_since = 0.0
 
     async def start(self) -> CommandError | None:
-        """Sync the item file, if it has changed since the last feed or is another file."""
-        name = str(self._file.absolute() if isinstance(self._file, Path) else self._file or "")
-        known = read_state(self._mirror).items
-        if not name:
+        """Sync the item file, if it has changed, or is another file, or is read otherwise."""
+        if not self._file:
             await self._note("items", None)
             return None
+        file = self._file.absolute() if isinstance(self._file, Path) else self._file
+        name = shlex.join([str(file), *self._options.item_flags()])
+        known = read_state(self._mirror).items
         error = await self._sync(if_newer=known in (None, name))
         if known != name and not error:
             await set_state(self._mirror, items=name)

@@ -13,7 +13,7 @@ from nextpick.remote.url import Source, Url
 from nextpick_cli.commands import train
 from nextpick_cli.flags import as_flags, first_problem
 from nextpick_cli.inputs import InputOptions
-from nextpick_cli.sources import NONE, ShopMemory, Training
+from nextpick_cli.sources import ITEM_FLAGS, NONE, ShopMemory, Training
 from nextpick_service.settings import Settings
 from nextpick_training.ingest.options import ReadOptions
 from nextpick_training.settings import Settings as Recipe
@@ -21,7 +21,6 @@ from nextpick_training.settings import Settings as Recipe
 ARCHIVE = Path("archive/events.parquet")
 """Within the models folder, which replicas share."""
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-ITEM_FLAGS = {"other_items", "attributes", "encoding", "decimal", "max_rejected"}
 
 
 _FIELDS: dict[str, Any] = {n: (f.annotation, f) for n, f in train.Options.model_fields.items()}
@@ -149,7 +148,7 @@ class RunOptions(Settings, TrainFlags):
     def item_flags(self) -> list[str]:
         """How to read the item file."""
         given = self.model_dump(mode="json", include=ITEM_FLAGS, exclude_unset=True)
-        return list(as_flags(given))
+        return list(as_flags(dict(sorted((self._remembered.item_flags | given).items()))))
 
     @property
     def _remembered(self) -> Training:

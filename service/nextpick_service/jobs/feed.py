@@ -32,6 +32,10 @@ _LEFT_ALONE = ("categories", "price")
 """A feed with no column for one of these leaves it as it is, since the log may have given it."""
 
 
+class Overtaken(Exception):
+    """Another process has written a feed since this one was compared."""
+
+
 class Source(Protocol):
     """A feed's file."""
 
@@ -209,7 +213,7 @@ class FeedSync:
 
         def changes(_: int) -> dict[Name, Any]:
             if self._mirror.feed_pages != self._pages:
-                raise NextpickError("Another feed is being written. Try again when that is done.")
+                raise Overtaken
             now = {item: self._mirror.item_change(item) for item in overruled}
             items = {
                 (ITEM, item): (*self._overruled[item], made)

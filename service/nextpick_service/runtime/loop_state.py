@@ -67,7 +67,7 @@ class LoopState(BaseModel):
     rollback: str | None = None
     """A version to make current, for a service that cannot write to the models folder."""
     items: str | None = None
-    """The item file that a loop last started with."""
+    """The item file that a loop last started with, and the flags that it was read with."""
     has_logs: bool = False
     """Whether it had log files to train on."""
     weighing: dict[str, Any] = {}

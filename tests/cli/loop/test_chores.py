@@ -30,3 +30,16 @@ def test_a_file_must_hold_still_and_for_longer_if_it_has_shrunk(tmp_path, monkey
         assert [look(9), look(), look(), look(12), look()] == [[], [], [], [], [True]]
         monkeypatch.setattr(chores, "STILL", -1)
         assert [look(9, later=-60), look()] == [[], [False]]
+
+
+def test_a_restart_reads_an_old_file_again_only_with_other_flags(tmp_path):
+    with opened(tmp_path / "store.db") as (run, store):
+
+        def reads_again(**flags):
+            options = RunOptions(items=tmp_path / "feed.csv", models=tmp_path / "models", **flags)
+            run((mirror := Mirror(store)).refresh())
+            run(chores.Chores(options, store, mirror, commands := AsyncMock()).start())
+            return "--if-newer" not in commands.run.call_args.args
+
+        assert not (reads_again() or reads_again())
+        assert reads_again(attributes=["watts"]) and not reads_again(attributes=["watts"])

@@ -6,7 +6,7 @@ import pytest
 
 from nextpick.errors import NextpickError
 from nextpick_training.ingest import ReadOptions
-from nextpick_training.ingest.items.feed import read_items
+from nextpick_training.ingest.items.feed import FeedFile
 from tests.support.logs import save
 
 TSV = """\
@@ -35,7 +35,8 @@ ATOM = f"""<feed xmlns="http://www.w3.org/2005/Atom" {GOOGLE}><title>Shop</title
 
 
 def read(folder, content):
-    return read_items(save(folder, content, "feed"), ReadOptions())
+    [items] = FeedFile(save(folder, content, "feed"), ReadOptions()).parts(())
+    return items
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import duckdb
 
-from nextpick.data.items import Item
 from nextpick.disk import scratch_folder
 from nextpick.errors import NextpickError
 from nextpick_training.ingest.files.formats import JsonLinesTable
@@ -48,11 +47,6 @@ class FeedFile:
                 )
             self.reading, self.fields = file.reading, file.sources.keys()
             yield from file.parts()
-
-
-def read_items(path: Path, options: ReadOptions) -> dict[str, Item]:
-    """Every item of a feed."""
-    return {item: part[item] for part in FeedFile(path, options).parts(()) for item in part}
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:
