@@ -10,8 +10,7 @@ from nextpick.bundle.repository import ModelRepository
 from nextpick.errors import BundleError
 from nextpick_service.runtime.first_day import FirstDayBuilder
 from nextpick_service.runtime.follower import LOOK
-from nextpick_service.runtime.live_model import LiveModel as LiveModel
-from nextpick_service.runtime.live_model import load
+from nextpick_service.runtime.live_model import LiveModel, load
 from nextpick_service.runtime.mirror import Mirror
 from nextpick_service.storage.base import Store, StoreError
 
