@@ -14,7 +14,7 @@ from nextpick.recommender import Recommender
 from nextpick_service.jobs.archive import archive_events
 from nextpick_service.runtime.follower import Follower
 from nextpick_service.runtime.mirror import Mirror
-from nextpick_service.shop.erasure import erase
+from nextpick_service.shop.users.erasure import erase
 from nextpick_service.storage import records, tail
 from nextpick_service.storage.base import MERGES, TRIMMED
 from tests.service.storage.conftest import address, servers  # noqa: F401

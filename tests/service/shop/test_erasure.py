@@ -22,7 +22,7 @@ from tests.support.traffic import archived
 
 class Worker:
     def __init__(self, shop, store):
-        self.store, self.users = store, shop.users
+        self.store, self.users, self.mirror = store, shop.users, shop._mirror
         self.merge, self.erase = shop.users.merge, shop.users.erase
 
     async def click(self, user, *items, **fields):
@@ -168,7 +168,7 @@ def test_a_merge_dated_before_an_erasure_is_found_or_dated_again(on_workers):
         other.before("add_merge", once(lambda: one.erase("ann")))
         await other.merge("u1", "ann")
         (merge,) = await all_merges(one.store)
-        assert merge.time > one.users._mirror.erased_until("ann")
+        assert merge.time > one.mirror.erased_until("ann")
 
         early = Merge("bob", "u2", now())
         one.before("fence", once(lambda: other.store.add_merge(early, 2**53)))
@@ -196,4 +196,4 @@ def test_an_erasure_that_stops_halfway_leaks_nothing_and_a_retry_ends_it(
         assert await asyncio.to_thread(archived, store, tmp_path / "events.csv") == []
         await other.erase("ann")
         assert await other.stored() == {"ann", "bob"}, "only their later merge"
-        assert len(other.users._mirror.erasures["ann"].times) == 2
+        assert len(other.mirror.erasures["ann"].times) == 2
