@@ -79,4 +79,5 @@ def _nuls(value: Any, *where: str | int) -> Iterator[tuple[str | int, ...]]:
     elif isinstance(value, dict | list):
         for name, part in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _nuls(name, *where)
-            yield from _nuls(part, *where, name)
+            if name != "list_id":  # No event is refused for that, and a bad one is not stored.
+                yield from _nuls(part, *where, name)

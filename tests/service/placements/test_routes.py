@@ -9,6 +9,9 @@ from tests.support.processes import eventually
 NUMBERS = count()
 ARMS = [{"name": "a", "share": 0.5}, {"name": "b", "share": 0.5, "kind": "trending"}]
 
+on_one_store = pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
+"""For what the store has no part in."""
+
 
 def place(shop, **fields):
     """A new placement's path."""
@@ -39,12 +42,13 @@ def test_a_placement_gives_its_kind_of_list(shop):
     assert shop.json("POST", f"{home}/items", {"item": "i3"})["list_id"] != answer["list_id"]
     assert shop.items(f"{home}/items", item="i3", n=2) == shop.items("/items/i3/similar", n=2)
     assert shop.get(home) in shop.get("/placements")["placements"]
-    shop.json("PUT", home, {"kind": "external"})
+    shop.json("PUT", home, shop.get(home) | {"kind": "external"})
     assert shop.items(f"{home}/items") == []
     shop.json("DELETE", home)
     assert refusal(shop, "GET", f"{home}/items")[0] == 404
 
 
+@on_one_store
 def test_pins_keep_to_the_filters_and_pages_do_not_overlap(shop):
     pins = {"1": "i900", "2": "i901", "3": "nothing", "4": "i905", "6": "i0"}
     home = place(shop, kind="trending", options={"n": 4, "category": "clock"}, pins=pins)
@@ -56,6 +60,7 @@ def test_pins_keep_to_the_filters_and_pages_do_not_overlap(shop):
     assert shop.items(f"{home}/items", max_per_category=1, n=10) == ["i905"]
 
 
+@on_one_store
 def test_a_fallback_fills_a_short_list(shop):
     home = place(shop, kind="recently-viewed", options={"n": 3}, fallback="trending")
     shop.click("browser", "i77")
@@ -82,6 +87,7 @@ def test_an_item_passed_over_again_and_again_sinks_for_that_user(shop):
     assert shop.items(items, user="bored-ann", repeats=True)[0] == first
 
 
+@on_one_store
 def test_an_item_is_tried_until_it_has_had_its_chance(shop):
     shop.json("PUT", "/items/fresh", {"categories": ["fresh"], "price": 1})
     shop.json("PUT", "/items/dear", {"categories": ["fresh"], "price": 9})
@@ -91,12 +97,14 @@ def test_an_item_is_tried_until_it_has_had_its_chance(shop):
     assert [shop.items(items) for _ in range(6)] == [["fresh"]] * 4 + [[]] * 2
 
 
+@on_one_store
 def test_trials_are_not_for_items_that_the_model_knows_well(shop):
     options = {"n": 4, "min_price": 49, "max_price": 50}
     items = f"{place(shop, kind='buy-again', options=options, explore=0.5)}/items"
     assert eventually(lambda: shop.items(items)) == ["i50"]
 
 
+@on_one_store
 def test_an_item_that_did_better_than_average_keeps_its_place(shop):
     for item in ("hit", "miss"):
         shop.json("PUT", f"/items/{item}", {"categories": ["rivals"]})
@@ -127,7 +135,8 @@ def test_a_click_earns_its_purchase_once_across_a_sign_in(shop):
     assert report in shop.get("/results")["placements"]
 
 
-@pytest.mark.parametrize("spoil", [lambda good: good[:-1] + "g", lambda _: "é" * 999, len])
+@on_one_store
+@pytest.mark.parametrize("spoil", [lambda good: good[:-1] + "g", lambda _: "é\0" * 999, len])
 def test_a_click_with_a_bad_list_id_is_kept(shop, spoil):
     list_id = shop.get(f"{place(shop)}/items")["list_id"]
     receipt = shop.click(user := f"forger{next(NUMBERS)}", "i1", list_id=spoil(list_id))
@@ -159,6 +168,7 @@ def test_an_experiment_from_start_to_adoption(shop):
     assert shop.get(test) in shop.get("/experiments")["experiments"]
 
 
+@on_one_store
 def test_a_list_that_fails_in_one_arm_does_not_skew_the_split(shop):
     test = start(shop, page := place(shop, kind="similar"))
     asked = [shop.http.get(f"{page}/items?item=unknown&user=y{k}") for k in range(10)]
@@ -166,6 +176,7 @@ def test_a_list_that_fails_in_one_arm_does_not_skew_the_split(shop):
     eventually(lambda: sum(arm["users"] for arm in shop.get(test)["arms"]) == 10)
 
 
+@on_one_store
 def test_a_running_experiment_cannot_be_changed(shop):
     test = start(shop, home := place(shop))
     plan = {"placement": home.rpartition("/")[2], "arms": ARMS}
@@ -184,6 +195,7 @@ def test_a_running_experiment_cannot_be_changed(shop):
     assert refusal(shop, "GET", test)[0] == 404
 
 
+@on_one_store
 def test_bad_input_is_named(shop):
     name = place(shop, kind="similar").rpartition("/")[2]
 

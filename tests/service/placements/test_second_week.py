@@ -3,10 +3,11 @@
 import duckdb
 
 from nextpick.bundle.repository import ModelRepository
+from nextpick_cli.main import main
 from nextpick_service.jobs.archive import archive_events
 from nextpick_service.jobs.results import export_results, named_versions
 from tests.support.bundles import publish_planted
-from tests.support.processes import eventually, nextpick
+from tests.support.processes import eventually
 from tests.support.traffic import NEW_CONNECTION, wait_for_store
 
 NAME = "=<b>home & é"
@@ -23,7 +24,7 @@ def rows(folder, name, columns):
     return duckdb.read_parquet(str(folder / f"{name}.parquet")).select(columns).fetchall()
 
 
-def test_nothing_is_lost_or_counted_twice(serve, models, redis_server, tmp_path):
+def test_nothing_is_lost_or_counted_twice(serve, models, redis_server, tmp_path, capsys):
     store, folder = redis_server.url, tmp_path / "results"
     old, new = ModelRepository(models).current(), publish_planted(models, seed=1)
     shop = serve("--store", store, "--workers", 2)
@@ -61,8 +62,8 @@ def test_nothing_is_lost_or_counted_twice(serve, models, redis_server, tmp_path)
     shop.click("shopper-7", "i6", type="impression")
     shop.json("DELETE", "/users/shopper-7")
     shop.json("POST", "/users/ann/merge", {"visitor": "shopper-8"})
-    done = nextpick("results", "--store", store, cwd=tmp_path)
-    assert "lists.parquet holds 38 rows" in done.stdout, done.stderr
+    assert main(["results", str(folder), "--store", store]) == 0
+    assert "lists.parquet holds 38 rows" in capsys.readouterr().out
     assert rows(folder, "clicks", "user, placement, list_id").count(
         ("ann", NAME, lists["shopper-8"]["list_id"])
     )

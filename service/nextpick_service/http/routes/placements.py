@@ -3,7 +3,7 @@
 from typing import Annotated, Any, TypedDict, cast
 
 from fastapi import Query
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from nextpick_service.http.auth import Access
 from nextpick_service.http.routes.base import PROBLEMS, Problem, Routes, Strict, TheShop
@@ -26,6 +26,16 @@ class Preview(Ask):
     """A placement that need not be saved, and whom and what its list is for."""
 
     placement: Layout
+
+
+def _without_description(body: Any) -> Any:
+    if isinstance(body, dict):
+        return {key: value for key, value in body.items() if key not in ("name", "experiment")}
+    return body
+
+
+Edited = Annotated[Layout, BeforeValidator(_without_description)]
+"""What `GET` answered can be changed and sent back."""
 
 
 class Span(Strict):
@@ -94,7 +104,7 @@ async def get_placement(shop: TheShop, name: Name) -> Described:
 
 
 @admin.put("/placements/{name}")
-async def put_placement(shop: TheShop, name: Name, body: Layout) -> Described:
+async def put_placement(shop: TheShop, name: Name, body: Edited) -> Described:
     """Make a placement, or replace its fields. Its report goes on."""
     await shop.placements.editor.put(name, body)
     return await get_placement(shop, name)
