@@ -18,11 +18,21 @@ def kept(request, tmp_path):
     return tmp_path / "kept"
 
 
+def as_far_as(old, new):
+    """An answer without the fields that it has gained since."""
+    if isinstance(old, dict):
+        return {name: as_far_as(old[name], new[name]) for name in old}
+    return list(map(as_far_as, old, new, strict=True)) if isinstance(old, list) else new
+
+
 def check(kept, model, store, serve):
     expected = json.loads((kept / "expected.json").read_text())
     found = answers(serve("--models", kept / model, "--store", store))
     for path, answer in expected[model].items():
-        assert found[path] == (pytest.approx(answer, abs=1e-3) if path in LISTS else answer), path
+        if path in LISTS:
+            assert found[path] == pytest.approx(answer, abs=1e-3), path
+        else:
+            assert as_far_as(answer, found[path]) == answer, path
     assert logged_events(store, kept) == expected["events"]
 
 

@@ -103,6 +103,7 @@ def test_an_event_counts_once_through_an_archive_and_a_retraining(shop, trained,
 
     succeed(*trained[1], "events.csv", "--store", "nextpick.db", "--force", cwd=tmp_path)
     eventually(lambda: shop.get("/model")["version"] != before["version"])
-    assert shop.get("/users/ann/history")["events"] == [event | {"live": False} for event in live]
+    learned = [event | {"live": False, "type": None} for event in live]
+    assert shop.get("/users/ann/history")["events"] == learned
     assert history(shop, "customer-1") == history(shop, "cookie") == []
     assert shop.get("/model")["events"] == before["events"] + 3 - erased

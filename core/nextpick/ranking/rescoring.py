@@ -56,4 +56,4 @@ def score(ranker: Ranker, request: Request, rows: Ints, counts: Counts) -> Float
     rows, places = np.unique(rows, return_inverse=True)
     table = rows.astype(np.int32)[None]
     rescorer = Rescorer(ranker, [request], counts)
-    return rescorer.scores([request], np.zeros(1, int), table, counts)[0].take(places)
+    return rescorer.scores([request], np.zeros(1, int), table, counts).take(places)

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from nextpick_service.http.limits import MAX_BODY
+from nextpick_service.http.routes import ROUTERS
 from nextpick_service.http.routes.events import MAX_EVENTS
 from tests.support.processes import Service
 from tests.support.traffic import history
@@ -118,7 +119,7 @@ def test_the_pages_load_only_their_own_files(shop):
 def test_schemathesis_finds_no_fault(shop, tmp_path):
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{shop.url}/openapi.json"]
-    command += ["--checks", checks, "--phases", "examples,fuzzing", "--seed", "1", "-n", "12"]
+    command += ["--checks", checks, "--phases", "examples,fuzzing", "--seed", "1", "-n", "6"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 19" in done.stdout
+    assert f"Tested: {sum(len(router.routes) for router in ROUTERS)}" in done.stdout

@@ -8,7 +8,6 @@ import duckdb
 import pytest
 
 from nextpick.data.events import NewEvent, Weights
-from nextpick.data.items import ItemChange
 from nextpick.data.tables import parquet_source
 from nextpick.errors import NextpickError
 from nextpick_service.jobs.archive import archive_events, snapshot
@@ -93,7 +92,7 @@ def rows_of(path):
 def test_a_snapshot_knows_all_that_outlasts_a_trim(shop, store, tmp_path):
     shop.click("cookie", "i0")
     shop.json("POST", "/users/ann/merge", {"visitor": "cookie"})
-    shop.json("PATCH", "/items/i0", {"price": 2})
+    shop.json("PUT", "/items/new", {"price": 2})
     archive_events(store, tmp_path / "untrimmed.csv")
     for name in ("moved.csv", "empty.csv"):
         archive_events(store, tmp_path / name, trim=True)
@@ -103,7 +102,7 @@ def test_a_snapshot_knows_all_that_outlasts_a_trim(shop, store, tmp_path):
     assert rows_of(tmp_path / "b.parquet") == [("ann", "i1"), (None, "i2")]
     assert (second.events, second.revision) == (2, first.revision)
     assert second.owners.of("cookie", 0) == "ann"
-    assert second.items == {"i0": ItemChange({"price": 2})}
+    assert {item: said["price"] for item, said in second.described(False).items()} == {"new": 2}
     ((path, revision),) = second.archives.items()
     assert path == str(tmp_path / "moved.csv")
     assert 0 < revision <= second.revision

@@ -52,7 +52,7 @@ def test_each_user_and_guest_order_counts_by_its_latest_liking(seed):
 @pytest.mark.parametrize("day", [200, 364, TODAY])
 def test_many_events_of_one_user_count_as_one(count, day):
     def everything(log):
-        popularity, carts = log.popularity, (log.by_order(), cart_hparams(log, trend=True))
+        popularity, carts = log.popularity, (log.by_order(), cart_hparams(log.weight, trend=True))
         personal = log.by_visitor(), personal_hparams(log, trend=True)
         yield from (popularity.users(), popularity.trending(), popularity.half_life, popularity.end)
         for model in (personal, carts):

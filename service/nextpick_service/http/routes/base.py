@@ -50,6 +50,7 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
         403: "The route needs the admin key, or no key is set and the request is not local.",
         404: "The catalogue has no such item.",
         413: "The body is too large.",
+        431: "The URL and the headers are too long.",
         503: "The service is overloaded, or a write cannot be stored.",
     }.items()
 }

@@ -14,6 +14,8 @@ from nextpick_training.data.variants import pooled
 
 CONTENT_SHARE, CONTENT_SHARE_WITH_ORDERS = 0.15, 0.4
 """How much of two items' similarity comes from their terms, where they have any."""
+CONTENT_SHARE_UNPICKED = 0.8
+"""The same for an item that nobody has picked, whose w is only a guess from those terms."""
 LEAST_TRUST, USERS_FOR_TRUST = 0.5, 5
 """The weight of a neighbour that nobody has picked, and the users who take it halfway to 1."""
 
@@ -29,7 +31,8 @@ def similarity(w: Floats, log: Interactions) -> Cosine:
     if not terms.nnz:
         return Cosine.of(w, trust)
     projection = np.random.default_rng(0).standard_normal((terms.shape[1], 128), np.float32)
-    share = CONTENT_SHARE_WITH_ORDERS if (log.order >= 0).any() else CONTENT_SHARE
+    usual = CONTENT_SHARE_WITH_ORDERS if (log.order >= 0).any() else CONTENT_SHARE
+    share = np.where(users > 0, usual, CONTENT_SHARE_UNPICKED)[:, None]
     parts = (w, 1 - share), (terms @ projection, share)
     return Cosine.of(np.hstack([unit_rows(part) * share**0.5 for part, share in parts]), trust)
 
