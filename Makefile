@@ -63,6 +63,8 @@ test-floors: $(PIP)
 # The stem names an extra. Each extra includes `train`.
 .venv/has-%: pyproject.toml constraints.txt $(PIP)
 	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[$*]'
+	$(BIN)/python -m compileall -q core service training cli
+	$(BIN)/python -c 'import nextpick.recommender, nextpick.kernels as k; k.compile_all()'
 	@touch $@ .venv/has-train
 
 # An environment of another Python is replaced.

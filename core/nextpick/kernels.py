@@ -9,8 +9,9 @@ import, so that waits for the first call.
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
-from inspect import signature
+from inspect import getmodule, signature
 from pickle import UnpicklingError
+from types import ModuleType
 from typing import Annotated, Any
 
 import numpy as np
@@ -39,7 +40,7 @@ class Kernel[**P, R]:
     """A decorator. A kernel's result for one request must not depend on the rest of its batch."""
 
     def __init__(self, function: Callable[P, R]) -> None:
-        self._function = function
+        self.function = function
         _KERNELS.append(self)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -59,14 +60,14 @@ class Kernel[**P, R]:
         while _UNREGISTERED:
             register_jitable(**OPTIONS)(_UNREGISTERED.pop())
         hints = (
-            parameter.annotation for parameter in signature(self._function).parameters.values()
+            parameter.annotation for parameter in signature(self.function).parameters.values()
         )
         jit = partial(numba.njit, [tuple(map(numba_type, hints))], nogil=True, **OPTIONS)
         compiled: Callable[P, R]
         try:
-            compiled = jit(cache=True)(self._function)
+            compiled = jit(cache=True)(self.function)
         except RuntimeError, OSError, EOFError, UnpicklingError:  # No cache, or a damaged one.
-            compiled = jit()(self._function)
+            compiled = jit()(self.function)
         return compiled
 
 
@@ -90,7 +91,8 @@ def log(x: Any) -> Any:
     return f(np.int32(e)) * f(math.log(2)) + z * series
 
 
-def compile_all() -> None:
-    """Compile or load every imported kernel now, so that no request waits for one."""
+def compile_all(*unneeded: ModuleType) -> None:
+    """Compile or load every other imported kernel now, so that no request waits for one."""
     for kernel in _KERNELS:
-        kernel.compiled  # noqa: B018
+        if getmodule(kernel.function) not in unneeded:
+            kernel.compiled  # noqa: B018

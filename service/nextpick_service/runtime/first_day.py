@@ -9,7 +9,9 @@ from nextpick.bundle.first_day import PLACEHOLDER, first_day_bundle
 from nextpick.data.feed import Feed
 from nextpick.data.items import REMOVAL, ItemChange
 from nextpick.kernels import compile_all
+from nextpick.ranking import features, reranker
 from nextpick.recommender import Recommender
+from nextpick.scorers import default
 from nextpick_service.runtime.follower import REST
 from nextpick_service.runtime.live_model import LiveModel
 from nextpick_service.runtime.loop_state import read_state
@@ -47,7 +49,7 @@ class FirstDayBuilder:
 def _recommender(
     feed: Feed, edits: Iterable[tuple[str, ItemChange]], **weighing: Any
 ) -> Recommender:
-    compile_all()
+    compile_all(default, features, reranker)  # Those are a trained model's.
     items = feed.described(edits)
     recommender = Recommender(first_day_bundle(items, **weighing))
     if not items:
