@@ -14,6 +14,7 @@ from nextpick.recommender import Recommender
 from nextpick_service.jobs.archive import archive_events
 from nextpick_service.runtime.follower import Follower
 from nextpick_service.runtime.mirror import Mirror
+from nextpick_service.shop.ledger.accountant import Accountant
 from nextpick_service.shop.users.erasure import erase
 from nextpick_service.storage import records, tail
 from nextpick_service.storage.base import MERGES, TRIMMED
@@ -55,7 +56,8 @@ class Site:
 
     def erase(self, user):
         self.time += 1
-        self.run(erase(self.store, self.mirror, Weights(), user, self.time))
+        accountant = Accountant(self.store, self.mirror, max_raw=100)
+        self.run(erase(self.store, self.mirror, accountant, Weights(), user, self.time))
 
 
 @pytest.fixture
