@@ -19,7 +19,6 @@ RUN pip install --constraint /src/constraints.txt "/src[s3]"
 RUN chmod -R a+rX /src && install -d -o 10001 -g 10001 -m 700 keys
 USER 10001:10001
 ENV NEXTPICK_HOST=0.0.0.0 NUMBA_CACHE_DIR=/tmp/numba XDG_CACHE_HOME=/tmp/cache
-RUN python -c 'import nextpick.recommender, nextpick.kernels as k; k.compile_all()'
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=5s --start-period=60s \
     CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8000); c.request('GET', '/ready'); exit(c.getresponse().status != 200)"]
