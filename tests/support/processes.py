@@ -10,14 +10,18 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, suppress
-from tempfile import NamedTemporaryFile
+from tempfile import NamedTemporaryFile, TemporaryFile
 
 import httpx
 import pytest
 import redis
 
+from tests.support.forks import Fork
+
 PATIENCE = 60
-NEXTPICK = [sys.executable, "-m", "nextpick_cli"]
+NEXTPICK = MODULE = [sys.executable, "-m", "nextpick_cli"]
+READ_AT_START = ("PYTHON", "NUMBA_", "OMP_")
+"""Variables that a forked command would get too late."""
 
 
 def require(program):
@@ -47,11 +51,26 @@ def environment(**variables):
     return {k: v for k, v in os.environ.items() if not k.startswith("NEXTPICK_")} | variables
 
 
+def start(words, cwd, variables, stdout, stderr):
+    """A command in a group of its own. It is forked, unless how it starts is part of the test."""
+    words = list(map(str, words))
+    options = {"cwd": cwd, "env": environment(**variables), "stdout": stdout, "stderr": stderr}
+    if NEXTPICK is MODULE and words and not any(v.startswith(READ_AT_START) for v in variables):
+        return Fork(words, **options)
+    return subprocess.Popen([*NEXTPICK, *words], process_group=0, **options)
+
+
 def nextpick(*args, cwd=None, **variables):
     """Run a command to its end."""
-    command = [*NEXTPICK, *map(str, args)]
-    env = environment(**variables)
-    return subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=600)
+    with TemporaryFile("w+") as stdout, TemporaryFile("w+") as stderr:
+        process = start(args, cwd, variables, stdout, stderr)
+        try:
+            status = process.wait(600)
+        finally:
+            process.kill()
+        stdout.seek(0)
+        stderr.seek(0)
+        return subprocess.CompletedProcess(args, status, stdout.read(), stderr.read())
 
 
 class RedisServer:
@@ -135,14 +154,7 @@ class Service:
     def __init__(self, *args, command=("serve", "--port", "0"), cwd=None, **variables):
         self._output = NamedTemporaryFile("a")  # noqa: SIM115
         self.http = httpx.Client(timeout=PATIENCE, trust_env=False, verify=False)
-        self.process = subprocess.Popen(
-            [*NEXTPICK, *command, *map(str, args)],
-            cwd=cwd,
-            env=environment(**variables),
-            stdout=self._output,
-            stderr=subprocess.STDOUT,
-            process_group=0,
-        )
+        self.process = start([*command, *args], cwd, variables, self._output, self._output)
         try:
             self.http.base_url = self.url = eventually(self._announced, 5 * PATIENCE)
         except BaseException:
