@@ -47,9 +47,11 @@ SIZES = {  # Events, users, items.
     "100k": (100_000, 2_000, 1_000),
     "1M": (1_000_000, 20_000, 100_000),
     "10M": (10_000_000, 200_000, 100_000),
+    "5M": (5_000_000, 100_000, 100_000),
+    "50M": (50_000_000, 1_000_000, 100_000),
     "1M-items": (4_000_000, 200_000, 1_000_000),
 }
-STAGES = ("read", "fit", "evaluate", "refit", "index")
+STAGES = ("read", "fit", "rerank", "evaluate", "refit", "index")
 RUN_HEADER = ["total, s", *STAGES, "export and start-up", "peak GB"]
 FACTORS = 32
 

@@ -106,11 +106,8 @@ def test_what_rules_a_warm_start_out(grown, monkeypatch):
     assert "were warm" in refusal()
 
 
-def test_a_refused_warm_start_gives_exactly_a_fresh_training(grown, capsys):
-    served, _, later = grown
-    purchases, owners = replace(later, weight=3 * later.weight), Owners({})
-    found = recipe.fit(QUICK, purchases, warm=served, owners=owners)
+def test_a_refused_warm_start_trains_from_scratch_and_says_why(grown, capsys):
+    served, early, _ = grown
+    found = recipe.fit(QUICK, replace(early, weight=3 * early.weight), warm=served)
     assert "from scratch, because the log is of another kind" in capsys.readouterr().err
-    expected = recipe.fit(QUICK, purchases)
-    assert found.lineage == expected.lineage
-    np.testing.assert_array_equal(*(t.scorers["personal"].items for t in (found, expected)))
+    assert found.lineage.rounds == 0

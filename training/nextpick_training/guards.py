@@ -21,7 +21,7 @@ from nextpick_training.ingest import Reading
 from nextpick_training.rival import Comparison
 from nextpick_training.settings import Settings
 
-BYTES_AN_EVENT = 300
+BYTES_AN_EVENT = 160
 BYTES_AN_ITEM_DIMENSION = 64
 TOLERATED_SHORTFALL = 0.25
 """Beside a served model. It is wide, because that one was trained on later events than the new one

@@ -86,18 +86,19 @@ def _from_scratch(
     The other half are measured, and until then have decided only whether to have a reranker.
     """
     seconds: dict[str, float] = {}
-    model, reranking = create_model(settings, trainer), Reranking(settings)
+    model = create_model(settings, trainer)
     with timed(seconds, "fit"):
         split = hold_out(log, settings.seed)
         scorers = {"personal": model.fit(split.halves()[0])} | _trending(split.past)
     with timed(seconds, "rerank"):
-        stages = Stages(scorers, reranking.fit(split, scorers))
+        reranking = Reranking(settings)
+        stages, weights = Stages(scorers, reranking.fit(split, scorers)), reranking.refit()
+        del reranking
     with timed(seconds, "evaluate"):
         evaluation = evaluate_beside_cheap_baselines(settings.model, stages, split)
         judge(stages, split)
     with timed(seconds, "refit"):
-        weights = reranking.refit()
-        del scorers, stages, reranking
+        del scorers, stages
         model.retune(split)
         del split
         scorers, reranker = model.refit(log) | _trending(log), carried_over(weights, log)

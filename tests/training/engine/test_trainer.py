@@ -64,11 +64,6 @@ def test_a_later_epoch_is_kept_within_the_tolerance_of_the_highest():
     )
 
 
-def test_a_margin_is_measured_from_the_best_epoch():
-    keeps = Schedule(9, 0.1, margin=0.1).keeps
-    assert [keeps([1.0, None, 1.08, score], 1) for score in (1.09, 1.11)] == [False, True]
-
-
 def test_annealing_without_validation_runs_every_epoch():
     network = Slope()
     assert Trainer(CPU).fit("slope", network, Schedule(2, 1.0, patience=1, anneal=True)) == 2
@@ -95,6 +90,23 @@ def test_adam_agrees_with_torch(large, monkeypatch):
         reference.step()
         reference.zero_grad()
     torch.testing.assert_close(ours.weight, theirs.weight)
+
+
+@pytest.mark.parametrize("sizes", [(6, 20), (20, 6)])
+def test_muon_moves_as_torchs_does(sizes):
+    torch.manual_seed(0)
+    ours, inputs = nn.Linear(*sizes, bias=False), torch.randn(50, sizes[0])
+    theirs = copy.deepcopy(ours)
+    adam = Adam(ours.parameters(), 0.2, layers=[ours])
+    options = {"ns_steps": optimiser.MUON_ITERATIONS, "adjust_lr_fn": "match_rms_adamw"}
+    reference = torch.optim.Muon(theirs.parameters(), 0.1, 0.2, **options)
+    for _ in range(3):
+        for layer in (ours, theirs):
+            (layer(inputs) - 1).square().sum().backward()
+        adam.step(0.2)
+        reference.step()
+        reference.zero_grad()
+    torch.testing.assert_close(ours.weight, theirs.weight, atol=0.005, rtol=0)
 
 
 @pytest.mark.parametrize("name", ["default", "npe", "neumf"])

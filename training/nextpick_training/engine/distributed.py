@@ -91,7 +91,8 @@ class ProcessGroup:
             return
         with scratch_folder() as folder:
             torch.save(network, path := folder / "network.pt")
-            mapped = self._mapped(self.broadcast((path, *details))[0])
+            self.broadcast((path, *details))
+            mapped = self._mapped(path)
         for own, shared in zip(network.buffers(), mapped.buffers(), strict=True):
             own.data = shared.to(own.device)
 

@@ -44,6 +44,10 @@ class Trainable(nn.Module, ABC):
         """A batch's examples. Only the process that takes the batch does this part of the work."""
         return batch
 
+    def hidden_layers(self) -> list[nn.Linear]:
+        """Those that Muon should train."""
+        return []
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -53,13 +57,12 @@ class Schedule:
     learning_rate: float
     weight_decay: float = 0.0
     """Decoupled, as in AdamW."""
+    beta2: float = 0.999
     patience: int = 5
     """Stop after this many validations without a better one."""
     validate_every: int = 1
     tolerance: float = 0.0
     """A later epoch counts as better unless it falls short of the highest score by this share."""
-    margin: float = 0.0
-    """If set, a later epoch must instead beat the best one by this share, to be worth its time."""
     anneal: bool = False
     """Whether the learning rate falls linearly to nothing over the epochs."""
     mixed_precision: bool = False
@@ -71,13 +74,11 @@ class Schedule:
     def validates(self, epoch: int) -> bool:
         return epoch % self.validate_every == 0 or epoch == self.epochs
 
-    def keeps(self, scores: Sequence[float | None], best_epoch: int) -> bool:
+    def keeps(self, scores: Sequence[float | None]) -> bool:
         """Whether the last of these epochs is the best so far."""
         earlier = [score for score in scores[:-1] if score is not None]
         if scores[-1] is None or not earlier:
             return scores[-1] is not None
-        if self.margin:
-            return scores[-1] > (scores[best_epoch - 1] or 0) * (1 + self.margin)
         return scores[-1] > max(earlier) * (1 - self.tolerance)
 
     def ends(self, epoch: int, best_epoch: int) -> bool:
@@ -154,7 +155,8 @@ class Trainer:
         state: State,
         progress: StageProgress,
     ) -> None:
-        optimiser = Adam(network.parameters(), schedule.weight_decay)
+        layers = network.hidden_layers()
+        optimiser = Adam(network.parameters(), schedule.weight_decay, schedule.beta2, layers)
         optimiser.restore(state.moments)
         state.weights, state.moments = network.state_dict(), optimiser.state
         rate = torch.zeros((), device=self.device)
@@ -166,7 +168,7 @@ class Trainer:
             point = {"stage": stage, "epoch": epoch, "loss": loss, "validation": score}
             state.curve.append(self._group.broadcast(point))
             progress.show(point)
-            if schedule.keeps([point["validation"] for point in state.curve], state.best_epoch):
+            if schedule.keeps([point["validation"] for point in state.curve]):
                 state.best_epoch, state.best_weights = epoch, copy.deepcopy(state.weights)
             elif not state.best_weights:
                 state.best_epoch = epoch

@@ -29,6 +29,8 @@ from nextpick_training.evaluation.questions import Questions
 NEARNESS = (1, 1 / 2, 1 / 4)
 LEAST_SHARE = 1e-12
 TYPICAL_PICKS = 2048
+MOST_PAST = 2_000_000
+"""How many of the past's latest likings are counted. Any older ones have long faded."""
 
 
 def usual_settings(log: Interactions) -> dict[str, float]:
@@ -65,7 +67,11 @@ class LiveRules:
     def __init__(self, questions: Questions) -> None:
         split = questions.replay.split
         self.questions, self._size = questions, split.past.n_items
-        logs = [(log, log.weight > 0) for log in (split.past, split.future)]
+        past, counted = split.past, split.past.weight > 0
+        self._liked = np.bincount(past.item[counted], minlength=self._size) > 0
+        if np.count_nonzero(counted) > MOST_PAST:
+            counted &= past.time >= np.partition(past.time[counted], -MOST_PAST)[-MOST_PAST]
+        logs = (past, counted), (split.future, split.future.weight > 0)
         times = np.concatenate([log.time[liked] for log, liked in logs])
         order = times.argsort(kind="stable")
         self._times = times[order]
@@ -94,7 +100,7 @@ class LiveRules:
         )
 
     def _shares(self, hours: float) -> Iterator[tuple[Floats, EligibleSet]]:
-        counts, seen = np.zeros(self._size), np.zeros(self._size, np.bool_)
+        counts, seen = np.zeros(self._size), self._liked.copy()
         for kept, news, weights in self._updates(self._times, hours):
             counts = kept * counts + np.bincount(self._items[news], weights, self._size)
             seen[self._items[news]] = True

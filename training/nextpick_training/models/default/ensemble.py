@@ -24,10 +24,11 @@ from nextpick_training.warm import ColdStart
 type ValidationSets = Mapping[tuple[bool, bool], Sequence[EvaluationSet]]
 """Validation sets for some of the blends, by (repeats, in session)."""
 
-STEP_BUDGET = 4000
-"""The most steps at the full learning rate. A log with more in one epoch still gets that epoch."""
-STEPS_BETWEEN_CHECKS = 100
-UNCHECKED_EPOCHS = 12
+FEWEST_STEPS = 200
+CHECKS, TOLERANCE = 3, 0.1
+"""How often a network is validated, and the fall from its best that shows it to be overfitting."""
+REFIT_EPOCHS, REFIT_RATE = 3, 0.6
+"""How long the whole log is learned, and at what share of the learning rate."""
 ENOUGH_QUERIES = 30
 WARM_EPOCHS, WARM_RATE = 2, 0.5
 """A warm start's length, and its share of the learning rate."""
@@ -45,14 +46,13 @@ class Ensemble:
         counts = trend_count(hparams), len(hparams.half_lives)
         self.usual = [usual_blend(*counts, repeats) for repeats in (False, True)]
         self.blends: dict[tuple[bool, bool], Blend] = {}
-        self.schedule = Schedule(
-            1, hparams.learning_rate, hparams.weight_decay, anneal=True, mixed_precision=True
-        )
+        rates = hparams.learning_rate, hparams.weight_decay, hparams.beta2
+        self.schedule = Schedule(1, *rates, anneal=True, mixed_precision=True)
         self._design = np.array([crc32(repr(hparams).encode())])
         self._learned_until = -np.inf
 
     def fit(self, log: Interactions, validation: ValidationSets) -> None:
-        """Train with early stopping, cool the learning rate down, and fit the blends."""
+        """Train the network, and fit the item-item weights and the blends."""
         self.trends = trends(log, self.hparams)
         with self.network.learning_from(log):
             if self.network.steps():
@@ -93,21 +93,18 @@ class Ensemble:
         return self._scorer(blends)
 
     def _train(self, queries: EvaluationSet) -> None:
-        steps = self.network.steps()
-        epochs = min(self.hparams.epochs, max(STEP_BUDGET // steps, 1))
-        checked = len(queries) >= ENOUGH_QUERIES and epochs > 2
-        searching = replace(
-            self.schedule,
-            epochs=epochs if checked else min(epochs, UNCHECKED_EPOCHS),
-            anneal=False,
-            patience=3,
-            margin=self.hparams.margin,
-            validate_every=min(max(STEPS_BETWEEN_CHECKS // steps, 1), epochs),
+        hparams, steps = self.hparams, self.network.steps()
+        epochs = max(min(hparams.passes, hparams.most_steps // steps), -(-FEWEST_STEPS // steps))
+        epochs = min(epochs, hparams.epochs)
+        checked = len(queries) >= ENOUGH_QUERIES and epochs >= CHECKS
+        every = -(-epochs // CHECKS)
+        schedule = replace(
+            self.schedule, epochs=epochs, patience=1, validate_every=every, tolerance=TOLERANCE
         )
         validate = (lambda: mean_ndcg(self._network_alone(), queries, 50)) if checked else None
-        best = self.trainer.fit(self.name, self.network, searching, validate)
-        self.schedule = replace(self.schedule, epochs=max(-(-best // 3), min(epochs // 4, 3)))
-        self.trainer.fit(f"{self.name}, cooldown", self.network, self.schedule)
+        best = self.trainer.fit(self.name, self.network, schedule, validate)
+        rate = REFIT_RATE * hparams.learning_rate
+        self.schedule = replace(self.schedule, epochs=min(best, REFIT_EPOCHS), learning_rate=rate)
 
     def _blend(self, repeats: bool, in_session: bool) -> Blend:
         """The blend for a kind of request or, if it had no validation set, the nearest one."""

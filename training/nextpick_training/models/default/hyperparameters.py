@@ -8,14 +8,13 @@ from nextpick.arrays import Floats
 from nextpick.data.events import CLICK, PURCHASE
 from nextpick_training.data.interactions import Interactions
 
-HALF_LIVES = (0.6, 3.0, 15.0, 100.0, 3000.0)
-"""A history's time scales, in events. The last outlasts a window, so the network goes without."""
-
 
 @dataclass(frozen=True)
 class Hyperparameters:
     ordered: bool
     """Whether to predict what comes next. If not, any part of a history predicts the rest."""
+    half_lives: tuple[float, ...] = (np.inf,)
+    """A history's time scales, in events. Of several, the last is too long for the network."""
     dim: int = 128
     hidden: int = 0
     """The width of the MLP on the context, if any."""
@@ -24,9 +23,13 @@ class Hyperparameters:
     dropout: float = 0.3
     weight_decay: float = 0.5
     learning_rate: float = 0.006
+    beta2: float = 0.999
+    passes: int = 6
+    """The epochs that suit a log of middling size. A tiny one gets more, and a large one fewer."""
+    most_steps: int = 4000
+    """A log with more in one epoch still gets that epoch."""
     epochs: int = 40
-    margin: float = 0.015
-    """The relative gain in validation that counts as an improvement."""
+    """The most, whatever the log."""
     batch_size: int = 4096
     """Events in each step."""
     negatives: int = 768
@@ -64,36 +67,50 @@ class Hyperparameters:
     """How many item-item weights each item keeps."""
 
     @property
-    def half_lives(self) -> tuple[float, ...]:
-        return HALF_LIVES if self.ordered else (np.inf,)
-
-    @property
     def context_half_lives(self) -> tuple[float, ...]:
-        return HALF_LIVES[:-1] if self.ordered else (np.inf,)
+        return self.half_lives[:-1] or self.half_lives
 
 
-SETS = Hyperparameters(ordered=False, learning_rate=0.01, margin=0.0, window=256, positions=1 / 16)
-ORDERS = Hyperparameters(ordered=True, dim=64, order_age=10.0, neighbours=16)
+SETS = Hyperparameters(ordered=False, learning_rate=0.01, passes=20, window=256, positions=1 / 16)
+ORDERS = Hyperparameters(
+    ordered=True,
+    half_lives=(0.6, 3.0, 15.0, 100.0, 3000.0),
+    dim=64,
+    dropout=0.1,
+    window=96,
+    coverage=2.0,
+    order_age=30.0,
+    ridge=100.0,
+    neighbours=16,
+)
 CLICKS = Hyperparameters(
     ordered=True,
+    half_lives=(0.35, 1.5, 7.0, 50.0, 3000.0),
+    dim=64,
     hidden=128,
     radius=12.0,
-    dropout=0.1,
+    dropout=0.0,
     weight_decay=0.2,
     learning_rate=0.01,
+    beta2=0.98,
+    passes=10,
+    most_steps=2600,
     window=128,
     positions=1 / 2,
     neighbours=16,
 )
 CARTS = replace(
     SETS,
+    dropout=0.0,
+    passes=3,
     window=64,
     positions=1 / 8,
+    coverage=0.7,
     short_contexts=True,
     length_discount=0.5,
-    margin=0.015,
     visit_from=2,
     pair_distance=5,
+    neighbours=64,
 )
 
 

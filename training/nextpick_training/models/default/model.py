@@ -106,7 +106,7 @@ def _personal_validation(split: Split) -> ValidationSets:
 
 def _cart_validation(split: Split) -> ValidationSets:
     """The validation sets of the two cart blends: for one item, and for a whole cart."""
-    most = _most(split.past)
+    most = _most(split.past) // 2
     return {
         (False, False): [held_out_carts(split, 1, most, draws=2)],
         (False, True): [held_out_carts(split, size, most) for size in (3, 6)],

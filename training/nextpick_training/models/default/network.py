@@ -87,6 +87,9 @@ class DefaultNetwork(Trainable):
     def draw(self, batch: Chosen) -> Batch:
         return self.windows.draw(batch)
 
+    def hidden_layers(self) -> list[nn.Linear]:
+        return [self.mlp_in, self.mlp_out] if self.hparams.hidden else []
+
     def forward(self, batch: Batch) -> Tensor:
         shape, sizes = batch.items.shape, [batch.items.numel(), len(batch.negatives)]
         rows = torch.cat([batch.items.flatten(), batch.negatives])
@@ -106,7 +109,7 @@ class DefaultNetwork(Trainable):
     def query(self, context: Tensor, v: Tensor) -> Tensor:
         """[windows, positions, dim], from a `Batch.context` and v as [windows, events, dim]."""
         scales = (context.sum(3, keepdim=True) + SMOOTHING).rsqrt()
-        if self.training:
+        if self.training and self.hparams.dropout:
             scales *= (torch.rand_like(scales) >= self.hparams.dropout) / (1 - self.hparams.dropout)
         contexts = ((context * scales).flatten(1, 2) @ v).view(*context.shape[:3], -1)
         queries = (contexts * self.gates.to(contexts.dtype)).sum(2)

@@ -1,7 +1,9 @@
 """The reranker's examples: requests at moments of the log, with their candidates and targets."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -62,20 +64,22 @@ def collect(
     split: Split, scorers: Mapping[str, Scorer], features: Features, text: Floats
 ) -> dict[str, Examples]:
     """Examples from a split's future and, if that has few users, from its past, by kind."""
-    stages, users = Stages(scorers), [*_held_out_users(split)]
+    kinds: dict[str, list[Examples]] = defaultdict(list)
+    for part in _parts(split, Stages(scorers), features, text):
+        kinds["between visits"].append(part.at(~part.in_visit))
+        kinds["in a visit"].append(part.at(part.in_visit))
+    return {k: Examples(*map(torch.cat, zip(*kinds.pop(k), strict=True))) for k in [*kinds]}
+
+
+def _parts(split: Split, stages: Stages, features: Features, text: Floats) -> Iterator[Examples]:
     later = _replayed(split) if features.dated else _visits(split)
-    parts = [p for sets in (users, later) for asked in sets for p in _of(stages, features, *asked)]
+    for asked in chain(_held_out_users(split), later):
+        yield from _of(stages, features, *asked)
     if features.dated and len(split.users(repeats=True)) < ENOUGH_USERS:
         for earlier in _earlier_splits(split):
             then = features_of(earlier.past, text, dated=True)
             for queries in user_tasks(earlier, ENOUGH_USERS // 2).values():
-                parts += _of(stages, then, queries, EARLIER)
-    kinds = {
-        "between visits": [part.at(~part.in_visit) for part in parts],
-        "in a visit": [part.at(part.in_visit) for part in parts],
-    }
-    joined = {name: map(torch.cat, zip(*own, strict=True)) for name, own in kinds.items() if own}
-    return {name: Examples(*columns) for name, columns in joined.items()}
+                yield from _of(stages, then, queries, EARLIER)
 
 
 def _held_out_users(split: Split) -> Iterator[Asked]:

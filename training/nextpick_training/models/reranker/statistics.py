@@ -54,7 +54,7 @@ def _part(log: Interactions, ages: Floats, keep: Mask) -> tuple[Interactions, Fl
 def _ages(log: Interactions, dates: Popularity | None) -> Floats:
     """[events]: in the log's half-lives, or else in visits before the user's last."""
     if dates:
-        return ((dates.end - log.time).clip(0) / dates.half_life).astype(np.float32)
+        return np.asarray((dates.end - log.time).clip(0) / dates.half_life, np.float32)
     visits = np.append(0, np.diff(log.time) != 0).cumsum()
     ages: Floats = (visits[log.user.searchsorted(log.user, "right") - 1] - visits).astype(float)
     return ages
