@@ -10,12 +10,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from nextpick.bundle.format import MANIFEST, Bundle, seal, verify
+from nextpick.bundle.format import MANIFEST, Bundle, read_manifest, seal, verify
 from nextpick.bundle.manifest import VERSION, VERSION_FORMAT
 from nextpick.bundle.replica import CURRENT, replica_of
 from nextpick.disk import replace_file, scratch_folder
 from nextpick.errors import BundleError, NextpickError
 from nextpick.remote.cache import shown
+from nextpick.retrieval.eligibility import NARROW
 
 
 class ModelRepository:
@@ -138,6 +139,8 @@ def bundle_folder(path: Path) -> Path:
 
 def _build_indexes(folder: Path) -> None:
     """Index a saved bundle in a subprocess, because FAISS and torch must not share a process."""
+    if read_manifest(folder).card.items <= NARROW:
+        return
     command = [sys.executable, "-P", "-m", "nextpick.bundle.indexing", str(folder)]
     done = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
     if done.returncode:
