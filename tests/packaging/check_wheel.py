@@ -27,7 +27,8 @@ def test_the_wheel_serves_without_torch_and_trains_with_its_extra(tmp_path, serv
         return subprocess.run(command, cwd=tmp_path, check=True)
 
     def install(extra=""):
-        run(scripts / "pip", "install", "-q", "-c", ROOT / "constraints.txt", f"{wheel}{extra}")
+        flags = "-q", "--no-compile", "-c", ROOT / "constraints.txt"
+        run(scripts / "pip", "install", *flags, f"{wheel}{extra}")
 
     run(sys.executable, "-m", "build", ROOT, "--outdir", "dist")  # By way of the source archive.
     run(sys.executable, "-m", "venv", "venv")

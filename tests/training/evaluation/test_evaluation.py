@@ -49,7 +49,8 @@ def evaluated_lists(log, monkeypatch):
 
 
 def test_nothing_after_the_cut_reaches_a_model_a_trend_or_a_search(shop, monkeypatch):
-    log = shop.where((shop.time > np.quantile(shop.time, 0.7)) & (shop.item < 200))
+    recent = shop.time > np.quantile(shop.time, 0.7)
+    log = shop.where(recent & (shop.item < 200) & (shop.user % 2 == 1))  # Guests are -1.
     cut = hold_out(log).cut
     later, random = log.time > cut, np.random.default_rng(0)
     other = replace(
