@@ -16,7 +16,7 @@ from nextpick.data.strings import Keys, Strings
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.settings import Settings
 
-MOST_ROUNDS = 13
+MOST_ROUNDS = 6
 """The warm trainings in a row. They leave the blend and the reranker's weights as they are."""
 MOST_GROWTH = 2
 """How many times as long the log may become meanwhile."""
