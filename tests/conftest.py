@@ -33,6 +33,8 @@ SLOW = [
     "training/test_pipeline.py",
 ]
 """The folders and files whose tests train, drive a browser, start many processes or wait long."""
+LONGEST = {"test_run.py", "test_compose.py", "test_month.py", "test_serving.py", "test_replay.py"}
+LONGEST |= {"test_manual.py", "test_kubernetes.py", "test_evaluation.py"}
 
 
 def pytest_configure(config):
@@ -43,6 +45,12 @@ def pytest_configure(config):
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if config.getoption("numprocesses", None):
         os.environ.setdefault("OMP_NUM_THREADS", "1")
+        config.option.loadscopereorder = False
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that no worker idles at the end."""
+    items.sort(key=lambda item: item.path.name not in LONGEST)
 
 
 def pytest_itemcollected(item):
