@@ -20,14 +20,16 @@ RERANKED = "reranked"
 """A model of a log that is large enough for a reranker. Bundle format 1 had none."""
 LISTS = ["/recommend/u1", "/recommend/u2", "/recommend/ann", "/items/i3/similar"]
 LISTS += ["/items/i3/bought-together", "/items/new/similar"]
+SINCE_2 = ["/placements/home", "/items/i9"]
+"""Records that store format 1 could not hold."""
 RECORDS = ["/users/u1/history", "/users/u2/history", "/users/ann/history", "/items/i5"]
 
 
-def answers(service):
+def answers(service, records):
     """Scores by item for each list, so that a tie may fall either way."""
     lists = {path: service.get(path, n=100)["items"] for path in LISTS}
     scores = {path: {p["item"]: p["score"] for p in picks} for path, picks in lists.items()}
-    return scores | {path: service.get(path) for path in RECORDS}
+    return scores | {path: service.get(path) for path in records}
 
 
 def logged_events(store, folder):
@@ -43,6 +45,10 @@ def _fill(service):
     service.json("DELETE", "/users/u2")
     service.json("PATCH", "/items/i5", {"available": False})
     service.json("PUT", "/items/new", {"title": "Lamp 3"})
+    service.json("PUT", "/placements/home", {"pins": {"1": "i3"}})
+    arms = [{"name": "a", "share": 0.5}, {"name": "b", "share": 0.5, "kind": "trending"}]
+    service.json("PUT", "/experiments/test", {"placement": "home", "arms": arms})
+    service.get("/placements/home/items", user="u3")
 
 
 def _write(folder, scratch):
@@ -52,6 +58,7 @@ def _write(folder, scratch):
         for line in range(3)
     ]
     (scratch / "log.csv").write_text("\n".join(["user,item,time,order,title", *lines]))
+    (scratch / "feed.csv").write_text("id,title,price\ni9,Desk lamp,12\n")
     for name, flags in MODELS.items():
         small = ["--dim", 4, "--epochs", 1, "--out", folder / name]
         assert not nextpick("train", scratch / "log.csv", *small, *flags).returncode
@@ -60,13 +67,15 @@ def _write(folder, scratch):
     assert list(folder.glob(f"{RERANKED}/*/reranker.out.npy"))
     with RedisServer(folder / "redis") as redis:
         for store in (redis.url, folder / "store.db"):
+            feed = "items", scratch / "feed.csv", "--other-items", "list", "--store", store
+            assert not nextpick(*feed, "--models", folder / "default").returncode
             flags = "--models", folder / "default", "--store", store, "--idle-days", 3650
             with Service(*flags) as service:
                 _fill(service)
     expected = {"events": logged_events(folder / "store.db", scratch)}
     for name in (*MODELS, RERANKED):
         with Service("--models", folder / name, "--store", folder / "store.db") as service:
-            expected[name] = answers(service)
+            expected[name] = answers(service, RECORDS + SINCE_2)
     (folder / "expected.json").write_text(json.dumps(expected))
 
 

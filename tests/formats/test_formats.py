@@ -27,7 +27,8 @@ def as_far_as(old, new):
 
 def check(kept, model, store, serve):
     expected = json.loads((kept / "expected.json").read_text())
-    found = answers(serve("--models", kept / model, "--store", store))
+    records = expected[model].keys() - LISTS
+    found = answers(serve("--models", kept / model, "--store", store), records)
     for path, answer in expected[model].items():
         if path in LISTS:
             assert found[path] == pytest.approx(answer, abs=1e-3), path
