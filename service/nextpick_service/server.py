@@ -132,6 +132,8 @@ def _run_workers(config: Config, listener: socket.socket, on_ready: Callable[[],
         ready = False
 
         def keep_subprocess_alive(self) -> None:
+            for process in self.processes:  # Or a health check waits in vain for one that exits.
+                process.child_conn.close()
             super().keep_subprocess_alive()
             if not (self.ready or self.should_exit.is_set()):
                 self.ready = all(process.is_ready() for process in self.processes)
