@@ -59,9 +59,7 @@ class Kernel[**P, R]:
 
         while _UNREGISTERED:
             register_jitable(**OPTIONS)(_UNREGISTERED.pop())
-        hints = (
-            parameter.annotation for parameter in signature(self.function).parameters.values()
-        )
+        hints = (parameter.annotation for parameter in signature(self.function).parameters.values())
         jit = partial(numba.njit, [tuple(map(numba_type, hints))], nogil=True, **OPTIONS)
         compiled: Callable[P, R]
         try:
