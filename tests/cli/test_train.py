@@ -81,10 +81,10 @@ def test_an_item_with_no_events_gets_neighbours_from_its_title(demo, tmp_path):
 def test_a_shrunken_log_replaces_a_model_only_by_force(demo, tmp_path):
     versions = ModelRepository(shutil.copytree(demo.models, tmp_path / "models"))
     before, log = versions.current(), write_log(tmp_path / "log.csv", planted_events()[:90])
-    refused = command("train", log, "--store", "none", cwd=tmp_path)
+    refused = command("train", log, "--fresh", cwd=tmp_path)
     assert (refused.returncode, versions.current()) == (1, before)
     assert "shrunk" in refused.stderr
-    forced = command("train", log, "--store", "none", "--force", "--epochs", 2, cwd=tmp_path)
+    forced = command("train", log, "--fresh", "--force", "--epochs", 2, cwd=tmp_path)
     assert forced.returncode == 0
     assert nextpick.load(versions.root).card.events == 90
     assert "holds a real model" in command("demo", "--models", versions.root, cwd=tmp_path).stderr

@@ -152,7 +152,8 @@ def test_pages_exclusions_and_boosts_hold(model, asked):
     whole = model.recommend(n=1000, **asked).items
     pages = [model.recommend(n=30, offset=start, **asked).items for start in range(0, 510, 30)]
     assert [pick for page in pages for pick in page] == whole
-    assert len({pick["item"] for pick in whole}) == len(whole) > len(model.catalogue) - 30
+    awake = len(model.catalogue) - len(model._stages.dormant)
+    assert len({pick["item"] for pick in whole}) == len(whole) > awake - 30 > 150
     assert (np.diff([pick["score"] for pick in whole]) <= 0).all()
     first, fifth, last = (whole[place]["item"] for place in (0, 4, -1))
     assert first not in {pick["item"] for pick in model.recommend(exclude=first, **asked).items}

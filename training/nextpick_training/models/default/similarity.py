@@ -12,7 +12,7 @@ from nextpick.scorers.simple import Cosine, unit_rows
 from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.variants import pooled
 
-CONTENT_SHARE, CONTENT_SHARE_WITH_ORDERS = 0.15, 0.4
+CONTENT_SHARE, CONTENT_SHARE_WITH_ORDERS = 0.15, 0.5
 """How much of two items' similarity comes from their terms, where they have any."""
 CONTENT_SHARE_UNPICKED = 0.8
 """The same for an item that nobody has picked, whose w is only a guess from those terms."""
