@@ -16,6 +16,8 @@ class Index(Protocol):
 
     fetch: int
     """How many candidates to fetch for each rank to fill."""
+    suits_filters: bool
+    """If not, a scan is faster wherever some items are not eligible."""
 
     def search(self, queries: Floats, count: int, region: Region, effort: int) -> Ints:
         """[queries, count] rows that probably score best, padded with -1.
@@ -36,7 +38,7 @@ class IndexCard(BaseModel):
 class FixedIndex:
     """The index for scores that are the same for everyone: it caches each region's best items."""
 
-    fetch = 4
+    fetch, suits_filters = 4, True
 
     def __init__(self, scorer: Scorer) -> None:
         self._scores = scorer.items[:, 0]

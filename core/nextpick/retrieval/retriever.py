@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from nextpick.arrays import Floats, Ints, distinct, without
+from nextpick.retrieval.eligibility import EligibleSet
 from nextpick.retrieval.index import Index
 from nextpick.retrieval.scan import Ranked, Request, ScoreMatrix
 from nextpick.scorers.base import Scorer
@@ -51,7 +52,7 @@ class Retriever:
         for place, request in enumerate(requests):
             by_eligible[request.eligible].append(place)
         for eligible, places in by_eligible.items():
-            searched = self.index and stage < len(STAGES)
+            searched = self._index_for(eligible, stage)
             scanned = len(eligible.outside_regions if searched else eligible.mask)
             step = min(SCAN_CELLS // (scanned + 1) + 1, BATCH)
             for start in range(0, len(places), step):
@@ -60,11 +61,12 @@ class Retriever:
 
     def top(self, matrix: ScoreMatrix, ks: Sequence[int], stage: int = 0) -> list[Ranked]:
         """Each request's best rows, as many as its entry of `ks`."""
-        if not self.index or stage == len(STAGES):
+        index = self._index_for(matrix.eligible, stage)
+        if not index:
             return matrix.best(matrix.scan(max(ks)), ks)
         if not matrix.eligible.regions:
             return matrix.best(matrix.scan_among(matrix.eligible.outside_regions, max(ks)), ks)
-        lists = _search(matrix, ks, self.index, stage)
+        lists = _search(matrix, ks, index, stage)
         short = [i for i, k in enumerate(ks) if len(lists[i][0]) < k]
         rests = self.rank([_rest(matrix.requests[i], ks[i], lists[i][0]) for i in short], stage + 1)
         for i, rest in zip(short, rests, strict=True):
@@ -75,6 +77,10 @@ class Retriever:
         """[requests, rows] exact scores, for requests that share an eligible set."""
         owners, rows = np.arange(len(requests)).repeat(len(rows)), np.tile(rows, len(requests))
         return ScoreMatrix(self.scorer, requests).exact(owners, rows).reshape(len(requests), -1)
+
+    def _index_for(self, eligible: EligibleSet, stage: int) -> Index | None:
+        index = self.index if stage < len(STAGES) else None
+        return index if index and (index.suits_filters or eligible.plain) else None
 
 
 def _search(matrix: ScoreMatrix, ks: Sequence[int], index: Index, stage: int) -> list[Ranked]:

@@ -14,7 +14,9 @@ from nextpick.retrieval.index import IndexCard
 
 
 class FlatIndex:
-    """Exact search over the item vectors themselves."""
+    """Exact search over the item vectors themselves. With a filter, FAISS does without BLAS."""
+
+    suits_filters = False
 
     def __init__(self, index: Any, card: IndexCard) -> None:
         self._index = index
@@ -32,6 +34,8 @@ class IvfIndex:
     Its arrays are the `projection` that takes a query into its space, the `centroids` of its
     lists, and `assignments`, which is each item's list.
     """
+
+    suits_filters = True
 
     def __init__(self, index: Any, card: IndexCard, arrays: Arrays) -> None:
         self._index = index
