@@ -66,9 +66,13 @@ async function editor(visit, all, saved) {
     (done) => done && go("placements", done.method === "PUT" ? { name: draft.name } : {}),
   );
 
+  /** The draft that was last submitted. Its refusal stays in view until it changes. */
+  let submitted = "";
+
   /** @type {(event: Event) => unknown} */
   function save(event) {
     event.preventDefault();
+    submitted = JSON.stringify(draft);
     if (!draft.name) return fill(state, "Give it a name.");
     const isTaken = !saved && all.some(({ name }) => name === draft.name);
     return isTaken ? fill(state, "Another placement has that name.") : write(request());
@@ -76,7 +80,9 @@ async function editor(visit, all, saved) {
 
   /** @type {(changed: boolean) => void} */
   function describe(changed) {
-    fill(state, changed || !saved ? "Not saved yet" : "Saved, and live");
+    if (JSON.stringify(draft) !== submitted) {
+      fill(state, changed || !saved ? "Not saved yet" : "Saved, and live");
+    }
     fill(footer, command(request()));
   }
 
